@@ -89,14 +89,19 @@ typedef struct {
     unsigned access_order, flags;
 } Operation;
 
+static bool is_well_formed(const Operand *operand, Extent extent) {
+    if (operand->type != OPERAND_POINTER)
+        return operand->type == OPERAND_ARRAY;
+    return (!operand->row_length || operand->row_length >= extent.width) &&
+           (!operand->layer_height || operand->layer_height >= extent.height);
+}
+
 static CUresult box_of_operand(const Operand *operand, Extent extent, size_t element_size, Box *box) {
-    REQUIRE(operand->type == OPERAND_POINTER || operand->type == OPERAND_ARRAY);
     if (operand->type == OPERAND_ARRAY) {
         Extent corner = {saturating_multiply(operand->corner.width, element_size), operand->corner.height,
                          operand->corner.depth};
         return array_box(operand->array, corner, extent, box);
     }
-    REQUIRE(!operand->layer_height || operand->layer_height >= extent.height);
     return box_of((Side){.type = CU_MEMORYTYPE_UNIFIED,
                          .device = operand->address,
                          .pitch = saturating_multiply(operand->row_length, element_size),
@@ -122,8 +127,8 @@ static CUresult copy_batch(size_t count, const Operation *operations) {
     TRY(capture_admits());
     REQUIRE(count && !call_value(now.call, "flags"));
     for (const Operation *each = operations; each < operations + count; each++)
-        REQUIRE(each->from.type && each->to.type && !extent_is_empty(each->extent) && each->access_order &&
-                each->access_order <= 3);
+        REQUIRE(is_well_formed(&each->from, each->extent) && is_well_formed(&each->to, each->extent) &&
+                !extent_is_empty(each->extent) && each->access_order && each->access_order <= 3);
     TRY(transfer_admit_batch());
     for (size_t i = 0; i < 2 * count; i++)
         TRY(copy_operation(&operations[i % count], i < count));

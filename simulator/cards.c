@@ -84,8 +84,6 @@ bool device_take(int ordinal, uint64_t bytes) {
     int card = gpu.devices[ordinal].card;
     if (try_to_take(card, bytes))
         return true;
-    if (bytes > gpu.memory)
-        return false;
     take_back_from_the_dead(card);
     if (try_to_take(card, bytes))
         return true;

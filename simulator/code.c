@@ -75,7 +75,8 @@ static CUresult unload(const void *handle) {
 }
 
 static CUresult get_module(Code **module, const void *library) {
-    return find(library, module);
+    TRY(find(library, module));
+    return gpu_admit();
 }
 
 static bool is_part_of_name(char letter) {
@@ -108,6 +109,14 @@ static CUresult size_in_ptx(const char *ptx, const char *name, uint64_t *size) {
     return CUDA_SUCCESS;
 }
 
+static bool is_managed_in_ptx(const char *ptx, const char *name) {
+    const char *directive;
+    for (const char *at = declaration_of(ptx, name, &directive); at > ptx && at[-1] != ';'; at--)
+        if (text_starts_with(at, ".managed"))
+            return true;
+    return false;
+}
+
 static void keep(Code *code, uint64_t key, LedgerEntry *content) {
     APPEND(code->contents, code->content_count) = content;
     index_put(&code->found, key, content->start);
@@ -134,13 +143,15 @@ static CUresult get_variable(CUdeviceptr *address, size_t *length, const void *h
     Code *code;
     uint64_t size = UNKNOWN_SIZE;
     uint64_t key = hash_text(KIND_MEMORY, name);
+    bool is_managed = now.call->variant->call->id == API_cuLibraryGetManaged;
     TRY(find(handle, &code));
+    TRY(gpu_admit());
     TRY(code->ptx ? size_in_ptx(code->ptx, name, &size) : CUDA_SUCCESS);
+    REQUIRE_OR(!is_managed || !code->ptx || is_managed_in_ptx(code->ptx, name), NOT_FOUND);
     REQUIRE(size && (address || length));
     if (length && !code->ptx)
         return not_simulated("the size of a variable in a compiled module");
     if (!index_get(&code->found, key)) {
-        bool is_managed = now.call->variant->call->id == API_cuLibraryGetManaged;
         Allocation *made = is_managed ? allocation_on_host(MEMORY_GLOBAL, size)
                                       : allocation_apart(MEMORY_GLOBAL, (Backing){.size = size}, 0, size);
         REQUIRE_OR(made, OUT_OF_MEMORY);
@@ -165,5 +176,7 @@ HANDLERS(HANDLER(cuModuleLoad, load_file, NEEDS_CONTEXT, 1 | 2), HANDLER(cuModul
          HANDLER(cuModuleGetFunction, get_kernel, 0, 1 | 4), HANDLER(cuModuleGetGlobal_v2, get_variable, 0, 8),
          HANDLER(cuModuleGetLoadingMode, get_loading_mode, 0, 1), HANDLER(cuLibraryLoadData, load, 0, 1 | 2),
          HANDLER(cuLibraryLoadFromFile, load_file, 0, 1 | 2), HANDLER(cuLibraryUnload, unload, 0, 0),
-         HANDLER(cuLibraryGetModule, get_module, NEEDS_CONTEXT, 1), HANDLER(cuLibraryGetKernel, get_kernel, 0, 1 | 4),
-         HANDLER(cuLibraryGetGlobal, get_variable, NEEDS_CONTEXT, 8), HANDLER(cuLibraryGetManaged, get_variable, 0, 8));
+         HANDLER(cuLibraryGetModule, get_module, CHECKS_FIRST | NEEDS_CONTEXT, 1),
+         HANDLER(cuLibraryGetKernel, get_kernel, 0, 1 | 4),
+         HANDLER(cuLibraryGetGlobal, get_variable, CHECKS_FIRST | NEEDS_CONTEXT, 8),
+         HANDLER(cuLibraryGetManaged, get_variable, 0, 8));

@@ -65,9 +65,7 @@ static int value_of(const Allocation *allocation, uint64_t start, uint64_t size,
 }
 
 static int place_of(CUmemLocation location) {
-    if ((int)location.type == LOCATION_HOST_NUMA_CURRENT)
-        return LOCATION_HOST_NUMA;
-    return (int)location.type + ((int)location.type == LOCATION_HOST ? 0 : 256 * location.id);
+    return (int)location.type + ((int)location.type == LOCATION_DEVICE ? 256 * location.id : 0);
 }
 
 static CUmemLocation location_of(CUdevice device) {
@@ -84,6 +82,8 @@ static CUresult advise_for(CUdeviceptr address, size_t size, unsigned advice, CU
         REQUIRE(location_check(&location) == CUDA_SUCCESS && !(is_of_access && (int)location.type > LOCATION_HOST));
     TRY(gpu_admit());
     REQUIRE(managed_range(address, size));
+    if ((int)location.type == LOCATION_HOST_NUMA_CURRENT)
+        location.type = (CUmemLocationType)LOCATION_HOST_NUMA;
     if (is_of_access)
         note(address, size, ACCESSED_BY_HOST + ((int)location.type == LOCATION_HOST ? 0 : 1 + location.id), is_set);
     else if (advice <= CU_MEM_ADVISE_UNSET_READ_MOSTLY)
@@ -103,7 +103,7 @@ static CUresult advise(CUdeviceptr address, size_t size, unsigned advice, CUdevi
 }
 
 static CUresult prefetch_to(CUdeviceptr address, size_t size, CUmemLocation location, unsigned flags) {
-    REQUIRE(!flags && location.type && (unsigned)location.type <= LOCATION_HOST_NUMA_CURRENT);
+    REQUIRE(!flags && location_check(&location) != CUDA_ERROR_INVALID_VALUE);
     TRY(gpu_admit());
     REQUIRE(size);
     TRY(location_check(&location));
@@ -151,9 +151,11 @@ static CUresult attach(CUstream stream, CUdeviceptr address, size_t size, unsign
 
 static void list_accessors(int *devices, size_t count, const Allocation *allocation, CUdeviceptr address, size_t size) {
     size_t found = 0;
-    for (int device = CU_DEVICE_CPU; device < gpu.device_count && found < count; device++)
+    for (int turn = 0; turn <= gpu.device_count && found < count; turn++) {
+        int device = turn < gpu.device_count ? turn : CU_DEVICE_CPU;
         if (value_of(allocation, address, size, ACCESSED_BY_HOST + 1 + device))
             devices[found++] = device;
+    }
     while (found < count)
         devices[found++] = CU_DEVICE_INVALID;
 }

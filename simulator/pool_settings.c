@@ -123,6 +123,8 @@ static CUresult set_attribute(CUmemoryPool handle, unsigned attribute, const voi
     bool is_high_mark = attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH || attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH;
     REQUIRE(attribute <= CU_MEMPOOL_ATTR_RELEASE_THRESHOLD || (is_high_mark && !wanted));
     pool->attributes[attribute] = attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? wanted != 0 : wanted;
+    if (is_high_mark) /* Each follows the figure that it is the mark of, and starts again from that. */
+        pool->attributes[attribute] = pool->attributes[attribute - 1];
     return CUDA_SUCCESS;
 }
 
@@ -130,10 +132,15 @@ static CUresult set_access(CUmemoryPool handle, const CUmemAccessDesc *grants, s
     Pool *pool = pool_find(handle);
     REQUIRE(pool && (grants || !count));
     for (const CUmemAccessDesc *grant = grants; count--; grant++) {
-        REQUIRE(pool->entry.device >= 0 ||
-                (grant->location.type && (unsigned)grant->location.type <= LOCATION_HOST_NUMA_CURRENT));
-        REQUIRE_OR(grant->location.type == CU_MEM_LOCATION_TYPE_DEVICE && grant->flags != CU_MEM_ACCESS_FLAGS_PROT_READ,
+        unsigned where = grant->location.type;
+        REQUIRE_OR(grant->flags != CU_MEM_ACCESS_FLAGS_PROT_READ &&
+                       (where == LOCATION_DEVICE || pool->entry.device < 0),
                    NOT_SUPPORTED);
+        if (where != LOCATION_DEVICE) { /* The host has access to its own pools, and cannot lose it. */
+            REQUIRE(where && where < LOCATION_HOST_NUMA_CURRENT && is_access(grant->flags));
+            REQUIRE_OR(grant->flags, NOT_SUPPORTED);
+            continue;
+        }
         REQUIRE_OR(is_device(grant->location.id) && (grant->flags || grant->location.id != pool->entry.device),
                    INVALID_DEVICE);
         REQUIRE(is_access(grant->flags));

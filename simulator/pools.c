@@ -7,6 +7,7 @@
 #include "simulator/graphs.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define RESERVED(pool) ((pool)->attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT])
 #define USED(pool) ((pool)->attributes[CU_MEMPOOL_ATTR_USED_MEM_CURRENT])
@@ -17,7 +18,9 @@ Pool *pool_create(int device, uint64_t max_size) {
     Pool *pool = object_create(KIND_POOL, sizeof *pool, NULL);
     uint64_t most = saturating_multiply(gpu.memory, 2);
     pool->entry.device = device;
-    pool->backing.size = round_up(max_size && max_size < most ? max_size : most, POOL_STEP);
+    pool->maximum = round_up(max_size && max_size < most ? max_size : most, POOL_STEP);
+    /* It has addresses for twice what it can hold. */
+    pool->backing.size = pool->maximum < gpu.memory ? 2 * pool->maximum : round_up(most, POOL_STEP);
     pool->access[device < 0 ? ACCESS_OF_HOST : device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     for (int attribute = 1; attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; attribute++)
         pool->attributes[attribute] = 1;
@@ -47,9 +50,13 @@ void pool_trim(Pool *pool, uint64_t keep) {
     }
 }
 
+static uint64_t threshold_of(const Pool *pool) {
+    return pool->attributes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD] / POOL_STEP * POOL_STEP;
+}
+
 void pools_trim_to_thresholds(void) {
     for (Pool *pool = pools; pool; pool = pool->next)
-        pool_trim(pool, pool->attributes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD] / POOL_STEP * POOL_STEP);
+        pool_trim(pool, threshold_of(pool));
 }
 
 void pools_give_up_idle(int device) {
@@ -83,32 +90,47 @@ static size_t count_in_steps(Pool *pool, const Span *span, int change) {
     return missing;
 }
 
-static bool reserve_for(Pool *pool, const Span *span) {
-    uint64_t needed = count_in_steps(pool, span, 1) * POOL_STEP;
-    if (!needed)
-        return true;
-    if (takes_device_memory(pool) && !device_take(pool->entry.device, needed)) {
-        count_in_steps(pool, span, -1);
-        return false;
-    }
-    RESERVED(pool) += needed;
-    size_t end = (span->start + span->size - pool->start - 1) / POOL_STEP + 1;
-    for (size_t step = (span->start - pool->start) / POOL_STEP; step < end; step++)
-        pool->steps[step] = pool->steps[step] ? pool->steps[step] : 2;
-    pool->steps_touched = end > pool->steps_touched ? end : pool->steps_touched;
-    return true;
-}
-
 static void raise_to(uint64_t *high, uint64_t value) {
     *high = value > *high ? value : *high;
 }
 
-/* A request that outgrows the pool's own maximum is refused only once the pool has grown that far. */
-static void grow_to_maximum(Pool *pool) {
-    const Span all = {.start = pool->start, .size = pool->backing.size};
-    if (reserve_for(pool, &all))
-        count_in_steps(pool, &all, -1);
+/* Reserves that much of what a span lacks, from its start on. The span is counted in. */
+static bool reserve_steps(Pool *pool, const Span *span, uint64_t bytes) {
+    pool_trim(pool, RESERVED(pool) - MIN(bytes, RESERVED(pool))); /* What lies idle elsewhere is used first. */
+    if (bytes > pool->maximum - RESERVED(pool) ||
+        (takes_device_memory(pool) && !device_take(pool->entry.device, bytes)))
+        return false;
+    RESERVED(pool) += bytes;
     raise_to(&pool->attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], RESERVED(pool));
+    for (size_t step = (span->start - pool->start) / POOL_STEP; bytes; step++) {
+        if (pool->steps[step])
+            continue;
+        pool->steps[step] = 2;
+        pool->steps_touched = step < pool->steps_touched ? pool->steps_touched : step + 1;
+        bytes -= POOL_STEP;
+    }
+    return true;
+}
+
+/* The driver takes all that it can get before it gives up, and keeps that as far as the threshold lets it. Only the
+ * part that stays is taken here, so that other processes do not fail by chance. */
+static void give_up(Pool *pool, const Span *span, uint64_t needed) {
+    uint64_t room = MIN(needed, pool->maximum - RESERVED(pool));
+    if (takes_device_memory(pool))
+        room = MIN(room, device_free_bytes(pool->entry.device) / POOL_STEP * POOL_STEP);
+    raise_to(&pool->attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], RESERVED(pool) + room);
+    if (threshold_of(pool) > RESERVED(pool))
+        reserve_steps(pool, span, MIN(room, threshold_of(pool) - RESERVED(pool)));
+    count_in_steps(pool, span, -1);
+    pool_trim(pool, threshold_of(pool));
+}
+
+static bool reserve_for(Pool *pool, const Span *span) {
+    uint64_t needed = count_in_steps(pool, span, 1) * POOL_STEP;
+    if (!needed || reserve_steps(pool, span, needed))
+        return true;
+    give_up(pool, span, needed);
+    return false;
 }
 
 static CUresult allocate_from(CUdeviceptr *address, size_t size, CUmemoryPool handle) {
@@ -122,8 +144,6 @@ static CUresult allocate_from(CUdeviceptr *address, size_t size, CUmemoryPool ha
     if (capture_of_call())
         return graph_memory_capture_allocation(address, size);
     Span *span = pool->start || lay_out(pool) ? spans_take(&pool->heap, round_up(size, SPAN_ALIGNMENT)) : NULL;
-    if (!span && pool->start && size <= gpu.memory && pool->backing.size <= gpu.memory)
-        grow_to_maximum(pool);
     REQUIRE_OR(span, OUT_OF_MEMORY);
     if (!reserve_for(pool, span)) {
         spans_give_back(&pool->heap, span);
@@ -137,7 +157,6 @@ static CUresult allocate_from(CUdeviceptr *address, size_t size, CUmemoryPool ha
     allocation->entry.device = pool->entry.device < 0 ? 0 : pool->entry.device;
     pool->allocation_count++;
     USED(pool) += size;
-    raise_to(&pool->attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], RESERVED(pool));
     raise_to(&pool->attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH], USED(pool));
     return CUDA_SUCCESS;
 }

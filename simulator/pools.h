@@ -14,7 +14,8 @@ typedef struct Pool {
     Access access;
 
     Backing backing;
-    uint64_t start; /* 0 until its first allocation. */
+    uint64_t maximum; /* Of what it reserves. */
+    uint64_t start;   /* 0 until its first allocation. */
     Heap heap;
     uint32_t *steps; /* For each: 0 if it is not reserved, or else 1 + the allocations in it. */
     size_t steps_touched, idle_steps, allocation_count;
@@ -28,6 +29,16 @@ void pool_destroy(Pool *pool);
 
 /* Gives back unused memory, but leaves at least `keep` reserved. */
 void pool_trim(Pool *pool, uint64_t keep);
+
+/* Whether it is pinned memory from a pool on the host. It may be NULL. */
+static inline bool allocation_is_of_host_pool(const Allocation *allocation) {
+    return allocation && allocation->pool && allocation->pool->entry.device < 0 && !allocation->pool->is_managed;
+}
+
+/* Whether it is that, and the call's device has been given no access to it. */
+static inline bool allocation_is_only_for_host(const Allocation *allocation) {
+    return allocation_is_of_host_pool(allocation) && !allocation_access(allocation);
+}
 
 /* pool_settings.c */
 Pool *pool_current(int device);

@@ -11,7 +11,8 @@ static CUresult get_range(CUdeviceptr *base, size_t *size, CUdeviceptr address) 
     if (!base && !size)
         return CUDA_SUCCESS;
     TRY(gpu_admit());
-    REQUIRE_OR(entry && (entry->kind == KIND_MEMORY || ((const Mapping *)entry)->access[now.context->entry.device]),
+    REQUIRE_OR(entry && (entry->kind == KIND_MEMORY ? !allocation_is_only_for_host((const Allocation *)entry)
+                                                    : ((const Mapping *)entry)->access[now.context->entry.device]),
                NOT_FOUND);
     if (base)
         *base = entry->start;
@@ -37,7 +38,7 @@ typedef struct {
 
 static void describe_allocation(const Allocation *allocation, uint64_t address, uint64_t *values) {
     const Pool *pool = allocation->pool;
-    bool is_on_host = allocation_is_host(allocation) || (pool && pool->entry.device < 0 && !pool->is_managed);
+    bool is_on_host = allocation_is_host(allocation) || allocation_is_of_host_pool(allocation);
 
     values[OF(CONTEXT)] = allocation->entry.context;
     values[OF(MEMORY_TYPE)] = is_on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
@@ -82,10 +83,14 @@ static Answers describe(CUdeviceptr address) {
         describe_allocation((const Allocation *)entry, address, values);
     else if (entry)
         describe_mapping((const Mapping *)entry, address, values);
-    values[OF(DEVICE_POINTER)] = values[OF(ACCESS_FLAGS)] && now.context ? address : 0;
+    const Allocation *allocation = allocation_at(address);
+    bool is_in_reach = values[OF(ACCESS_FLAGS)] && now.context && !allocation_is_only_for_host(allocation);
+    values[OF(DEVICE_POINTER)] = is_in_reach ? address : 0;
     values[OF(MAPPED)] = entry != NULL;
     entry = reservation ? reservation : entry;
     values[OF(RANGE_START_ADDR)] = entry ? entry->start : 0;
+    if (allocation_is_of_host_pool(allocation)) /* The driver gives the offset in the pool. */
+        values[OF(RANGE_START_ADDR)] -= allocation->backing_start;
     values[OF(RANGE_SIZE)] = entry ? entry->size : 0;
     return answers;
 }

@@ -50,9 +50,7 @@ static CUresult check_end(Box box, Extent extent, unsigned access, bool *is_page
                                    saturating_add(saturating_multiply(box.row_pitch, extent.height - 1), extent.width));
     uint64_t address = saturating_add(box.base, box.offset);
     const Allocation *allocation = allocation_at(box.base);
-    bool is_only_for_host =
-        allocation && allocation->pool && allocation->pool->entry.device < 0 && !allocation_access(allocation);
-    if (allocation && !is_only_for_host) {
+    if (allocation && !allocation_is_only_for_host(allocation)) {
         /* Of pool memory the driver checks only the extent, wherever its corner is. */
         REQUIRE(ledger_covers(&allocation->entry, allocation->pool ? box.base : address, size));
         REQUIRE(!allocation->pool ||
@@ -73,7 +71,13 @@ static CUresult check_end(Box box, Extent extent, unsigned access, bool *is_page
     return CUDA_SUCCESS;
 }
 
+/* Unlike other pinned memory, that of a pool cannot be the device's end of a copy. */
+static bool is_on_its_side(Box box) {
+    return box.may_be_pageable || !allocation_is_of_host_pool(allocation_at(box.base));
+}
+
 CUresult transfer_check(Box to, Box from, Extent extent, bool *must_wait) {
+    REQUIRE(is_on_its_side(to) && is_on_its_side(from));
     TRY(check_end(to, extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, must_wait));
     return check_end(from, extent, CU_MEM_ACCESS_FLAGS_PROT_READ, must_wait);
 }

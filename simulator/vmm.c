@@ -165,10 +165,10 @@ static CUresult get_access(unsigned long long *flags, const CUmemLocation *locat
     REQUIRE(address);
     REQUIRE_OR(can_have_access(location), INVALID_DEVICE);
     REQUIRE(mapping || allocation_at(address));
-    /* The driver takes the id of a plain host location for a device's. */
-    *flags =
-        mapping ? mapping->access[type != LOCATION_HOST_NUMA && is_device(location->id) ? location->id : ACCESS_OF_HOST]
-                : 0;
+    /* The driver takes the id of a plain host location for a device's, if that device has access. */
+    bool means_device = type == LOCATION_DEVICE || (type != LOCATION_HOST_NUMA && is_device(location->id) && mapping &&
+                                                    mapping->access[location->id]);
+    *flags = mapping ? mapping->access[means_device ? location->id : ACCESS_OF_HOST] : 0;
     return CUDA_SUCCESS;
 }
 

@@ -9,7 +9,7 @@ import importlib
 import sys
 
 from ordering import end_every_capture
-from world import HUGE, Bytes, MiB, Thing, World, moves, out, pageable, quietly, registrable
+from world import HUGE, Bytes, MiB, Thing, World, made, moves, pageable, quietly, registrable
 
 for module in ("memory", "mappings", "pools", "copies"):
     importlib.import_module(module)
@@ -35,11 +35,8 @@ MIXES = [
 ]
 
 
-def made(text, symbol, *arguments):
-    value = out()
-    if result := quietly(symbol, value, *arguments):
-        sys.exit(f"\n{symbol} = {result}")
-    return Thing(value.read(), text)
+def fixture(text, symbol, *arguments):
+    return Thing(made(symbol, *arguments), text)
 
 
 class Fixtures:
@@ -47,18 +44,18 @@ class Fixtures:
 
     def __init__(self):
         quietly("cuInit", 0)
-        self.second = made("second", "cuCtxCreate_v2", 0, 0)
-        self.primary = made("primary", "cuDevicePrimaryCtxRetain", 0)
+        self.second = fixture("second", "cuCtxCreate_v2", 0, 0)
+        self.primary = fixture("primary", "cuDevicePrimaryCtxRetain", 0)
         quietly("cuCtxSetCurrent", self.primary)
-        self.own_stream = made("own", "cuStreamCreate", 1)
-        self.default_pool = made("default", "cuDeviceGetDefaultMemPool", 0)
-        self.module = made("module", "cuModuleLoadData", PTX)
-        self.library = made("library", "cuLibraryLoadData", PTX, 0, 0, 0, 0, 0, 0)
-        self.function = made("function", "cuModuleGetFunction", self.module, b"idle")
-        self.kernel = made("kernel", "cuLibraryGetKernel", self.library, b"idle")
+        self.own_stream = fixture("own", "cuStreamCreate", 1)
+        self.default_pool = fixture("default", "cuDeviceGetDefaultMemPool", 0)
+        self.module = fixture("module", "cuModuleLoadData", PTX)
+        self.library = fixture("library", "cuLibraryLoadData", PTX, 0, 0, 0, 0, 0, 0)
+        self.function = fixture("function", "cuModuleGetFunction", self.module, b"idle")
+        self.kernel = fixture("kernel", "cuLibraryGetKernel", self.library, b"idle")
         for context in (self.second, self.primary):  # So that no episode is the one that loads it.
             quietly("cuCtxSetCurrent", context)
-            made("", "cuKernelGetFunction", self.kernel)
+            made("cuKernelGetFunction", self.kernel)
         self.everything = (self.primary, self.second, self.default_pool)
 
 

@@ -110,14 +110,18 @@ def address_range(w):
         w.say(base.read() and base.read() - place.base.value, length.read())
 
 
+BUFFER_ID = 7
+
+
 def say_attribute(w, attribute, value, place):
     if attribute in (3, 4, 11):
-        w.say(value and f"+{value - place.base.value}")
+        is_offset = place.base.kind == "pooled" and value < 1 << 32  # From a pool on the host.
+        w.say(value if is_offset else value and f"+{value - place.base.value}")
     elif attribute in (1, 17):
         named = {thing.value: thing.text for thing in (*w.fixtures.everything, *w.all("pool"))}
         w.say(value and named.get(value, "other"))
     else:
-        w.say(bool(value) if attribute == 7 else value)
+        w.say(bool(value) if attribute == BUFFER_ID else value)
 
 
 # The others tell of the driver's own blocks, or of the machine's network card.
@@ -138,7 +142,7 @@ def pointer_attributes(w):
     lists = Bytes(*(("i", attribute) for attribute in attributes)), Bytes(*(("Q", answer) for answer in answers))
     if w.call("cuPointerGetAttributes", 2, *lists, place):
         for attribute, answer in zip(attributes, answers):
-            if answer.read() == 7:
+            if answer.read() == 7 and attribute != BUFFER_ID:
                 w.say("unset")
             else:
                 say_attribute(w, attribute, answer.read(), place)

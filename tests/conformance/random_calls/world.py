@@ -70,6 +70,14 @@ def quietly(symbol, *arguments):
     return getattr(cuda, symbol)(*(to_c(getattr(argument, "value", argument)) for argument in arguments))
 
 
+def made(symbol, *arguments):
+    """The first output of a call that must not fail."""
+    value = out()
+    if result := quietly(symbol, value, *arguments):
+        sys.exit(f"\n{symbol} = {result}")
+    return value.read()
+
+
 def to_c(value):
     return ctypes.c_uint64(value) if isinstance(value, int) else value
 

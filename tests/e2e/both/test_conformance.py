@@ -20,8 +20,8 @@ class Facts(Case):
         lua = f"defer {{ call = '@launch', error = 'ILLEGAL_ADDRESS', nth = {faulty_launch} }}"
         return self.cufault("inject", "-e", lua, "--", *command).stdout
 
-    def groups(self, name):
-        return self.unhooked(program(name)).stdout.split()
+    def groups(self, *command):
+        return self.unhooked(*command).stdout.split()
 
     def assert_answers(self, name, answers):
         def compared(text):
@@ -31,8 +31,9 @@ class Facts(Case):
         self.assertEqual(compared(answers), compared((FACTS / f"{name}.h100.txt").read_text()))
 
     def assert_groups(self, name):
-        faults = {"after_a_kernel_fault": 1}
-        answers = [self.answers(program(name), group, faulty_launch=faults.get(group)) for group in self.groups(name)]
+        script, faults = FACTS / f"{name}.py", {"after_a_kernel_fault": 1}
+        command = (sys.executable, "-B", script) if script.exists() else (program(name),)
+        answers = [self.answers(*command, group, faulty_launch=faults.get(group)) for group in self.groups(*command)]
         self.assert_answers(name, "".join(answers))
 
 
@@ -41,6 +42,14 @@ class Driver(Facts):
 
     def test_edge_cases(self):
         self.assert_groups("driver_facts")
+
+    @needs_plain_build
+    def test_pools_that_are_full_or_on_the_host(self):
+        self.assert_groups("pool_facts")
+
+    @needs_plain_build
+    def test_which_error_wins(self):
+        self.assert_groups("precedence_facts")
 
 
 @needs_plain_build
@@ -68,7 +77,7 @@ class Runtime(Facts):
         sql = """SELECT name || ' = ' || result FROM call_details
                  WHERE class NOT IN ('setup', 'query', 'load') ORDER BY seq"""
         calls = []
-        for group in self.groups("runtime_facts")[:-1]:
+        for group in self.groups(program("runtime_facts"))[:-1]:
             self.record(program("runtime_facts"), group)
             calls += [f"{group}: {call}\n" for call in self.column(sql)]
         self.assert_answers("runtime_calls", "".join(calls))
@@ -76,16 +85,23 @@ class Runtime(Facts):
 
 @needs_plain_build
 class RandomCalls(Case):
+    def play(self, first, count, processes):
+        return episodes.play(first, count, processes, lambda command: self.unhooked(*command, status=None).stdout)
+
+    def assert_episode(self, seed, lines, answers):
+        for number, (line, answer) in enumerate(zip(lines, answers)):
+            self.assertEqual(episodes.answer_of(line), answer, "\n".join([f"seed {seed}", *lines[: number + 1]]))
+        self.assertEqual(len(lines), len(answers))
+
     def test_episodes(self):
         """A real driver takes longer, and crashes now and then, so it is asked a sample and need not finish each."""
         expected = episodes.load(FACTS / "random_calls.h100.xz")
-        count = 150 if DRIVER == "real" else max(expected) + 1 - min(expected)
-        played = episodes.play(min(expected), count, 2, lambda command: self.unhooked(*command, status=None).stdout)
+        played = self.play(min(expected), 150 if DRIVER == "real" else max(expected) + 1 - min(expected), 2)
         for seed in expected.keys() & played.keys():
-            for number, (line, answer) in enumerate(zip(played[seed], expected[seed])):
-                self.assertEqual(
-                    episodes.answer_of(line), answer, "\n".join([f"seed {seed}", *played[seed][: number + 1]])
-                )
-            self.assertEqual(len(played[seed]), len(expected[seed]))
+            self.assert_episode(seed, played[seed], expected[seed])
         compared = sum(len(expected[seed]) for seed in expected.keys() & played.keys())
         self.assertGreaterEqual(compared, 5000 if DRIVER == "real" else max(100_000, sum(map(len, expected.values()))))
+
+    def test_episodes_that_show_a_rare_rule(self):
+        for seed, answers in episodes.load(FACTS / "rare_calls.h100.xz").items():
+            self.assert_episode(seed, self.play(seed, 1, 1)[seed], answers)
