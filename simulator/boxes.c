@@ -23,7 +23,8 @@ static bool is_pageable(Side side) {
     return side.type != CU_MEMORYTYPE_ARRAY && !allocation_at(start_of(side)) && !mapping_at(start_of(side));
 }
 
-/* In a mapping or a pool the driver leaves the corner out of its checks, unless several rows face pageable memory. */
+/* In a mapping or a pool the driver leaves the corner out of its checks, but for its row if several face pageable
+ * memory. */
 static CUresult box_of(Side side, bool faces_pageable, Extent extent, Box *box) {
     REQUIRE(side.type && side.type <= CU_MEMORYTYPE_UNIFIED);
     if (side.type == CU_MEMORYTYPE_ARRAY)
@@ -34,7 +35,8 @@ static CUresult box_of(Side side, bool faces_pageable, Extent extent, Box *box) 
     uint64_t height = side.height ? side.height : rows_end;
     uint64_t start = start_of(side);
     REQUIRE(pitch >= extent.width && height >= extent.height);
-    REQUIRE((is_virtual(start) && (!faces_pageable || extent.height == 1)) || (pitch >= row_end && height >= rows_end));
+    REQUIRE(is_virtual(start) || pitch >= row_end);
+    REQUIRE((is_virtual(start) && (!faces_pageable || extent.height == 1)) || height >= rows_end);
     uint64_t rows = saturating_add(saturating_multiply(side.corner.depth, height), side.corner.height);
     REQUIRE(start);
     *box = (Box){start, saturating_add(side.corner.width, saturating_multiply(rows, pitch)), pitch,

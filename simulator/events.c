@@ -66,7 +66,7 @@ static CUresult record(CUevent handle, CUstream stream) {
 static CUresult wait_now(CUevent handle, unsigned flags) {
     Event *event;
     TRY(find(handle, &event));
-    REQUIRE(!flags || capture_of_call() || !event->capture_id || capture_of_event(event));
+    REQUIRE(!flags || !event->capture_id || capture_of_event(event));
     REQUIRE_OR(!flags || capture_of_call(), ILLEGAL_STATE);
     REQUIRE_OR(!capture_of_call() || flags || !(event->flags & CU_EVENT_INTERPROCESS), STREAM_CAPTURE_UNSUPPORTED);
     if (flags)

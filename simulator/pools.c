@@ -140,7 +140,8 @@ static CUresult allocate_from(CUdeviceptr *address, size_t size, CUmemoryPool ha
     REQUIRE(pool && !pool->backing.is_imported);
     if (!size)
         return CUDA_SUCCESS;
-    REQUIRE_OR(!capture_of_call() || !pool->handle_types, NOT_SUPPORTED);
+    REQUIRE_OR(!capture_of_call() || (!pool->handle_types && (pool->entry.device >= 0 || pool->is_managed)),
+               NOT_SUPPORTED);
     if (capture_of_call())
         return graph_memory_capture_allocation(address, size);
     Span *span = pool->start || lay_out(pool) ? spans_take(&pool->heap, round_up(size, SPAN_ALIGNMENT)) : NULL;

@@ -103,7 +103,7 @@ static CUresult answer(void *value, unsigned attribute, const Answers *answers) 
     if (attribute == OF(P2P_TOKENS))
         return not_simulated("peer-to-peer tokens");
     bool is_of_range = attribute == OF(RANGE_START_ADDR) || attribute == OF(RANGE_SIZE);
-    if (!is_of_range || answers->values[attribute])
+    if (!is_of_range || answers->values[OF(RANGE_SIZE)])
         field_store(type, value, answers->values[attribute]);
     return CUDA_SUCCESS;
 }
