@@ -96,6 +96,12 @@ set_up_ports() {
     fi
 }
 
+set_up_newer_headers() {
+    cuda13_3_headers=$tools/cuda13.3/nvidia/cu13/include
+    [[ -d $cuda13_3_headers/crt ]] ||
+        PIP_TARGET=$tools/cuda13.3 PIP_UPGRADE=1 pip_install nvidia-cuda-runtime==13.3.29 nvidia-cuda-crt==13.3.73
+}
+
 set_up_linters() {
     set_up_tests
     install_packages git clang-format clang-tidy lua-check shellcheck eslint

@@ -68,11 +68,12 @@ static void two_cards(void) {
 static void foreign_pools(void) {
     CUdeviceptr address;
     CUmemoryPool pools[3];
-    CUmemPoolProps props = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 1}};
+    CUmemPoolProps props = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                            .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 1}};
     MUST(cuMemAlloc(&address, 64 * MiB));
     MUST(cuDeviceGetDefaultMemPool(&pools[0], 1));
     MUST(cuMemPoolCreate(&pools[1], &props));
-    props.location = (CUmemLocation){(CUmemLocationType)3, 0}; /* HOST_NUMA, which CUDA 12.0 lacks. */
+    props.location = (CUmemLocation){.type = (CUmemLocationType)3}; /* HOST_NUMA, which CUDA 12.0 lacks. */
     MUST(cuMemPoolCreate(&pools[2], &props));
     for (int i = 0; i < 4; i++)
         SAY(cuMemAllocFromPoolAsync(&address, 64 * MiB, pools[i < 2 ? i : 2], NULL));
