@@ -134,7 +134,8 @@ typedef struct {
 
 struct ApiCall {
     const char *name;
-    const char *const *runtime_names; /* Ends with NULL, as does `extent`. */
+    const char *const *runtime_names; /* Ends with NULL, as do the next two. */
+    const char *const *looked_up_by;  /* Runtime functions that make this call only to look something up. */
     const char *const *extent;
     const ApiVariant *variants; /* Oldest first. */
     ApiCallId id;

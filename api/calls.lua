@@ -14,10 +14,11 @@ call "cuMemAllocManaged" { v1 = 6000, class = "alloc", runtime = "cudaMallocMana
   cleared(address "ptr"), bytes "size", flags("flags", "CUmemAttach_flags") }
 call "cuMemFree" { v2 = 3020, class = "free", runtime = "cudaFree", releases = { "memory", "ptr" }, address "ptr" }
 
-call "cuMemAdvise" { v1 = 8000, class = "advice", runtime = "cudaMemAdvise",
+call "cuMemAdvise" { v1 = 8000, class = "advice", runtime = "cudaMemAdvise cudaMemAdvise_v2",
   address "ptr", bytes "size", enum("advice", "CUmem_advise"), device "device" }
 also { v2 = 12020, address "ptr", bytes "size", enum("advice", "CUmem_advise"), copied(CUmemLocation "location") }
-call "cuMemPrefetchAsync" { v1 = 8000, per_thread = "ptsz", class = "advice", runtime = "cudaMemPrefetchAsync",
+call "cuMemPrefetchAsync" { v1 = 8000, per_thread = "ptsz", class = "advice",
+  runtime = "cudaMemPrefetchAsync cudaMemPrefetchAsync_v2",
   address "ptr", bytes "size", device "device", stream "stream" }
 also { v2 = 12020, address "ptr", bytes "size", copied(CUmemLocation "location"), flags "flags", stream "stream" }
 call "cuStreamAttachMemAsync" { v1 = 6000, per_thread = "ptsz", class = "advice", runtime = "cudaStreamAttachMemAsync",
@@ -93,8 +94,8 @@ local pool_place = inline { input(CUmemLocation "location"), enum("type", "CUmem
 call "cuMemAllocAsync" { v1 = 11020, per_thread = "ptsz", class = "alloc", runtime = "cudaMallocAsync", errors = OOM,
   acquires = { "pooled", "ptr" },
   cleared(address "ptr"), bytes "size", stream "stream" }
-call "cuMemAllocFromPoolAsync" { v1 = 11020, per_thread = "ptsz", class = "alloc", runtime = "cudaMallocFromPoolAsync",
-  errors = OOM, acquires = { "pooled", "ptr" },
+call "cuMemAllocFromPoolAsync" { v1 = 11020, per_thread = "ptsz", class = "alloc",
+  runtime = "cudaMallocFromPoolAsync cudaMallocAsync", errors = OOM, acquires = { "pooled", "ptr" },
   cleared(address "ptr"), bytes "size", pool "pool", stream "stream" }
 call "cuMemFreeAsync" { v1 = 11020, per_thread = "ptsz", class = "free", runtime = "cudaFreeAsync",
   releases = { "memory", "ptr" },
@@ -160,7 +161,7 @@ call "cuArray3DCreate" { v2 = 3020, class = "alloc", runtime = "cudaMallocArray 
 call "cuArrayDestroy" { v1 = 2000, class = "free", runtime = "cudaFreeArray", releases = { "array", "array" },
   array "array" }
 call "cuArrayGetDescriptor" { v2 = 3020, class = "query", out(CUDA_ARRAY_DESCRIPTOR "desc"), array "array" }
-call "cuArray3DGetDescriptor" { v2 = 3020, class = "query", runtime = "cudaArrayGetInfo",
+call "cuArray3DGetDescriptor" { v2 = 3020, class = "query", runtime = "cudaArrayGetInfo cudaGetChannelDesc",
   out(CUDA_ARRAY3D_DESCRIPTOR "desc"), array "array" }
 call "cuArrayGetPlane" { v1 = 11020, class = "query", runtime = "cudaArrayGetPlane",
   out(array "plane"), array "array", uint "index" }
@@ -213,19 +214,21 @@ end
 local function copy_pair(name, row)
   blocking_copy(name, row)
   call("cuMemcpy" .. name .. "Async") { v1 = row.v1, v2 = row.v2, per_thread = "ptsz", class = "copy",
-    runtime = row.runtime and (row.runtime:gsub("%S+", "%0Async")), extent = row.extent, inline(row), stream "stream" }
+    runtime = row.async_runtime or row.runtime and (row.runtime:gsub("%S+", "%0Async")), extent = row.extent,
+    inline(row), stream "stream" }
 end
 
+local any_direction = "cudaMemcpy cudaMemcpyToSymbol cudaMemcpyFromSymbol"
 local to_array = inline { array "dst", bytes "dst_offset" }
 local from_array = inline { array "src", bytes "src_offset" }
 local area = { "copy.WidthInBytes", "copy.Height" }
 local volume = { "copy.WidthInBytes", "copy.Height", "copy.Depth" }
 
-copy_pair("", { v1 = 4000, runtime = "cudaMemcpy", pointer "dst", pointer "src", bytes "size" })
+copy_pair("", { v1 = 4000, runtime = any_direction, pointer "dst", pointer "src", bytes "size" })
 copy_pair("HtoD", { v2 = 3020, runtime = "cudaMemcpy cudaMemcpyToSymbol", address "dst", pointer "src", bytes "size" })
 copy_pair("DtoH", { v2 = 3020, runtime = "cudaMemcpy cudaMemcpyFromSymbol", pointer "dst", address "src",
   bytes "size" })
-copy_pair("DtoD", { v2 = 3020, runtime = "cudaMemcpy", address "dst", address "src", bytes "size" })
+copy_pair("DtoD", { v2 = 3020, runtime = any_direction, address "dst", address "src", bytes "size" })
 copy_pair("Peer", { v1 = 4000, runtime = "cudaMemcpyPeer",
   address "dst", context "dst_context", address "src", context "src_context", bytes "size" })
 copy_pair("HtoA", { v2 = 3020, to_array, pointer "src", bytes "size" })
@@ -233,10 +236,14 @@ copy_pair("AtoH", { v2 = 3020, pointer "dst", from_array, bytes "size" })
 blocking_copy("DtoA", { v2 = 3020, to_array, address "src", bytes "size" })
 blocking_copy("AtoD", { v2 = 3020, address "dst", from_array, bytes "size" })
 blocking_copy("AtoA", { v2 = 3020, to_array, from_array, bytes "size" })
-copy_pair("2D", { v2 = 3020, runtime = "cudaMemcpy2D", extent = area, input(CUDA_MEMCPY2D "copy") })
-blocking_copy("2DUnaligned", { v2 = 3020, runtime = "cudaMemcpy2D", extent = area, input(CUDA_MEMCPY2D "copy") })
-copy_pair("3D", { v2 = 3020, runtime = "cudaMemcpy3D cudaMemcpy2DToArray cudaMemcpy2DFromArray", extent = volume,
-  input(CUDA_MEMCPY3D "copy") })
+-- The runtime makes a copy from host to host as a 2D one.
+copy_pair("2D", { v2 = 3020, runtime = "cudaMemcpy2D", async_runtime = "cudaMemcpy2DAsync cudaMemcpyAsync",
+  extent = area, input(CUDA_MEMCPY2D "copy") })
+blocking_copy("2DUnaligned", { v2 = 3020, runtime = "cudaMemcpy2D cudaMemcpy", extent = area,
+  input(CUDA_MEMCPY2D "copy") })
+local boxes = "cudaMemcpy3D cudaMemcpy2DToArray cudaMemcpy2DFromArray cudaMemcpyToArray cudaMemcpyFromArray"
+copy_pair("3D", { v2 = 3020, runtime = boxes .. " cudaMemcpy2DArrayToArray cudaMemcpyArrayToArray",
+  async_runtime = boxes:gsub("%S+", "%0Async"), extent = volume, input(CUDA_MEMCPY3D "copy") })
 copy_pair("3DPeer", { v1 = 4000, runtime = "cudaMemcpy3DPeer", extent = volume, input(CUDA_MEMCPY3D_PEER "copy") })
 
 local batch = inline {
@@ -264,11 +271,12 @@ local function memset_pair(name, row)
     runtime = row.runtime and (row.runtime:gsub("%S+", "%0Async")), extent = row.extent, inline(row), stream "stream" }
 end
 
-memset_pair("D8", { runtime = "cudaMemset", address "dst", uint8 "value", bytes "size" })
+memset_pair("D8", { runtime = "cudaMemset cudaMemset3D", address "dst", uint8 "value", bytes "size" })
 memset_pair("D16", { extent = { "count", 2 }, address "dst", uint16 "value", count "count" })
 memset_pair("D32", { extent = { "count", 4 }, address "dst", uint "value", count "count" })
 for bits, value in sorted { [8] = uint8, [16] = uint16, [32] = uint } do
-  memset_pair("D2D" .. bits, { runtime = bits == 8 and "cudaMemset2D" or nil, extent = { "width", "height", bits // 8 },
+  memset_pair("D2D" .. bits, { runtime = bits == 8 and "cudaMemset2D cudaMemset3D" or nil,
+    extent = { "width", "height", bits // 8 },
     address "dst", bytes "pitch", value "value", count "width", count "height" })
 end
 
@@ -280,7 +288,7 @@ call "cuInit" { v1 = 2000, class = "setup", flags "flags" }
 call "cuDevicePrimaryCtxRetain" { v1 = 7000, class = "setup", errors = OOM, retains = { "context", "context" },
   out(context "context"), device "device" }
 call "cuDevicePrimaryCtxRelease" { v1 = 7000, v2 = 11000, class = "setup", ends_context = true, device "device" }
-call "cuDevicePrimaryCtxReset" { v1 = 7000, v2 = 11000, class = "setup", runtime = "cudaDeviceReset",
+call "cuDevicePrimaryCtxReset" { v1 = 7000, v2 = 11000, class = "setup", runtime = "cudaDeviceReset cudaThreadExit",
   ends_context = true, device "device" }
 call "cuDevicePrimaryCtxSetFlags" { v1 = 7000, v2 = 11000, class = "setup", runtime = "cudaSetDeviceFlags",
   device "device", context_flags }
@@ -290,19 +298,21 @@ also { v3 = 11040, out(context "context"), opaque "affinity", opaque_count "affi
   device "device" }
 also { v4 = 12050, out(context "context"), opaque "params", context_flags, device "device" }
 call "cuCtxDestroy" { v1 = 2000, v2 = 4000, class = "setup", releases = { "context", "context" }, context "context" }
-call "cuCtxSetCurrent" { v1 = 4000, class = "setup", runtime = "cudaSetDevice", context "context" }
-call "cuCtxPushCurrent" { v1 = 2000, v2 = 4000, class = "setup", context "context" }
+call "cuCtxSetCurrent" { v1 = 4000, class = "setup", runtime = "cudaSetDevice cudaSetValidDevices", context "context" }
+call "cuCtxPushCurrent" { v1 = 2000, v2 = 4000, class = "setup", runtime = "cudaInitDevice", context "context" }
 call "cuCtxPopCurrent" { v1 = 2000, v2 = 4000, class = "setup", out(context "context") }
-call "cuCtxSetLimit" { v1 = 3010, class = "setup", runtime = "cudaDeviceSetLimit", errors = OOM,
+call "cuCtxSetLimit" { v1 = 3010, class = "setup", runtime = "cudaDeviceSetLimit cudaThreadSetLimit", errors = OOM,
   enum("limit", "CUlimit"), count "value" }
 call "cuCtxEnablePeerAccess" { v1 = 4000, class = "setup", runtime = "cudaDeviceEnablePeerAccess",
   context "peer", flags "flags" }
 call "cuCtxDisablePeerAccess" { v1 = 4000, class = "setup", runtime = "cudaDeviceDisablePeerAccess", context "peer" }
-call "cuCtxSynchronize" { v1 = 2000, class = "sync", runtime = "cudaDeviceSynchronize", errors = OOM,
-  waits = "context" }
+call "cuCtxSynchronize" { v1 = 2000, class = "sync", errors = OOM,
+  runtime = "cudaDeviceSynchronize cudaThreadSynchronize cudaExecutionCtxSynchronize", waits = "context" }
 also { v2 = 13000, context "context" }
-call "cuCtxRecordEvent" { v1 = 12050, class = "order", context "context", event "event" }
-call "cuCtxWaitEvent" { v1 = 12050, class = "order", context "context", event "event" }
+call "cuCtxRecordEvent" { v1 = 12050, class = "order", runtime = "cudaExecutionCtxRecordEvent",
+  context "context", event "event" }
+call "cuCtxWaitEvent" { v1 = 12050, class = "order", runtime = "cudaExecutionCtxWaitEvent",
+  context "context", event "event" }
 
 -- Streams and events --------------------------------------------------------------------------------------------------
 
@@ -324,7 +334,8 @@ call "cuStreamWaitEvent" { v1 = 3020, per_thread = "ptsz", class = "order", runt
   stream "stream", event "event", flags("flags", "CUevent_wait_flags") }
 call "cuStreamAddCallback" { v1 = 5000, per_thread = "ptsz", class = "order", runtime = "cudaStreamAddCallback",
   stream "stream", callback "callback", opaque "data", flags "flags" }
-call "cuLaunchHostFunc" { v1 = 10000, per_thread = "ptsz", class = "order", runtime = "cudaLaunchHostFunc",
+call "cuLaunchHostFunc" { v1 = 10000, per_thread = "ptsz", class = "order",
+  runtime = "cudaLaunchHostFunc cudaLaunchHostFunc_v2",
   stream "stream", callback "callback", opaque "data" }
 also { v2 = 13010, stream "stream", callback "callback", opaque "data", uint "sync_mode" }
 
@@ -409,18 +420,44 @@ call "cuModuleGetFunction" { v1 = 2000, class = "load", errors = OOM,
   cleared(kernel "kernel"), module "module", text "symbol" }
 call "cuModuleGetGlobal" { v2 = 3020, class = "load", retains = { "global", "ptr" },
   cleared(address "ptr"), cleared(bytes "length"), module "module", text "symbol" }
-call "cuLibraryLoadData" { v1 = 12000, class = "load", errors = OOM, acquires = { "library", "library" },
+call "cuLibraryLoadData" { v1 = 12000, class = "load", runtime = "cudaLibraryLoadData", errors = OOM,
+  acquires = { "library", "library" },
   out(library "library"), opaque "image", load_options }
-call "cuLibraryLoadFromFile" { v1 = 12000, class = "load", errors = OOM, acquires = { "library", "library" },
+call "cuLibraryLoadFromFile" { v1 = 12000, class = "load", runtime = "cudaLibraryLoadFromFile", errors = OOM,
+  acquires = { "library", "library" },
   out(library "library"), text "path", load_options }
-call "cuLibraryUnload" { v1 = 12000, class = "setup", releases = { "library", "library" }, library "library" }
+call "cuLibraryUnload" { v1 = 12000, class = "setup", runtime = "cudaLibraryUnload",
+  releases = { "library", "library" }, library "library" }
 call "cuLibraryGetModule" { v1 = 12000, class = "load", errors = OOM, out(module "module"), library "library" }
-call "cuLibraryGetKernel" { v1 = 12000, class = "load", out(kernel "kernel"), library "library", text "symbol" }
-call "cuKernelGetFunction" { v1 = 12000, class = "load", errors = OOM, out(kernel "kernel"), kernel "original" }
-for _, name in ipairs { "cuLibraryGetGlobal", "cuLibraryGetManaged" } do
-  call(name) { v1 = 12000, class = "load", retains = { "global", "ptr" },
-    out(address "ptr"), out(bytes "length"), library "library", text "symbol" }
-end
+call "cuLibraryGetKernel" { v1 = 12000, class = "load", runtime = "cudaLibraryGetKernel cudaGetKernel",
+  out(kernel "kernel"), library "library", text "symbol" }
+call "cuKernelGetFunction" { v1 = 12000, class = "load", runtime = "cudaGetFuncBySymbol", errors = OOM,
+  out(kernel "kernel"), kernel "original" }
+local variable = inline { out(address "ptr"), out(bytes "length"), library "library", text "symbol" }
+call "cuLibraryGetGlobal" { v1 = 12000, class = "load", retains = { "global", "ptr" },
+  runtime = "cudaLibraryGetGlobal cudaGetSymbolAddress cudaGetSymbolSize", variable }
+call "cuLibraryGetManaged" { v1 = 12000, class = "load", retains = { "global", "ptr" },
+  runtime = "cudaLibraryGetManaged", variable }
+
+-- The work of these runtime functions is not hooked, but each looks something up with a call that is. -----------------
+
+looked_up_by("cuArray3DGetDescriptor", [[
+  cudaCreateSurfaceObject cudaCreateTextureObject cudaGetSurfaceObjectResourceDesc cudaGetTextureObjectResourceDesc
+  cudaGetTextureObjectResourceViewDesc cudaGetTextureObjectTextureDesc cudaGraphAddMemcpyNode cudaGraphAddNode
+  cudaGraphMemcpyNodeGetParams cudaGraphMemcpyNodeSetParams cudaGraphNodeSetParams ]])
+looked_up_by("cuLibraryGetKernel", [[
+  cudaFuncGetName cudaFuncGetParamInfo cudaOccupancyAvailableDynamicSMemPerBlock cudaOccupancyMaxActiveClusters
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+  cudaOccupancyMaxPotentialClusterSize ]])
+looked_up_by("cuKernelGetFunction", [[
+  cudaFuncGetAttributes cudaFuncSetAttribute cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig cudaGraphAddKernelNode
+  cudaGraphAddNode cudaGraphExecKernelNodeSetParams cudaGraphExecNodeSetParams cudaGraphKernelNodeSetParams
+  cudaGraphNodeSetParams cudaOccupancyMaxPotentialBlockSize cudaOccupancyMaxPotentialBlockSizeWithFlags
+  cudaOccupancyMaxPotentialBlockSizeVariableSMem cudaOccupancyMaxPotentialBlockSizeVariableSMemWithFlags ]])
+looked_up_by("cuLibraryGetGlobal", [[
+  cudaGraphAddMemcpyNodeFromSymbol cudaGraphAddMemcpyNodeToSymbol cudaGraphExecMemcpyNodeSetParamsFromSymbol
+  cudaGraphExecMemcpyNodeSetParamsToSymbol cudaGraphMemcpyNodeSetParamsFromSymbol
+  cudaGraphMemcpyNodeSetParamsToSymbol ]])
 
 -- These go on working after a kernel fault, as measured for each family. Every other call then returns the fault.
 survive_kernel_faults [[

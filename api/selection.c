@@ -20,6 +20,8 @@ static bool selects(const char *selector, const ApiCall *call, Suggestion *sugge
         selected |= !strcmp(selector, call->variants[i].symbol);
     for (const char *const *name = call->runtime_names; *name; name++)
         selected |= matches(selector, *name, suggestion);
+    for (const char *const *name = call->looked_up_by; *name; name++)
+        selected |= !strcmp(selector, *name);
     return selected;
 }
 

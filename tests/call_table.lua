@@ -52,6 +52,22 @@ for _, declared in ipairs(header:functions()) do
   if is_memory then check(calls[name] or is_left_out(name), "%s is neither hooked nor listed as left out", name) end
 end
 
+-- Each runtime function names a call on each route that it took on a GPU: one that does its work, if there is one.
+local function has_name(call, name)
+  return (" " .. (call.runtime or "") .. " " .. (call.looked_up_by or "") .. " "):find("%s" .. name .. "%s") ~= nil
+end
+
+for name, route in read(source .. "/tests/conformance/runtime_names.h100.txt"):gmatch("(%w+): ([^\n]+)") do
+  local is_named, names_work, has_work = false, false, false
+  for made in route:gmatch("%S+") do
+    local is_work = calls[made].class ~= "load" and calls[made].class ~= "query"
+    is_named = is_named or has_name(calls[made], name)
+    names_work = names_work or is_work and has_name(calls[made], name)
+    has_work = has_work or is_work
+  end
+  check(is_named and names_work == has_work, "%s does not cover its route: %s", name, route)
+end
+
 check(read(source .. "/docs/calls.md") == read(generated .. "/calls.md"),
   "docs/calls.md is out of date; run: cmake --build build --target reference")
 

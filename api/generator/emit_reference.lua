@@ -11,6 +11,10 @@ Scripts and `--fail` accept a call's name, its class (as `@alloc`), or a runtime
 are the fields of `call` in Lua, and the names that `show` prints. Outputs are in *italics*. A failure zeroes those
 marked with ⁰ and leaves the rest alone, as the driver does.
 
+A runtime name stands for the driver calls that do its work, whoever makes them, and not for the loading and set-up
+before those. `tests/conformance/runtime_names.py` measured them on an H100 with CUDA 13.0; the few names that 13.0 lacks
+follow their headers.
+
 | call | class | arguments | symbols | runtime functions | likely errors |
 |---|---|---|---|---|---|]]
 
@@ -38,6 +42,13 @@ return {
     write("%s", INTRODUCTION)
     for _, call in ipairs(model.calls) do
       if call.hooked then emit_call(write, call) end
+    end
+    write("\n## Runtime functions that only look something up\n")
+    write("Their own work is not hooked. The whole name, but no glob, selects the look-up that each makes.\n")
+    for _, call in ipairs(model.calls) do
+      if call.looked_up_by then
+        write("- `%s`: %s.", call.name, (call.looked_up_by:match("%S.*%S"):gsub("%S+", code):gsub("%s+", ", ")))
+      end
     end
     write("\n## Memory calls that are left out\n")
     write("These go straight to the driver: they are neither recorded nor failed.\n")

@@ -69,21 +69,26 @@ local function effect_of(call)
   return call.ends_context and "ends_context" or "no_effect", "none"
 end
 
+local function words_of(text)
+  local words = {}
+  for word in (text or ""):gmatch("%S+") do words[#words + 1] = word end
+  return words
+end
+
 local function emit_call(write, call, first_variant)
   local effect, what = effect_of(call)
-  local runtime, extent, factor = {}, {}, 1
-  for name in (call.runtime or ""):gmatch("%S+") do runtime[#runtime + 1] = name end
+  local extent, factor = {}, 1
   for _, term in ipairs(call.extent or {}) do
     if type(term) == "number" then factor = term else extent[#extent + 1] = term end
   end
   write([[    {.name = "%s", .id = API_%s, .hooked = %s, .call_class = CLASS_%s, .effect = API_%s,
-     .kind = KIND_%s, .memory = MEMORY_%s, .waits = KIND_%s, .runtime_names = %s,
+     .kind = KIND_%s, .memory = MEMORY_%s, .waits = KIND_%s, .runtime_names = %s, .looked_up_by = %s,
      .extent = %s, .extent_factor = %d, .variants = &api_variants[%d], .variant_count = %d,
      .survives_fault = %s},]],
     call.name, call.name, call.hooked, (call.class or "query"):upper(), effect:upper(),
     MEMORY_KINDS[what] and "MEMORY" or what:upper(), MEMORY_KINDS[what] and what:upper() or "NONE",
-    (call.waits or "none"):upper(), strings(runtime), strings(extent), factor, first_variant, #call.variants,
-    call.survives_fault or false)
+    (call.waits or "none"):upper(), strings(words_of(call.runtime)), strings(words_of(call.looked_up_by)),
+    strings(extent), factor, first_variant, #call.variants, call.survives_fault or false)
 end
 
 local function emit_variant(write, index, variant, call, args)

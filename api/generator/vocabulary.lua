@@ -4,7 +4,7 @@
 --   v1 … v4       the CUDA version that introduced NAME, NAME_v2, …
 --   per_thread    the suffix of the variant whose stream 0 is the thread's own: "ptsz" or "ptds"
 --   class         what `@class` selects in Lua
---   runtime       the runtime functions that make this call
+--   runtime       the runtime functions whose work this call does; tests/conformance/runtime_names.py measures them
 --   errors        the failures worth testing first
 --   acquires, retains, releases   { what, argument }: the call's effect on the ledger
 --   ends_context  it may destroy a primary context, and so stands at its entry like a release
@@ -154,6 +154,13 @@ function words.survive_kernel_faults(globs)
     for _, call in ipairs(model.calls) do
       call.survives_fault = call.survives_fault or call.name:find("^" .. glob:gsub("%*", ".*") .. "$") ~= nil
     end
+  end
+end
+
+-- Such a function selects the call by its whole name alone: "cudaGraph*" must not come to mean every use of a kernel.
+function words.looked_up_by(name, runtime_functions)
+  for _, call in ipairs(model.calls) do
+    if call.name == name then call.looked_up_by = runtime_functions end
   end
 end
 

@@ -190,6 +190,11 @@ COPY_PAIR(cudaMemcpy2DFromArray,
           (void *to, size_t pitch, CUarray from, size_t x, size_t y, size_t width, size_t height, Direction direction),
           copy_flat, (End){.memory = {.address = to, .pitch = pitch}}, (End){.array = from, .corner = {x, y, 0}}, width,
           height, direction)
+STREAM_ENTRY(cudaMemcpy2DArrayToArray, _ptds,
+             (CUarray to, size_t to_x, size_t to_y, CUarray from, size_t from_x, size_t from_y, size_t width,
+              size_t height, Direction direction),
+             copy_flat((End){.array = to, .corner = {to_x, to_y, 0}},
+                       (End){.array = from, .corner = {from_x, from_y, 0}}, width, height, direction, NULL))
 COPY_PAIR(cudaMemcpy3D, (const Box *box), copy_3d, box)
 COPY_PAIR(cudaMemcpy3DPeer, (const PeerBox *box), copy_3d_peer, box)
 COPY_PAIR(cudaMemset, (void *address, int value, size_t size), fill_line, address, value, size)

@@ -72,6 +72,20 @@ static cudaEvent_t event() {
     return made;
 }
 
+static cudaArray_t new_array() {
+    const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+    cudaArray_t made = nullptr;
+    cudaMallocArray(&made, &format, 16, 16);
+    return made;
+}
+
+static cudaMemPool_t default_pool() {
+    cudaMemPool_t pool = nullptr;
+    cudaFree(nullptr);
+    cudaDeviceGetDefaultMemPool(&pool, 0);
+    return pool;
+}
+
 static cudaError_t instantiate() {
     cudaGraph_t graph;
     cudaGraphExec_t exec;
@@ -111,6 +125,13 @@ static int call_by_name(const char *wanted) {
         CALL(cudaMemcpy2DAsync, device(), 64, host, 64, 16, 2, cudaMemcpyHostToDevice),
         CALL(cudaMemcpyToSymbol, symbol, host, 4),
         CALL(cudaMemcpyFromSymbol, host, symbol, 4),
+        CALL(cudaGetSymbolAddress, &out, symbol),
+        CALL(cudaMemset3D, make_cudaPitchedPtr(device(), 64, 16, 4), 0, make_cudaExtent(16, 2, 2)),
+        CALL(cudaMemcpy2DArrayToArray, new_array(), 0, 0, new_array(), 0, 0, 16, 2),
+        {"cudaMallocAsync/pool", [] { return cudaMallocAsync(&out, 16, default_pool(), nullptr); }},
+        {"cudaMemcpy/host", [] { return cudaMemcpy(host, host + 64, 16, cudaMemcpyHostToHost); }},
+        {"cudaMemcpyToSymbol/device",
+         [] { return cudaMemcpyToSymbol(symbol, device(), 4, 0, cudaMemcpyDeviceToDevice); }},
         CALL(cudaMemset, device(), 0, 16),
         CALL(cudaMemsetAsync, device(), 0, 16),
         CALL(cudaMemset2D, device(), 64, 0, 16, 2),

@@ -34,7 +34,8 @@ class Runtime(Case):
     def assert_names_stand_for_driver_calls(self, share):
         for name in self.unhooked(program(RUNTIME), "names").stdout.split()[share::4]:
             with self.subTest(name):
-                done = self.cufault("inject", "--fail", f"{name}:999:1-", "--", program(RUNTIME), name)
+                function = name.partition("/")[0]  # After the slash comes which of its forms this is.
+                done = self.cufault("inject", "--fail", f"{function}:999:1-", "--", program(RUNTIME), name)
                 self.assertEqual(done.stdout, "999\n")
 
     def test_runtime_names_0(self):
