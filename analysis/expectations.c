@@ -3,9 +3,11 @@
 #include "common/heap.h"
 #include "common/numbers.h"
 #include "common/text.h"
+#include "store/routine.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdlib.h>
 
 Judgement unmet(const char *format, ...) {
     Judgement judgement = {0};
@@ -47,11 +49,33 @@ static Judgement judge_leaks(Trace *trace, const char *marker) {
 }
 
 typedef struct {
+    char *function, *file;
+    uint32_t line;
+} Site;
+
+typedef struct {
     Trace *trace;
     TraceCall row;
     uint64_t seq; /* Of the last row read. */
     int64_t process, pid;
+    Index sites; /* By stack. */
 } Source;
+
+static const Site *site_of(Source *source, int64_t id) {
+    Site *site = index_object(&source->sites, (uint64_t)id, sizeof *site);
+    if (!site->function) {
+        const TraceStack *stack = trace_stack(source->trace, id);
+        Frame frame = stack->count ? stack->frames[stack->site] : (Frame){"", "", "", 0, 0};
+        *site = (Site){heap_copy(frame.function), heap_copy(frame.file), frame.line};
+    }
+    return site;
+}
+
+static void end_site(void *object) {
+    const Site *site = object;
+    free(site->function);
+    free(site->file);
+}
 
 static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, PastCall *call) {
     Source *source = context;
@@ -70,16 +94,43 @@ static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, P
         source->pid = process.pid;
     }
     source->seq = row->seq;
-    *call = (PastCall){&row->call,    row->seq,    row->start_ns, row->duration_ns,       source->pid,
-                       thread.number, row->result, row->finished, trace_call_failed(row), trace_call_injected(row)};
+    const Site *site = site_of(source, row->stack);
+    bool is_routine = trace_call_is_routine(source->trace, row);
+    *call = (PastCall){.call = &row->call,
+                       .seq = row->seq,
+                       .start_ns = row->start_ns,
+                       .duration_ns = row->duration_ns,
+                       .repeats = trace_call_count(row),
+                       .process = thread.process,
+                       .pid = source->pid,
+                       .thread = thread.number,
+                       .tid = thread.tid,
+                       .stack = row->stack,
+                       .line = site->line,
+                       .kernel_name = trace_text(source->trace, row->kernel),
+                       .driver_log = row->remark ? row->remark->log : "",
+                       .function = site->function,
+                       .file = site->file,
+                       .result = row->result,
+                       .finished = row->finished,
+                       .failed = trace_call_failed(row),
+                       .injected = trace_call_injected(row),
+                       .routine = is_routine};
     return true;
+}
+
+static Judgement judge_predicate(const Expectation *expectation, const FinishedRun *run) {
+    Source source = {.trace = run->trace};
+    Judgement judgement = script_judge(run->script, expectation->predicate, read_past_call, &source);
+    index_free_objects(&source.sites, end_site);
+    return judgement;
 }
 
 Judgement judge(const Expectation *expectation, const FinishedRun *run) {
     const Judgement met = {.is_met = true};
     switch (expectation->kind) {
     case EXPECT_RETRY:
-        return judge_retry(expectation, run->trace);
+        return judge_retry(expectation, run);
     case EXPECT_NO_LEAKS:
         return judge_leaks(run->trace, expectation->subject);
     case EXPECT_EXIT:
@@ -87,6 +138,6 @@ Judgement judge(const Expectation *expectation, const FinishedRun *run) {
     case EXPECT_FIRED:
         return scoreboard_has_fault(run->scoreboard) ? met : unmet("no fault reached the program");
     default:
-        return script_judge(run->script, expectation->predicate, read_past_call, &(Source){.trace = run->trace});
+        return judge_predicate(expectation, run);
     }
 }

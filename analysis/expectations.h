@@ -1,6 +1,7 @@
 /* Judges what a script expected, once the run is over. */
 #pragma once
 
+#include "common/index.h"
 #include "injector/scoreboard.h"
 #include "injector/script.h"
 #include "store/reader.h"
@@ -9,12 +10,13 @@ typedef struct {
     Script *script;
     const Scoreboard *scoreboard;
     Trace *trace; /* NULL if no expectation needs calls. */
+    const Index *scheduler_readings;
     int status;
 } FinishedRun;
 
 Judgement judge(const Expectation *expectation, const FinishedRun *run);
 
 /* For the files of analysis/. */
-Judgement judge_retry(const Expectation *expectation, Trace *trace);
+Judgement judge_retry(const Expectation *expectation, const FinishedRun *run);
 Judgement unmet(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void judgement_cite(Judgement *judgement, uint64_t seq);

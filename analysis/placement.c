@@ -2,6 +2,7 @@
 
 #include "api/errors.h"
 #include "common/heap.h"
+#include "store/routine.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -60,12 +61,12 @@ static void gather(Search *search, const Index *only, const Index *explained, Pl
     TraceThread thread;
     trace_seek(search->trace, 0);
     for (TraceCall row; trace_next_call(search->trace, &row) && trace_thread(search->trace, row.thread, &thread);) {
-        if (!trace_call_failed(&row) || row.result < 0 || trace_call_is_probe(search->trace, &row) ||
-            index_get(explained, row.seq) || (only->count && !index_get(only, row.seq)))
+        bool is_chosen = only->count ? index_get(only, row.seq) : trace_call_went_wrong(search->trace, &row);
+        if (!is_chosen || index_get(explained, row.seq))
             continue;
         if (index_get(&poisoned, (uint64_t)thread.process) == (uint64_t)row.result)
             found->consequences++;
-        else if (search->count == MAX_PLACEMENTS)
+        else if (search->count == MAX_PLACEMENTS || row.result < 0)
             found->left_over++;
         else
             add_candidate(search, &row, &thread);
@@ -98,7 +99,8 @@ static void count_if_alike(Search *search, Candidate *candidate, const TraceCall
     const Placement *placement = &candidate->placement;
     uint64_t size;
     if (row->call.variant->call != placement->api || process != candidate->process ||
-        (placement->has_size && (!call_bytes(&row->call, &size) || size != placement->size)))
+        (placement->has_size && (!call_bytes(&row->call, &size) || size != placement->size)) ||
+        (row->seq != placement->seq && trace_call_is_probe(search->trace, row)))
         return;
     size_t matched = functions_matched(search, candidate, row->stack);
     bool is_own = row->thread == candidate->thread;

@@ -30,7 +30,7 @@ typedef struct {
     Placement *placements;
     size_t count;
     uint64_t device_limit, limit_seq, limit_failures; /* The OOMs of a full card, if there were any. */
-    uint64_t consequences, left_over;                 /* Repeats of a sticky error; failures past MAX_PLACEMENTS. */
+    uint64_t consequences, left_over;                 /* Repeats of a sticky error; failures that got no rule. */
 } Placements;
 
 /* `only` has the seqs to take, or is empty for all. False if one of them is no failure, or there is none. */

@@ -2,6 +2,7 @@
 
 #include "analysis/attempts.h"
 #include "common/heap.h"
+#include "store/routine.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,7 +95,7 @@ bool usage_next(Usage *usage) {
     process->now_ns = MAX(process->now_ns, now_ns);
     process->last_seq = row->seq;
     usage->changed = 0;
-    usage->has_failed = !row->finished || (trace_call_failed(row) && !trace_call_is_probe(usage->trace, row));
+    usage->has_failed = !row->finished || trace_call_went_wrong(usage->trace, row);
     if (trace_call_succeeded(row))
         budget_apply(&process->budget, &thread->contexts, &row->call, row->seq);
     take_reading(usage);

@@ -179,6 +179,22 @@ static inline bool api_acquires(const ApiCall *call) {
     return call->effect == API_ACQUIRES || call->effect == API_RETAINS;
 }
 
+/* Whether a program that makes the call is getting on with its work, as opposed to asking, waiting or tidying up. */
+static inline bool api_is_progress(const ApiCall *call) {
+    return call->call_class == CLASS_ALLOC || call->call_class == CLASS_MAP || call->call_class == CLASS_COPY ||
+           call->call_class == CLASS_LAUNCH;
+}
+
+/* What the CUDA runtime may call between its hidden first attempt at a call and the one that the program sees. */
+static inline bool api_is_preparation(const ApiCall *call) {
+    return call->call_class == CLASS_SETUP || call->call_class == CLASS_LOAD || call->call_class == CLASS_QUERY;
+}
+
+/* The results on which it makes a context current, and tries again. */
+static inline bool api_lacks_context(int result) {
+    return result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
 /* Memory or addresses, as opposed to streams, modules and the like. */
 static inline bool api_kind_is_memory(ApiKind kind) {
     return kind >= KIND_MEMORY && kind <= KIND_MIPMAP;

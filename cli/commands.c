@@ -38,6 +38,8 @@ const Option ready_option = {"--ready", NULL, "CMD", "for a server: faults start
 const Option drive_option = {"--drive", NULL, "CMD",
                              "then this one gives it work, and its status counts; the server is stopped"};
 
+const Option allow_exit_option = {"--allow-exit", NULL, "N[,...]", "a status with which the program may give up"};
+
 static uint64_t seed(const Arguments *arguments) {
     const char *given = argument(arguments, &seed_option);
     uint64_t number = hash_word(clock_ns(CLOCK_REALTIME), (uint64_t)getpid()) % 1000000000;
@@ -66,12 +68,42 @@ Machine machine_or_refuse(const DriverOptions *options) {
     return machine;
 }
 
+Input input_or_refuse(void) {
+    Input input;
+    Problem problem;
+    if (!input_open(&input, &problem))
+        refuse("%s", problem.text);
+    return input;
+}
+
 Trace *trace_or_refuse(const char *path) {
     Problem problem;
     Trace *trace = trace_open(path, &problem);
     if (!trace)
         refuse("%s", problem.text);
     return trace;
+}
+
+void say_doubts_of_trace(const char *path) {
+    Doubts doubts = {0};
+    Trace *trace = trace_or_refuse(path);
+    trace_doubts(trace, &doubts);
+    for (size_t i = 0; i < doubts.count; i++)
+        doubt_say(&doubts.items[i], CLAIM_NOTHING, 0, path);
+    doubts_free(&doubts);
+    trace_close(trace);
+}
+
+void allow_statuses_or_refuse(const Arguments *arguments, bool allowed[256]) {
+    for (const Argument *item = arguments->items; item < arguments->items + arguments->count; item++) {
+        OWNED char *statuses = item->option == &allow_exit_option ? heap_copy(item->value) : NULL;
+        for (char *rest = statuses; rest;) {
+            uint64_t status;
+            if (!parse_count(strsep(&rest, ","), &status) || status > 255)
+                refuse("--allow-exit must be statuses from 0 to 255, not '%s'", item->value);
+            allowed[status] = true;
+        }
+    }
 }
 
 int simulate_as_recorded(Trace *trace, DriverOptions *driver) {
@@ -158,17 +190,15 @@ void begin_or_refuse(Run *run, RunOptions options, const TraceRequest *request) 
 }
 
 void say_trace_written(const Run *run) {
-    if (!run->has_trace || (run->is_troubled && !run->recorded.calls))
+    if (!run->has_trace || (!run_can_be_judged(run) && !run->recorded.calls))
         return;
     const CollectorSummary *summary = &run->recorded;
     OWNED char *failures =
         summary->failures ? heap_format(", %" PRIu64 " of them failed,", summary->failures) : heap_copy("");
     say("recorded %" PRIu64 " call%s%s in %s", summary->calls, text_plural(summary->calls), failures,
         run->options.trace->path);
-    if (summary->reached_max_size)
-        say("the trace reached --max-size, so later calls are missing unless they failed");
     if (summary->lacks_lines)
-        say("no call site has a file and line; if those calls are in your own C or C++, build it with -g");
+        say("no call site has a file and line; build the program with -g");
 }
 
 static bool is_same_file(const char *one, const char *other) {

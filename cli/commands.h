@@ -11,7 +11,7 @@ extern const Command record_command, inject_command, replay_command, show_comman
 
 extern const Option driver_option, sim_memory_option, sim_devices_option, seed_option, output_option, force_option,
     out_option, stacks_option, max_size_option, json_option, junit_option, write_accepted_option, ready_option,
-    drive_option;
+    drive_option, allow_exit_option;
 
 #define DRIVER_OPTIONS &driver_option, &sim_memory_option, &sim_devices_option, &seed_option
 #define SERVER_OPTIONS &ready_option, &drive_option
@@ -19,7 +19,14 @@ extern const Option driver_option, sim_memory_option, sim_devices_option, seed_o
 
 DriverOptions driver_options(const Arguments *arguments);
 Machine machine_or_refuse(const DriverOptions *options);
+Input input_or_refuse(void);
 Trace *trace_or_refuse(const char *path);
+
+/* For a command whose own output has no place for them. */
+void say_doubts_of_trace(const char *path);
+
+/* Sets a flag for each status that --allow-exit names. */
+void allow_statuses_or_refuse(const Arguments *arguments, bool allowed[256]);
 
 /* Unless told otherwise, the simulator is given the GPUs that the trace was recorded on; of several runs, the largest.
  * Returns how many those were. */

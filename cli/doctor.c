@@ -19,8 +19,11 @@ static bool prove_hooking(const Machine *machine) {
     plan_add(&plan, PLAN_SCRIPT, "doctor", rule);
     Script *script = script_run(&plan, &(ScriptHost){.fail = refuse_script});
     Run run;
-    begin_or_refuse(&run, (RunOptions){.machine = machine, .records_privately = true, .plan = &plan, .script = script},
-                    NULL);
+    begin_or_refuse(
+        &run,
+        (RunOptions){
+            .machine = machine, .records_privately = true, .plan = &plan, .script = script, .is_self_test = true},
+        NULL);
 
     Facts facts = {0};
     run_describe(&run, &facts);

@@ -18,11 +18,17 @@ static void export_whole(FILE *out, const Arguments *arguments, bool (*export)(F
     if (!export(out, trace, &problem))
         refuse("%s", problem.text);
     trace_close(trace);
+    say_doubts_of_trace(argument(arguments, NULL));
 }
 
 static void export_lua(FILE *out, const Arguments *arguments) {
     Placements found = placements_or_refuse(arguments, argument(arguments, NULL));
+    Doubts doubts = {0};
     lua_export(out, &found);
+    doubt_left_over(&found, &doubts);
+    if (doubts.count)
+        doubt_say(doubts.items, CLAIM_NOTHING, 0, NULL);
+    doubts_free(&doubts);
     placements_free(&found);
 }
 

@@ -27,6 +27,7 @@ Placements placements_or_refuse(const Arguments *arguments, const char *trace_pa
             if (!parse_count(strsep(&rest, ","), &APPEND(only, count)))
                 refuse("--only must be the numbers of calls, such as 18 or 18,23, not '%s'", item->value);
     }
+    say_doubts_of_trace(trace_path);
     Trace *trace = trace_or_refuse(trace_path);
     Placements found;
     Problem problem;
@@ -34,6 +35,13 @@ Placements placements_or_refuse(const Arguments *arguments, const char *trace_pa
         refuse("%s", problem.text);
     trace_close(trace);
     return found;
+}
+
+void doubt_left_over(const Placements *found, Doubts *doubts) {
+    OWNED char *detail = heap_format("%" PRIu64 " got no rule, of which there can be %d; choose among them with --only",
+                                     found->left_over, MAX_PLACEMENTS);
+    if (found->left_over)
+        doubts_note(doubts, DOUBT_NOT_PLACED, detail);
 }
 
 /* Each is a script of its own, named for its call, so that the report says which were placed. */
@@ -49,7 +57,7 @@ static void add_from_trace(Plan *plan, const Placements *found, const Placement 
     plan_add(plan, PLAN_SHORTHAND, name, text);
 }
 
-static void add_trace(Plan *plan, const Arguments *arguments, const char *path) {
+static void add_trace(Plan *plan, const Arguments *arguments, const char *path, Doubts *doubts) {
     Placements found = placements_or_refuse(arguments, path);
     if (found.limit_failures) {
         say("call %" PRIu64 " of the trace ran out of memory on a full card, so the device is limited to %s",
@@ -58,9 +66,7 @@ static void add_trace(Plan *plan, const Arguments *arguments, const char *path) 
     }
     for (size_t i = 0; i < found.count; i++)
         add_from_trace(plan, &found, &found.placements[i]);
-    if (found.left_over)
-        say("not placed: %" PRIu64 " failures after the first %d; choose among them with --only", found.left_over,
-            MAX_PLACEMENTS);
+    doubt_left_over(&found, doubts);
     placements_free(&found);
 }
 
@@ -77,7 +83,7 @@ static void add_lua(Plan *plan, const char *lua, unsigned number) {
     plan_add(plan, PLAN_SCRIPT, name, lua);
 }
 
-Plan plan_or_refuse(const Arguments *arguments) {
+Plan plan_or_refuse(const Arguments *arguments, Doubts *doubts) {
     Plan plan = {0};
     Problem problem;
     unsigned inline_count = 0;
@@ -92,7 +98,7 @@ Plan plan_or_refuse(const Arguments *arguments) {
         if (item->option == &lua_option)
             add_lua(&plan, item->value, ++inline_count);
         if (item->option == &from_trace_option)
-            add_trace(&plan, arguments, item->value);
+            add_trace(&plan, arguments, item->value, doubts);
         if (item->option == &set_option)
             add_parameter(&plan, item->value);
         if (item->option == &unsafe_option)

@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "cli/commands.h"
+#include "common/files.h"
 #include "common/heap.h"
 #include "store/writer.h"
 
@@ -17,12 +18,8 @@ FILE *output_begin(const Arguments *arguments, const char *path) {
     refuse_same_file(argument(arguments, NULL), path);
     if (output_is_file(path) && !writer_check_path(path, argument(arguments, &force_option), &problem))
         refuse("%s", problem.text);
-    const char *folder = getenv("TMPDIR");
-    OWNED char *name = heap_format("%s/cufault-XXXXXX", folder ? folder : "");
-    int descriptor = folder && *folder ? mkstemp(name) : -1;
-    if (descriptor >= 0)
-        unlink(name);
-    FILE *draft = descriptor < 0 ? tmpfile() : fdopen(descriptor, "w+");
+    int descriptor = file_temporary();
+    FILE *draft = descriptor < 0 ? NULL : fdopen(descriptor, "w+");
     if (!draft)
         refuse("cannot make a temporary file: %s; set TMPDIR to a folder with room", strerror(errno));
     return draft;

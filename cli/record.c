@@ -25,6 +25,7 @@ static int record(const Arguments *arguments) {
         begin_or_refuse(&run, scripting.run, &request);
         status = run_execute(&run, arguments->program);
         say_trace_written(&run);
+        status = scripting_judge(&scripting, &run, status);
         scripting_report(&scripting, &run);
         run_end(&run);
     }

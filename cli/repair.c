@@ -7,6 +7,7 @@ static int repair(const Arguments *arguments) {
     if (outcome == REPAIR_FAILED)
         refuse("%s", problem.text);
     say("%s %s", path, outcome == REPAIR_DONE ? "is finished now" : "needs no repair");
+    say_doubts_of_trace(path);
     return 0;
 }
 

@@ -54,7 +54,7 @@ static void keep(const char *from, const char *to) {
         refuse("cannot rename %s to %s: %s", from, to, strerror(errno));
 }
 
-static void run_once(const Hunt *hunt, const Scripting *scripting, char *const *argv, Progress *progress) {
+static void run_once(const Hunt *hunt, Scripting *scripting, char *const *argv, Progress *progress) {
     TraceRequest request = *hunt->request;
     OWNED char *path = heap_format("%s.%d.partial", request.collector.path, getpid());
     request.collector.path = path;
@@ -62,10 +62,10 @@ static void run_once(const Hunt *hunt, const Scripting *scripting, char *const *
     RunOptions options = scripting->run;
     options.seed += progress->runs;
     begin_or_refuse(&run, options, &request);
-    int status = run_execute(&run, argv);
+    int status = scripting_judge(scripting, &run, run_execute(&run, argv));
     progress->runs++;
-    progress->stops = !run.has_trace || run.is_troubled || run.end.was_interrupted;
-    if (!progress->failing_run || run.is_troubled)
+    progress->stops = !run.has_trace || !run_can_be_judged(&run) || run.end.was_interrupted;
+    if (!progress->failing_run || !run_can_be_judged(&run))
         progress->status = status;
     /* A run that had to be stopped is kept as the failing one: it may have hung. */
     bool failed = progress->stops || (hunt->error ? has_wanted_failure(hunt, path) : status != 0);
@@ -83,14 +83,14 @@ static void run_once(const Hunt *hunt, const Scripting *scripting, char *const *
     run_end(&run);
 }
 
-int hunt_run(Hunt *hunt, const Scripting *scripting, char *const *argv) {
+int hunt_run(Hunt *hunt, Scripting *scripting, char *const *argv) {
     Progress progress = {0};
-    off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    while (progress.runs < hunt->most_runs && !progress.stops && !(progress.failing_run && progress.passing_run)) {
-        if (input_start >= 0) /* Each run reads the same input, if it is a file. */
-            lseek(STDIN_FILENO, input_start, SEEK_SET);
+    Input input = input_or_refuse();
+    scripting->run.input = &input;
+    while (progress.runs < hunt->most_runs && !progress.stops && !(progress.failing_run && progress.passing_run))
         run_once(hunt, scripting, argv, &progress);
-    }
+    scripting->run.input = NULL;
+    input_close(&input);
     if (progress.failing_run)
         say("run %" PRIu64 " failed or was stopped; its trace is %s", progress.failing_run,
             hunt->request->collector.path);

@@ -15,4 +15,4 @@ typedef struct {
 Hunt hunt_or_refuse(const char *until, uint64_t most_runs, const TraceRequest *request);
 
 /* Returns the status of the failing run, or else of the last, and frees the hunt. Each run has the next seed. */
-int hunt_run(Hunt *hunt, const Scripting *scripting, char *const *argv);
+int hunt_run(Hunt *hunt, Scripting *scripting, char *const *argv);

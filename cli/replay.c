@@ -1,5 +1,6 @@
 #include "cli/replaying.h"
 #include "common/heap.h"
+#include "views/json.h"
 #include "views/replay_report.h"
 
 #include <inttypes.h>
@@ -17,29 +18,59 @@ static MachineDifferences compare_machines(const Replaying *replaying, const Run
     return differences;
 }
 
+/* What the replays came to. */
+typedef struct {
+    ReplayTally tally;
+    MachineDifferences machines;
+    Doubts doubts;
+    int by_scripts;       /* The status that the scripts ask for. */
+    json_t *expectations; /* Of the first replay that failed them, or else of the first. */
+} Replays;
+
+static void judge_replay(Scripting *scripting, Run *run, bool is_first, Replays *replays) {
+    int status = scripting_judge(scripting, run, 0);
+    doubts_add_all(&replays->doubts, &run->doubts);
+    if (!is_first && (!status || replays->by_scripts))
+        return;
+    scripting_report(scripting, run);
+    json_decref(replays->expectations);
+    replays->expectations = scripting_json(scripting);
+    replays->by_scripts = status;
+}
+
 /* With -o, the trace that stays is that of the replay that is shown. */
-static int replay_all(Replaying *replaying, TraceRequest *request, bool prints, ReplayTally *tally,
-                      MachineDifferences *machines) {
+static int replay_all(Replaying *replaying, TraceRequest *request, bool prints, Replays *replays) {
     OWNED ReplayResult *result = heap_zeroed(sizeof *result);
     int status = 0;
     for (uint64_t round = 0; round < replaying->repeat && !status; round++, replaying->run.seed++) {
         Run run;
         replaying->run.is_quiet = round > 0;
-        begin_or_refuse(&run, replaying->run, tally->diverged_runs ? NULL : request);
+        begin_or_refuse(&run, replaying->run, replays->tally.diverged_runs || replays->by_scripts ? NULL : request);
         request->collector.replaces = true;
         if (!round)
-            *machines = compare_machines(replaying, &run);
+            replays->machines = compare_machines(replaying, &run);
         if (!round && prints)
-            print_machine_differences(stdout, machines, "when recorded", "here");
+            print_machine_differences(stdout, &replays->machines, "when recorded", "here");
         fflush(stdout);
         status = replay_execute(&run, replaying->path, &replaying->settings, result);
-        say_trace_written(&run);
-        if (!round)
-            scripting_report(&replaying->scripting, &run);
+        if (!run.private_trace)
+            say_trace_written(&run);
+        if (!status)
+            judge_replay(&replaying->scripting, &run, !round, replays);
         run_end(&run);
-        replay_tally_add(tally, result);
+        replay_tally_add(&replays->tally, result);
     }
     return status;
+}
+
+/* An expectation says nothing of the calls that the trace does not have. */
+static bool can_judge(const Replaying *replaying, const Doubts *recorded) {
+    if (replaying->run.claim == CLAIM_RAN || doubts_status(recorded, CLAIM_CALLS_HELD, 0) != STATUS_TROUBLE)
+        return true;
+    for (size_t i = 0; i < recorded->count; i++)
+        doubt_say(&recorded->items[i], CLAIM_CALLS_HELD, 0, replaying->path);
+    say("error: so the expectations cannot be judged on a replay of it");
+    return false;
 }
 
 static char *conditions_of(const Arguments *arguments, uint64_t seed) {
@@ -72,19 +103,31 @@ static int replay(const Arguments *arguments) {
     replaying.settings.syncs_each = argument(arguments, &sync_each_option);
 
     uint64_t seed = replaying.run.seed;
-    OWNED ReplayTally *tally = heap_zeroed(sizeof *tally);
-    MachineDifferences machines = {0};
-    int status = replay_all(&replaying, &request, !prints_json, tally, &machines);
+    OWNED Replays *replays = heap_zeroed(sizeof *replays);
+    Doubts recorded = {0};
+    trace_doubts(replaying.trace, &recorded);
+    int status =
+        can_judge(&replaying, &recorded) ? replay_all(&replaying, &request, !prints_json, replays) : STATUS_TROUBLE;
     OWNED char *conditions = conditions_of(arguments, seed);
     if (!status) {
-        (prints_json ? replay_report_json
-                     : replay_report_text)(stdout, &(ReplayReport){replaying.trace, replaying.path, conditions,
-                                                                   (int)facts_number(&replaying.recorded, "signal"),
-                                                                   &replaying.settings, tally, &machines});
-        status = tally->diverged_runs ? STATUS_FINDING : 0;
+        ReplayReport report = {.trace = replaying.trace,
+                               .trace_path = replaying.path,
+                               .conditions = conditions,
+                               .recorded_signal = (int)facts_number(&replaying.recorded, "signal"),
+                               .settings = &replaying.settings,
+                               .tally = &replays->tally,
+                               .machines = &replays->machines,
+                               .recorded_doubts = &recorded,
+                               .own_doubts = &replays->doubts,
+                               .expectations = replays->expectations};
+        (prints_json ? replay_report_json : replay_report_text)(stdout, &report);
+        status = replays->by_scripts || !replays->tally.diverged_runs ? replays->by_scripts : STATUS_FINDING;
     }
-    machine_differences_free(&machines);
-    replay_tally_clear(tally);
+    json_decref(replays->expectations);
+    doubts_free(&recorded);
+    doubts_free(&replays->doubts);
+    machine_differences_free(&replays->machines);
+    replay_tally_clear(&replays->tally);
     replaying_end(&replaying);
     trace_request_free(&request);
     return status;

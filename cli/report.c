@@ -18,6 +18,7 @@ static void write_trace_page(FILE *out, const char *input) {
     if (!report_trace(out, trace, &problem))
         refuse("%s", problem.text);
     trace_close(trace);
+    say_doubts_of_trace(input);
 }
 
 static void write_sweep_page(FILE *out, const char *input) {

@@ -17,7 +17,7 @@ static int merge_sweeps(const Rewrite *request, const char *junit, const char *a
         (accepted && !accepted_write(accepted, &merged, &problem)))
         refuse("%s", problem.text);
     sweep_report_text(stdout, &merged);
-    int status = sweep_has_passed(&merged) ? 0 : STATUS_FINDING;
+    int status = sweep_status(&merged);
     sweep_free(&merged);
     return status;
 }
@@ -48,6 +48,8 @@ static int rewrite(const Arguments *arguments) {
     Problem problem;
     if (!rewrite_traces(&request, &problem))
         refuse("%s", problem.text);
+    for (size_t i = 0; i < request.input_count; i++)
+        say_doubts_of_trace(inputs[i]);
     return 0;
 }
 

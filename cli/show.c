@@ -47,6 +47,7 @@ static int show(const Arguments *arguments) {
         return show_sweep(arguments);
     ShowOptions options = {.filter = {.has_calls = argument(arguments, &call_option),
                                       .only_failures = argument(arguments, &failures_option),
+                                      .excuses_routine = !argument(arguments, &json_option),
                                       .thread = argument(arguments, &thread_option),
                                       .process = argument(arguments, &process_option)},
                            .only_summary = argument(arguments, &summary_option),

@@ -18,6 +18,8 @@ static int shrink_trace(const Arguments *arguments) {
         refuse("%s", problem.text);
     Replaying replaying;
     replaying_begin(&replaying, arguments);
+    scripting_refuse_expectations(&replaying.scripting, "shrink makes many replays of parts of the trace");
+    say_doubts_of_trace(shrinking.input);
     shrinking.repeat = replaying.repeat;
     shrinking.run = replaying.run;
     shrinking.settings = replaying.settings;

@@ -28,6 +28,7 @@ static const Option accept_option = {"--accept", NULL, "FILE", "the bad cases th
 
 typedef struct {
     Accepted accepted;
+    const Facts *facts;
     SweepWriter *writer;
     SweepProgress progress;
 } Keeper;
@@ -62,7 +63,7 @@ static void remove_old_traces(const char *path) {
 static bool keep_case(SweepCase *item, void *context) {
     Keeper *keeper = context;
     Problem problem;
-    item->is_accepted = accepted_has(&keeper->accepted, item);
+    item->is_accepted = accepted_has(&keeper->accepted, item, keeper->facts);
     progress_add(&keeper->progress, item);
     if (sweep_update(keeper->writer, item, &problem))
         return true;
@@ -91,11 +92,12 @@ static int report(const Arguments *arguments, const Sweep *sweep, int status) {
         say("error: %s", problem.text);
         return STATUS_TROUBLE;
     }
-    return status || sweep_has_passed(sweep) ? status : STATUS_FINDING;
+    return status ? status : sweep_status(sweep);
 }
 
 static int run_cases(const SweepSettings *settings, const Baseline *baseline, Sweep *sweep, Keeper *keeper) {
     remove_old_traces(settings->trace_folder);
+    keeper->facts = &sweep->facts;
     keeper->progress = progress_begin(sweep->count);
     int status = pool_run(settings, baseline, sweep, keep_case, keeper);
     progress_end(&keeper->progress);
@@ -123,6 +125,7 @@ static int sweep_program(const Arguments *arguments) {
     Scripting scripting;
     scripting_begin(&scripting, arguments,
                     argument(arguments, &seed_option) ? driver.seed : 1); /* Shards must agree. */
+    scripting_refuse_expectations(&scripting, "a sweep judges each run by its own verdicts");
     SweepSettings settings = sweep_settings_or_refuse(arguments, &scripting);
     Keeper keeper = {0};
     bool replaces;
@@ -133,6 +136,8 @@ static int sweep_program(const Arguments *arguments) {
     Machine machine = machine_or_refuse(&driver);
     sweep_settings_set_machine(&settings, arguments, &machine);
 
+    Input input = input_or_refuse();
+    settings.run.input = &input;
     Baseline baseline = {0};
     Sweep sweep = {0};
     Problem problem;
@@ -151,6 +156,7 @@ static int sweep_program(const Arguments *arguments) {
         say("the results are in %s", results);
     }
     signals_release();
+    input_close(&input);
     symbols_destroy(baseline.symbols);
     facts_free(&baseline.description);
     sweep_free(&sweep);

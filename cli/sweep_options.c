@@ -21,7 +21,6 @@ const Option persist_option = {"--persist", NULL, NULL, "once a site has failed,
 const Option sample_option = {"--sample", NULL, "N", "only N of the cases, chosen by --seed"};
 const Option shard_option = {"--shard", NULL, "K/N", "only the Kth of N parts; merge joins them"};
 const Option compare_option = {"--compare-output", NULL, NULL, "standard output must be as in the clean run"};
-const Option allow_exit_option = {"--allow-exit", NULL, "N[,...]", "a status with which the program may give up"};
 const Option allow_output_option = {"--allow-output", NULL, "REGEX", "words with which it may"};
 
 static void read_shard(SweepSettings *settings, const char *text) {
@@ -31,16 +30,6 @@ static void read_shard(SweepSettings *settings, const char *text) {
     if (!second || !parse_count(first, &settings->shard) || !parse_count(second, &settings->shards) ||
         !settings->shard || settings->shard > settings->shards)
         refuse("--shard must be K/N with K from 1 to N, such as 2/8, not '%s'", text);
-}
-
-static void allow_statuses(SweepSettings *settings, const char *list) {
-    OWNED char *statuses = heap_copy(list);
-    for (char *rest = statuses; rest;) {
-        uint64_t status;
-        if (!parse_count(strsep(&rest, ","), &status) || status > 255)
-            refuse("--allow-exit must be statuses from 0 to 255, not '%s'", list);
-        settings->allowed_statuses[status] = true;
-    }
 }
 
 static void allow_output(SweepSettings *settings, const char *pattern) {
@@ -62,14 +51,13 @@ SweepSettings sweep_settings_or_refuse(const Arguments *arguments, const Scripti
     settings.jobs += !settings.jobs;
     settings.run.plan = &scripting->plan;
     settings.run.supervision.time_limit_ns = argument_duration(arguments, &case_timeout_option, SECOND, 0);
+    allow_statuses_or_refuse(arguments, settings.run.allowed_statuses);
     read_shard(&settings, argument(arguments, &shard_option));
     for (const Argument *item = arguments->items; item < arguments->items + arguments->count; item++) {
         if (item->option == &calls_option)
             add_calls_or_refuse(&settings.calls, item);
         if (item->option == &stack_option)
             APPEND(settings.stacks.globs, settings.stacks.count) = (char *)item->value;
-        if (item->option == &allow_exit_option)
-            allow_statuses(&settings, item->value);
         if (item->option == &allow_output_option)
             allow_output(&settings, item->value);
     }

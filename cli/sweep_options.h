@@ -5,7 +5,7 @@
 #include "sweep/settings.h"
 
 extern const Option jobs_option, case_timeout_option, calls_option, stack_option, every_option, persist_option,
-    sample_option, shard_option, compare_option, allow_exit_option, allow_output_option;
+    sample_option, shard_option, compare_option, allow_output_option;
 
 #define SWEEP_OPTIONS                                                                                                  \
     &jobs_option, &case_timeout_option, &calls_option, &stack_option, &every_option, &persist_option, &sample_option,  \

@@ -14,11 +14,11 @@ function(cufault_executable target folder)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
 
-# A library that calls itself libcuda.so.1.
+# A library that calls itself libcuda.so.1. It is bound at once, since binding lazily takes KiB of a caller's stack.
 function(cufault_driver target folder)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
   target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map LINKER:-Bsymbolic
-                                        LINKER:-z,nodelete)
+                                        LINKER:-z,nodelete,-z,now)
   cufault_place(${target} ${folder} ${ARGN})
 endfunction()
 

@@ -1,1 +1,1 @@
-add_library(common STATIC careful.c colour.c facts.c files.c heap.c index.c numbers.c problem.c text.c text_file.c)
+add_library(common STATIC careful.c colour.c facts.c files.c heap.c index.c numbers.c problem.c shelter.c text.c text_file.c)

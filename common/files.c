@@ -96,13 +96,29 @@ void *file_map(const char *path, size_t length) {
     return close_after(descriptor, mapping != MAP_FAILED) ? mapping : NULL;
 }
 
+int file_temporary(void) {
+    const char *const folders[] = {getenv("TMPDIR"), P_tmpdir};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (!folders[i] || !*folders[i])
+            continue;
+        OWNED char *name = heap_format("%s/cufault-XXXXXX", folders[i]);
+        int descriptor = mkostemp(name, O_CLOEXEC);
+        if (descriptor >= 0) {
+            unlink(name);
+            return descriptor;
+        }
+    }
+    return -1;
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position) {
-    (void)status, (void)type, (void)position;
-    remove(path);
+    (void)status, (void)type;
+    if (position->level)
+        remove(path);
     return 0;
 }
 
-void folder_remove(const char *path) {
+void folder_empty(const char *path) {
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 

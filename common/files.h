@@ -20,8 +20,11 @@ bool file_create_filled(const char *path, size_t length);
 /* Maps the start of an existing file, shared and writable. NULL if it is shorter than `length`. */
 void *file_map(const char *path, size_t length);
 
-/* Does not follow symbolic links. */
-void folder_remove(const char *path);
+/* A file without a name, in TMPDIR or else in the system's temporary folder, that no program inherits; or -1. */
+int file_temporary(void);
+
+/* Removes all that is in the folder. Does not follow symbolic links. */
+void folder_empty(const char *path);
 
 /* The path of one of cufault's own files under lib/cufault, found from this executable. The caller frees it. */
 char *installed_path(const char *relative);

@@ -22,13 +22,14 @@ static inline bool expectation_needs_calls(const Expectation *expectation) {
     return expectation->kind != EXPECT_EXIT && expectation->kind != EXPECT_FIRED;
 }
 
-/* The calls of the run, as a predicate sees them. */
+/* The calls of the run, as a predicate sees them. What is unknown is 0 or "". */
 typedef struct {
     const Call *call;
-    uint64_t seq, start_ns, duration_ns;
-    int64_t pid, thread;
+    uint64_t seq, start_ns, duration_ns, repeats;
+    int64_t process, pid, thread, tid, stack, line;
+    const char *kernel_name, *driver_log, *function, *file;
     int result;
-    bool finished, failed, injected;
+    bool finished, failed, injected, routine;
 } PastCall;
 
 /* Finds the first call after `seq` that is in the set. */

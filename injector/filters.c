@@ -7,30 +7,35 @@
 #include "session/process.h"
 #include "stacks/mailbox.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 static struct {
-    const Session *session;
+    Session *session;
     const Driver *driver;
     Script *script;
-    void (*fail)(const char *message);
+    char *command;
+    int rank;
     pthread_mutex_t lock;
-    Mailbox *mailbox;
-    Index verdicts; /* What judge_stack has found. */
+    Mailbox *mailbox; /* NULL once cufault has stopped answering. */
+    Index verdicts;   /* What judge_stack has found. */
 } filtering;
 
-void filters_start(const Session *session, const Driver *driver, Script *script, void (*fail)(const char *message)) {
-    filtering = (__typeof__(filtering)){.session = session, .driver = driver, .script = script, .fail = fail};
+void filters_start(Session *session, const Driver *driver, Script *script) {
+    OWNED char *mailbox = session_path(session, MAILBOX_FILE);
+    filtering = (__typeof__(filtering)){.session = session,
+                                        .driver = driver,
+                                        .script = script,
+                                        .command = process_command(),
+                                        .rank = process_rank(),
+                                        .mailbox = file_map(mailbox, sizeof(Mailbox))};
     pthread_mutex_init(&filtering.lock, NULL);
 }
 
 bool filters_accept_process(const Filters *filters) {
-    if (filters->rank && filters->rank != (uint64_t)process_rank() + 1)
-        return false;
-    OWNED char *command = filters->process ? process_command() : NULL;
-    return !command || fnmatch(filters->process, command, 0) == 0;
+    return (!filters->rank || filters->rank == (uint64_t)filtering.rank + 1) &&
+           (!filters->process || fnmatch(filters->process, filtering.command, 0) == 0);
 }
 
 bool filters_look_at_calls(const Filters *filters) {
@@ -48,16 +53,15 @@ static void match_frames(const Frame *frames, size_t count, void *context) {
     question->matches = stack_matches(frames, count, question->pattern->globs, question->pattern->count);
 }
 
+/* If cufault has been killed, the program runs on, and stacks that are new fit no pattern. */
 static bool ask_cufault(const StackPattern *pattern, const CapturedStack *stack) {
-    OWNED char *path = session_path(filtering.session, MAILBOX_FILE);
     Question question = {.pattern = pattern};
-    int saved_errno = errno;
-    if (!filtering.mailbox)
-        filtering.mailbox = file_map(path, sizeof(Mailbox));
-    if (!filtering.mailbox || !mailbox_ask(filtering.mailbox, stack->addresses, stack->count, match_frames, &question))
-        filtering.fail("a rule needs the names in a stack, and cufault did not answer");
-    errno = saved_errno;
-    return question.matches;
+    if (filtering.mailbox && mailbox_ask(filtering.mailbox, stack->addresses, stack->count, match_frames, &question))
+        return question.matches;
+    filtering.mailbox = NULL;
+    session_doubt(filtering.session, DOUBT_NOT_INJECTED,
+                  "a rule needed the names in a stack of process %d, and cufault did not answer", getpid());
+    return false;
 }
 
 static uint64_t identify(const CapturedStack *stack) {
@@ -69,20 +73,34 @@ static uint64_t identify(const CapturedStack *stack) {
     return identity.hash;
 }
 
-/* 1 more than whether the stack fits the pattern; or without one, its site. */
-static uint64_t judge_stack(const StackPattern *pattern, const Attempt *attempt) {
+typedef struct {
+    const StackPattern *pattern;
+    void *caller;
+    uint64_t verdict;
+} StackInquiry;
+
+static void inquire(void *argument) {
+    StackInquiry *inquiry = argument;
+    const StackPattern *pattern = inquiry->pattern;
     CapturedStack stack;
-    stack_capture(&stack, attempt->caller);
+    stack_capture(&stack, inquiry->caller);
     uint64_t key = hash_word(pattern ? hash_word((uintptr_t)pattern->globs, pattern->count) : 1, stack_unloads());
     for (size_t i = 0; i < stack.count; i++)
         key = hash_word(key, (uintptr_t)stack.addresses[i]);
     pthread_mutex_lock(&filtering.lock);
-    uint64_t verdict = index_get(&filtering.verdicts, key);
-    if (!verdict)
-        index_put(&filtering.verdicts, key,
-                  verdict = pattern ? 1 + (uint64_t)ask_cufault(pattern, &stack) : identify(&stack));
+    inquiry->verdict = index_get(&filtering.verdicts, key);
+    if (!inquiry->verdict) {
+        inquiry->verdict = pattern ? 1 + (uint64_t)ask_cufault(pattern, &stack) : identify(&stack);
+        index_put(&filtering.verdicts, key, inquiry->verdict);
+    }
     pthread_mutex_unlock(&filtering.lock);
-    return verdict;
+}
+
+/* 1 more than whether the stack fits the pattern; or without one, its site. */
+static uint64_t judge_stack(const StackPattern *pattern, const Attempt *attempt) {
+    StackInquiry inquiry = {pattern, attempt->caller, 0};
+    shelter_run(inquire, &inquiry);
+    return inquiry.verdict;
 }
 
 bool filters_match_stack(const StackPattern *pattern, const Attempt *attempt) {

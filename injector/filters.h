@@ -11,8 +11,7 @@ typedef struct {
     uint32_t thread;
 } Attempt;
 
-/* `fail` is as ScriptHost's. */
-void filters_start(const Session *session, const Driver *driver, Script *script, void (*fail)(const char *message));
+void filters_start(Session *session, const Driver *driver, Script *script);
 
 /* The filters that are settled for a whole process. */
 bool filters_accept_process(const Filters *filters);

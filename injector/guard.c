@@ -1,6 +1,7 @@
 /* Decides when the host may touch each region. */
 #include "common/heap.h"
 #include "injector/guard_private.h"
+#include "injector/managed_access.h"
 #include "injector/place.h"
 
 #include <stdlib.h>
@@ -8,11 +9,11 @@
 struct Guard guard;
 
 void guard_start(Session *session, const Driver *driver, bool is_on) {
-    guard = (struct Guard){.session = session, .driver = driver, .is_on = is_on};
-    pthread_mutexattr_t attributes; /* So that the fault handler cannot wait for its own thread. */
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
-    pthread_mutex_init(&guard.lock, &attributes);
+    guard = (struct Guard){.session = session,
+                           .driver = driver,
+                           .is_on = is_on,
+                           .report_path = session_path(session, MANAGED_ACCESS_FILE)};
+    pthread_mutex_init(&guard.lock, NULL);
     regions_start();
 }
 

@@ -1,15 +1,15 @@
-/* Tells the guard's segmentation faults from the program's own. */
+/* Tells the guard's segmentation faults from the program's own. The thread that faults may hold any lock, malloc's or
+ * the guard's, so the handler takes none and allocates nothing. */
 #include "common/files.h"
-#include "common/heap.h"
 #include "injector/guard_private.h"
 #include "injector/managed_access.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <ucontext.h>
 #include <unistd.h>
+
+enum { REPORT_SECONDS = 5 };
 
 static struct sigaction programs_action;
 static bool is_watching;
@@ -22,45 +22,86 @@ static void *faulting_instruction(const ucontext_t *context) {
 #endif
 }
 
+/* A library that was loaded by a relative path must be found from cufault's working folder too. */
+static void save_path(char *to, size_t size, const char *path) {
+    size_t used = 0;
+    if (*path && *path != '/' && getcwd(to, size - 1)) {
+        used = strlen(to);
+        to[used++] = '/';
+    }
+    size_t length = strnlen(path, size - 1 - used);
+    memcpy(to + used, path, length);
+    to[used + length] = '\0';
+}
+
 static void save_stack(SavedStack *saved, void *const *addresses, size_t count) {
-    static CodeAddress located[STACK_MAX_FRAMES];
-    stack_locate(addresses, count, located);
     saved->count = count;
-    for (size_t i = 0; i < count; i++) {
-        OWNED char *absolute = realpath(located[i].module, NULL);
-        saved->addresses[i].offset = located[i].offset;
-        snprintf(saved->addresses[i].module, sizeof saved->addresses[i].module, "%s", absolute ? absolute : "");
+    for (size_t i = 0; i < count && i < STACK_MAX_FRAMES; i++) {
+        CodeAddress located = stack_locate_without_lock(addresses[i]);
+        saved->addresses[i].offset = located.offset;
+        save_path(saved->addresses[i].module, sizeof saved->addresses[i].module, located.module);
     }
 }
 
-/* Of several processes, the first tells. It writes before it unwinds, which a small signal stack may not survive. */
-static void report(const Region *region, uint64_t address, void *instruction) {
-    static ManagedAccess access;
-    static CapturedStack stack;
-    OWNED char *path = session_path(guard.session, MANAGED_ACCESS_FILE);
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0)
-        return;
-    access.pid = (uint64_t)getpid();
-    access.tid = (uint64_t)gettid();
-    access.address = address;
-    access.base = region->start;
-    access.size = region->size;
-    access.work_call = region->work->call;
-    access.work_thread = region->work->thread;
-    access.work_occurrence = region->work->occurrence;
-    save_stack(&access.stacks[STACK_OF_ALLOCATION], region->allocation.stack, region->allocation.depth);
-    save_stack(&access.stacks[STACK_OF_WORK], region->work->stack, region->work->depth);
-    file_write_at(file, &access, sizeof access, 0);
-    stack_capture(&stack, instruction);
-    stack.addresses[0] = (char *)instruction + 1; /* Stacks are read as return addresses, which are past their call. */
-    save_stack(&access.stacks[STACK_OF_ACCESS], stack.addresses, stack.count);
-    file_write_at(file, &access, sizeof access, 0);
+static void unblock(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
 static void die(void) {
     signal(SIGSEGV, SIG_DFL);
     raise(SIGSEGV);
+}
+
+static void stop_reporting(int number) {
+    (void)number;
+    die();
+    unblock(SIGSEGV);
+}
+
+typedef struct {
+    const Region *region;
+    const Sighting *work;
+    uint64_t address;
+    char *instruction;
+} Fault;
+
+/* Only the unwinder may want a lock of the loader's. All else is written by then, and the process dies in any case. */
+static void add_callers(ManagedAccess *access, const Fault *fault) {
+    static CapturedStack stack;
+    signal(SIGALRM, stop_reporting);
+    unblock(SIGALRM);
+    alarm(REPORT_SECONDS);
+    stack_capture(&stack, fault->instruction);
+    stack.addresses[0] = fault->instruction + 1;
+    save_stack(&access->stacks[STACK_OF_ACCESS], stack.addresses, stack.count);
+}
+
+/* Of several processes, the first tells. */
+static void report(void *argument) {
+    static ManagedAccess access;
+    const Fault *fault = argument;
+    const Region *region = fault->region;
+    int file = open(guard.report_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0)
+        return;
+    access.pid = (uint64_t)getpid();
+    access.tid = (uint64_t)gettid();
+    access.address = fault->address;
+    access.base = region->start;
+    access.size = region->size;
+    access.work_call = fault->work->call;
+    access.work_thread = fault->work->thread;
+    access.work_occurrence = fault->work->occurrence;
+    save_stack(&access.stacks[STACK_OF_ALLOCATION], region->allocation.stack, region->allocation.depth);
+    save_stack(&access.stacks[STACK_OF_WORK], fault->work->stack, fault->work->depth);
+    /* Stacks are read as return addresses, which are past their call. */
+    save_stack(&access.stacks[STACK_OF_ACCESS], &(void *){fault->instruction + 1}, 1);
+    file_write_at(file, &access, sizeof access, 0);
+    add_callers(&access, fault);
+    file_write_at(file, &access, sizeof access, 0);
 }
 
 /* A handler that the program set while this one was in place may call this one back. */
@@ -84,18 +125,28 @@ static void pass_on(int number, siginfo_t *information, void *context) {
         action.sa_handler(number);
 }
 
+static const Region *live_region_at(uint64_t address) {
+    for (const RegionPlace *place = guard.places; place; place = place->next)
+        if (place->is_live && address - place->region.start < place->region.size)
+            return &place->region;
+    return NULL;
+}
+
 static void on_fault(int number, siginfo_t *information, void *context) {
-    if (information->si_code == SEGV_ACCERR && pthread_mutex_lock(&guard.lock) == 0) {
-        const Region *region = region_at(ARG(information->si_addr));
-        if (region && region->work) {
-            report(region, ARG(information->si_addr), faulting_instruction(context));
-            session_note_crash(guard.session, SIGSEGV);
-            die();
-            return;
-        }
-        pthread_mutex_unlock(&guard.lock);
+    static atomic_flag is_reporting = ATOMIC_FLAG_INIT;
+    const Region *region = information->si_code == SEGV_ACCERR ? live_region_at(ARG(information->si_addr)) : NULL;
+    Fault fault = {region, region ? region->work : NULL, ARG(information->si_addr), faulting_instruction(context)};
+    if (!fault.work) {
+        pass_on(number, information, context);
+        return;
     }
-    pass_on(number, information, context);
+    if (atomic_flag_test_and_set(&is_reporting)) {
+        sleep(REPORT_SECONDS); /* Another thread was first, and ends the process when it has told. */
+    } else {
+        session_note_crash(guard.session, SIGSEGV);
+        shelter_run(report, &fault);
+    }
+    die();
 }
 
 /* The program may set a handler at any time, so this looks at what is in place. Its mask and flags are kept. */

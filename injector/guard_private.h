@@ -31,8 +31,16 @@ typedef struct {
     bool has_queued_copy, is_in_graph;     /* The same, after the call has returned. */
     bool is_protected;
     Sighting allocation;
-    const Sighting *work; /* Why it was last protected. */
+    const Sighting *_Atomic work; /* Why it was last protected. */
 } Region;
+
+/* The fault handler can take no lock. So the place of a region is never freed, only used again, and the list of places
+ * only grows. */
+typedef struct RegionPlace {
+    Region region;
+    _Atomic bool is_live;
+    struct RegionPlace *next, *next_free;
+} RegionPlace;
 
 /* The lock is never held across a call to the driver. */
 extern struct Guard {
@@ -42,6 +50,8 @@ extern struct Guard {
     pthread_mutex_t lock;
     Tracker tracker; /* The `value` of its memory is a Region. */
     _Atomic size_t region_count;
+    RegionPlace *_Atomic places, *free_places;
+    char *report_path;
     Activity activity;
     Index work_of_stream, occurrences;
     uint64_t seq;

@@ -2,6 +2,7 @@
 #include "injector/guard_private.h"
 #include "injector/place.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -10,21 +11,45 @@ Region *region_at(uint64_t address) {
     return entry ? as_pointer(entry->value) : NULL;
 }
 
+/* mprotect fails when the process has too many mappings, or a sandbox forbids it. */
 void region_protect(Region *region, bool protects) {
-    if (protects != region->is_protected)
-        mprotect(as_pointer(region->start), region->size, protects ? PROT_NONE : PROT_READ | PROT_WRITE);
-    region->is_protected = protects;
+    if (protects == region->is_protected)
+        return;
+    if (mprotect(as_pointer(region->start), region->size, protects ? PROT_NONE : PROT_READ | PROT_WRITE) == 0) {
+        region->is_protected = protects;
+        return;
+    }
+    region->work = NULL; /* A fault in it would not be the program's. */
+    session_doubt(guard.session, DOUBT_NOT_INJECTED, "the guard could not %s managed memory: mprotect: %s",
+                  protects ? "protect" : "give back", strerror(errno));
+}
+
+static Region *keep_region(const Region *made) {
+    RegionPlace *place = guard.free_places;
+    if (place) {
+        guard.free_places = place->next_free;
+    } else {
+        place = heap_zeroed(sizeof *place);
+        place->next = guard.places;
+        guard.places = place;
+    }
+    memcpy(&place->region, made, sizeof *made);
+    place->is_live = true;
+    guard.region_count++;
+    return &place->region;
 }
 
 static void forget(const LedgerEntry *entry, void *unused) {
     (void)unused;
-    Region *region = as_pointer(entry->value);
-    if (!region)
+    RegionPlace *place = as_pointer(entry->value);
+    if (!place)
         return;
-    munmap(as_pointer(region->start), region->size);
+    place->is_live = false;
+    munmap(as_pointer(place->region.start), place->region.size);
+    free(place->region.attaching.marks);
+    place->next_free = guard.free_places;
+    guard.free_places = place;
     guard.region_count--;
-    free(region->attaching.marks);
-    free(region);
 }
 
 void regions_start(void) {
@@ -32,15 +57,13 @@ void regions_start(void) {
 }
 
 /* The region is NULL unless the call made one. */
-static void track(const Call *call, Region *region) {
+static void track(const Call *call, const Region *region) {
     ContextStack thread = {0};
     context_stack_push(&thread, current_context(guard.driver));
     pthread_mutex_lock(&guard.lock);
     LedgerEntry *entry = tracker_apply(&guard.tracker, &thread, call, ++guard.seq);
-    if (region) {
-        entry->value = (uintptr_t)region;
-        guard.region_count++;
-    }
+    if (region)
+        entry->value = (uintptr_t)keep_region(region);
     guard_refresh();
     pthread_mutex_unlock(&guard.lock);
 }
@@ -69,15 +92,14 @@ static CUresult allocate(const Attempt *attempt) {
         call_clear_outputs(call);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    Region *region = heap_zeroed(sizeof *region);
-    *region = (Region){.start = ARG(bytes),
-                       .size = size,
-                       .twin = *given,
-                       .first_attachment = (unsigned)call->args[2],
-                       .attachment = (unsigned)call->args[2]};
-    guard_sight(&region->allocation, attempt);
-    *given = region->start;
-    track(call, region);
+    Region region = {.start = ARG(bytes),
+                     .size = size,
+                     .twin = *given,
+                     .first_attachment = (unsigned)call->args[2],
+                     .attachment = (unsigned)call->args[2]};
+    guard_sight(&region.allocation, attempt);
+    *given = region.start;
+    track(call, &region);
     return CUDA_SUCCESS;
 }
 

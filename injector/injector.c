@@ -2,6 +2,7 @@
 
 #include "api/errors.h"
 #include "common/clock.h"
+#include "injector/first_attempts.h"
 #include "injector/guard.h"
 #include "injector/limiter.h"
 #include "injector/place.h"
@@ -9,8 +10,11 @@
 #include "injector/runaway.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static struct {
+    Session *session;
     const Driver *driver;
     Script *script;
     Scoreboard *scoreboard;
@@ -20,22 +24,32 @@ static struct {
     _Atomic bool is_poisoned;
 } injector;
 
-void injector_start(Session *session, const Driver *driver, void (*fail)(const char *message)) {
+bool injector_start(Session *session, const Driver *driver, void (*fail)(const char *message)) {
     /* A forked child abandons its parent's state, which another thread may have been changing. */
     memset(&injector, 0, sizeof injector);
     pthread_mutex_init(&injector.deferrals.lock, NULL);
+    injector.session = session;
     injector.driver = driver;
 
     Problem problem;
     Plan plan = {0};
-    if (!plan_load(&plan, session, &problem) || !(injector.scoreboard = scoreboard_open(session, &problem)))
-        fail(problem.text);
-    ScriptHost host = {fail, session->seed, &injector.scoreboard->used_chance, limiter_memory, limiter_change};
+    if (!(injector.scoreboard = scoreboard_open(session, &problem)) || !plan_load(&plan, session, &problem)) {
+        session_doubt(session, DOUBT_NOT_INJECTED, "process %d ran without them: %s", getpid(), problem.text);
+        return false;
+    }
+    ScriptHost host = {.fail = fail,
+                       .seed = session->seed,
+                       .used_chance = &injector.scoreboard->used_chance,
+                       .session = session,
+                       .memory = limiter_memory,
+                       .change_limits = limiter_change};
     injector.script = script_run(&plan, &host);
     plan_free(&plan);
 
     const ScriptResult *made = script_result(injector.script);
-    filters_start(session, driver, injector.script, fail);
+    if (!scoreboard_knows_expectations(injector.scoreboard, made, &problem))
+        fail(problem.text);
+    filters_start(session, driver, injector.script);
     limiter_start(driver, made->limit_rule ? &made->limits : NULL);
     guard_start(session, driver, made->guards_managed_memory);
     poison_start(driver);
@@ -45,6 +59,7 @@ void injector_start(Session *session, const Driver *driver, void (*fail)(const c
     for (size_t id = 0; id < API_CALL_COUNT; id++)
         injector.needs_more_than_counting[id] =
             limiter_watches(&api_calls[id]) || runaway_watches(id) || made->guards_managed_memory;
+    return true;
 }
 
 void injector_adjust_memory(int device, uint64_t *free_bytes, uint64_t *total_bytes) {
@@ -77,9 +92,10 @@ static void poison_if_sticky(DeferredError error, uint64_t context) {
     }
 }
 
+/* Not nanosleep, at which a thread can be cancelled: the call that is being delayed may be no such place. */
 static void sleep_through_signals(uint64_t nanoseconds) {
     struct timespec left = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
-    while (nanosleep(&left, &left) != 0 && errno == EINTR) {
+    while (syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &left, &left) != 0 && errno == EINTR) {
     }
 }
 
@@ -156,19 +172,32 @@ static __attribute__((noinline)) CUresult intervene(const Attempt *attempt, Turn
     } else {
         result = take_turn(attempt, turn, note);
     }
+    if (injection_made_result(note->injection))
+        session_note_progress(injector.session);
     if (runaway_watches(attempt->call->variant->call->id))
         runaway_follow(attempt, injection_made_result(note->injection));
     errno = saved_errno;
     return result;
 }
 
-CUresult injector_call(const Call *call, void *caller, uint32_t thread, InjectorNote *note) {
-    ApiCallId id = call->variant->call->id;
-    Attempt attempt = {call, caller, thread};
-    const RuleList *rules = rules_of_call[id];
-    Turn turn = rules ? turns_choose(rules, &attempt) : (Turn){0};
+static inline CUresult make_attempt(const Attempt *attempt, Turn turn, InjectorNote *note) {
+    ApiCallId id = attempt->call->variant->call->id;
     if (turn.rule || overrides_of_call[id] || injector.needs_more_than_counting[id] || injector.deferrals.any_pending ||
         injector.is_poisoned)
-        return intervene(&attempt, turn, note);
-    return driver_invoke(injector.driver, call);
+        return intervene(attempt, turn, note);
+    return driver_invoke(injector.driver, attempt->call);
+}
+
+CUresult injector_call(const Call *call, void *caller, uint32_t thread, InjectorNote *note) {
+    Attempt attempt = {call, caller, thread};
+    const RuleList *rules = rules_of_call[call->variant->call->id];
+    if (!rules)
+        return make_attempt(&attempt, (Turn){0}, note);
+    Choice choice;
+    if (!first_attempt_is_open() || !first_attempt_resume(injector.driver, &attempt, &choice))
+        turns_choose(rules, &attempt, NULL, &choice);
+    CUresult result = make_attempt(&attempt, choice.turn, note);
+    if (api_lacks_context((int)result) && !injection_made_result(note->injection))
+        first_attempt_keep(&attempt, rules, &choice);
+    return result;
 }

@@ -13,11 +13,14 @@ typedef struct {
 } InjectorNote;
 
 /* Runs the session's scripts. Call this once in a process, and again in a forked child. `fail` is told of an error in a
- * script, and must not return. */
-void injector_start(Session *session, const Driver *driver, void (*fail)(const char *message));
+ * script, and must not return. False, with a doubt noted, if the scripts are out of reach. Call it in the shelter. */
+bool injector_start(Session *session, const Driver *driver, void (*fail)(const char *message));
 
 /* Makes the call, or fails it. `thread` counts from 1. `note` is left alone unless something was injected. */
 CUresult injector_call(const Call *call, void *caller, uint32_t thread, InjectorNote *note);
 
 /* Turns the driver's figures for a device into those that the program would be given. */
 void injector_adjust_memory(int device, uint64_t *free_bytes, uint64_t *total_bytes);
+
+/* Tells that the process has a CUDA runtime, which may be linked into any of its files. */
+void injector_note_runtime(void);

@@ -5,6 +5,64 @@
 #include "common/text.h"
 #include "injector/script_private.h"
 
+static bool is_among(const ApiField *fields, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(fields[i].name, name))
+            return true;
+    return false;
+}
+
+static bool is_member_among(const ApiField *fields, size_t count, const char *name) {
+    for (const ApiField *field = fields; field < fields + count; field++)
+        if (field->members && ((field->role == API_STRUCT && is_among(field->members, field->member_count, name)) ||
+                               is_member_among(field->members, field->member_count, name)))
+            return true;
+    return false;
+}
+
+/* A rule can match calls with different arguments, so a field that some call has is nil on the others. */
+static bool some_call_has(const char *name, bool is_in_struct) {
+    for (const ApiVariant *variant = api_variants; variant < api_variants + API_VARIANT_COUNT; variant++)
+        if ((is_in_struct ? is_member_among : is_among)(variant->args, variant->arg_count, name))
+            return true;
+    return false;
+}
+
+static bool is_field_of_past_calls(const char *name) {
+    for (const char *const *field = lua_past_call_fields; *field; field++)
+        if (!strcmp(*field, name))
+            return true;
+    return false;
+}
+
+/* The __index of a call's table, or with its upvalue true, of a struct's. */
+static int get_absent_field(lua_State *lua) {
+    bool is_in_struct = lua_toboolean(lua, lua_upvalueindex(1));
+    if (lua_type(lua, 2) != LUA_TSTRING)
+        return 0;
+    const char *name = lua_tostring(lua, 2);
+    if ((!is_in_struct && is_field_of_past_calls(name)) || some_call_has(name, is_in_struct))
+        return 0;
+    Suggestion suggestion = {.typed = name};
+    for (const char *const *field = lua_past_call_fields; *field && !is_in_struct; field++)
+        suggestion_consider(&suggestion, *field);
+    for (lua_pushnil(lua); lua_next(lua, 1); lua_pop(lua, 1))
+        if (lua_type(lua, -2) == LUA_TSTRING)
+            suggestion_consider(&suggestion, lua_tostring(lua, -2));
+    script_error(lua, "no %s has a field '%s'%s", is_in_struct ? "struct" : "call", name,
+                 suggestion_phrase(&suggestion));
+}
+
+/* For the table on top of the stack. Otherwise a mistyped field would be nil, and a test of it would pass. */
+static void refuse_unknown_fields(lua_State *lua, bool is_struct) {
+    if (luaL_newmetatable(lua, is_struct ? "struct" : "call")) {
+        lua_pushboolean(lua, is_struct);
+        lua_pushcclosure(lua, get_absent_field, 1);
+        lua_setfield(lua, -2, "__index");
+    }
+    lua_setmetatable(lua, -2);
+}
+
 static void push_field(lua_State *lua, const ApiField *field, const char *at) {
     uint64_t value = field_load(field, at);
     if (field->role == API_STRUCT) {
@@ -15,6 +73,7 @@ static void push_field(lua_State *lua, const ApiField *field, const char *at) {
                 lua_setfield(lua, -2, member->name);
             }
         }
+        refuse_unknown_fields(lua, true);
     } else if (field->role == API_TEXT) {
         lua_pushstring(lua, at);
     } else if (field->role == API_RAW || field->role == API_TOKEN) {
@@ -53,13 +112,10 @@ static const Call *safe_copy(lua_State *lua, const Call *call) {
     return &copy->call;
 }
 
-/* A rule can match calls with different arguments, so a field that some call has is nil on the others. */
 static void check_field_name(lua_State *lua, const char *name) {
     Suggestion suggestion = {.typed = name};
-    for (const ApiVariant *variant = api_variants; variant < api_variants + API_VARIANT_COUNT; variant++)
-        for (unsigned arg = 0; arg < variant->arg_count; arg++)
-            if (!strcmp(variant->args[arg].name, name))
-                return;
+    if (some_call_has(name, false))
+        return;
     const ApiVariant *variant = script_of(lua)->call->variant;
     suggestion_consider(&suggestion, "name");
     for (unsigned arg = 0; arg < variant->arg_count; arg++)
@@ -109,7 +165,7 @@ void lua_call_push(lua_State *lua) {
 }
 
 void lua_call_push_table(lua_State *lua, const Call *call) {
-    lua_createtable(lua, 0, call->variant->arg_count + 10);
+    lua_createtable(lua, 0, call->variant->arg_count + 24);
     for (unsigned arg = 0; arg < call->variant->arg_count; arg++) {
         push_argument(lua, call, arg);
         lua_setfield(lua, -2, call->variant->args[arg].name);
@@ -118,6 +174,7 @@ void lua_call_push_table(lua_State *lua, const Call *call) {
     lua_setfield(lua, -2, "size");
     lua_pushstring(lua, call->variant->call->name);
     lua_setfield(lua, -2, "name");
+    refuse_unknown_fields(lua, false);
 }
 
 /* The output with the name of the key under the value on top of the stack, or -1. */

@@ -85,28 +85,69 @@ typedef struct {
     uint64_t seq;
 } Cursor;
 
+const char *const lua_past_call_fields[] = {
+    "seq",         "process",    "pid",    "thread",   "tid",      "name", "symbol",   "class",       "result",
+    "error",       "finished",   "failed", "routine",  "injected", "size", "start_ns", "duration_ns", "repeats",
+    "kernel_name", "driver_log", "stack",  "function", "file",     "line", NULL};
+
+static void set_number(lua_State *lua, const char *field, int64_t number) {
+    lua_pushinteger(lua, number);
+    lua_setfield(lua, -2, field);
+}
+
+static void set_flag(lua_State *lua, const char *field, bool flag) {
+    lua_pushboolean(lua, flag);
+    lua_setfield(lua, -2, field);
+}
+
+static void set_text(lua_State *lua, const char *field, const char *text) {
+    lua_pushstring(lua, *text ? text : NULL);
+    lua_setfield(lua, -2, field);
+}
+
+/* The columns of the view call_details. An argument of the same name comes first, as it does in a rule's callback. */
+static void set_details(lua_State *lua, const PastCall *past) {
+    const ApiVariant *variant = past->call->variant;
+    set_number(lua, "seq", (int64_t)past->seq);
+    set_number(lua, "process", past->process);
+    set_number(lua, "pid", past->pid);
+    set_number(lua, "thread", past->thread);
+    set_number(lua, "tid", past->tid);
+    set_number(lua, "start_ns", (int64_t)past->start_ns);
+    set_number(lua, "duration_ns", (int64_t)past->duration_ns);
+    set_number(lua, "repeats", (int64_t)past->repeats);
+    if (past->finished)
+        set_number(lua, "result", past->result);
+    if (past->stack)
+        set_number(lua, "stack", past->stack);
+    if (past->line)
+        set_number(lua, "line", past->line);
+    set_flag(lua, "finished", past->finished);
+    set_flag(lua, "failed", past->failed);
+    set_flag(lua, "routine", past->routine);
+    set_flag(lua, "injected", past->injected);
+    if (call_find_arg(past->call, "symbol") < 0)
+        set_text(lua, "symbol", variant->symbol);
+    set_text(lua, "class", api_class_name(variant->call->call_class));
+    set_text(lua, "error", past->failed ? error_name(past->result).text : "");
+    set_text(lua, "kernel_name", past->kernel_name);
+    set_text(lua, "driver_log", past->driver_log);
+    set_text(lua, "function", past->function);
+    set_text(lua, "file", past->file);
+}
+
 static int next_call(lua_State *lua) {
     Cursor *cursor = lua_touserdata(lua, lua_upvalueindex(1));
     PastCall past;
-    if (!cursor->read(cursor->source, cursor->seq, &cursor->wanted, &past))
+    watchdog_rest(true);
+    bool is_found = cursor->read(cursor->source, cursor->seq, &cursor->wanted, &past);
+    watchdog_rest(false);
+    if (!is_found)
         return 0;
     cursor->seq = past.seq;
     sandbox_renew_steps(script_of(lua)); /* The budget is for each call, however long the run. */
     lua_call_push_table(lua, past.call);
-    const ApiConstant numbers[] = {{"seq", (int64_t)past.seq},
-                                   {"pid", past.pid},
-                                   {"thread", past.thread},
-                                   {"start_ns", (int64_t)past.start_ns},
-                                   {"duration_ns", (int64_t)past.duration_ns},
-                                   {"result", past.result}};
-    for (size_t i = 0; i < COUNT_OF(numbers) - !past.finished; i++) {
-        lua_pushinteger(lua, numbers[i].value);
-        lua_setfield(lua, -2, numbers[i].name);
-    }
-    lua_pushstring(lua, past.failed ? error_name(past.result).text : NULL);
-    lua_setfield(lua, -2, "error");
-    lua_pushboolean(lua, past.injected);
-    lua_setfield(lua, -2, "injected");
+    set_details(lua, &past);
     return 1;
 }
 
@@ -130,9 +171,16 @@ Judgement script_judge(Script *script, Callback predicate, PastCallReader *read,
     *(Cursor *)lua_newuserdatauv(lua, sizeof(Cursor), 0) = (Cursor){.read = read, .source = source};
     lua_pushcclosure(lua, iterate, 1);
     sandbox_call(script, 1, 2 + MAX_EVIDENCE);
-    Judgement judgement = {.is_met = lua_toboolean(lua, first)};
-    snprintf(judgement.why, sizeof judgement.why, "%s",
-             lua_isnil(lua, first) ? "the function returned nothing; it must return true" : "");
+    /* Lua takes a text or a 0 for true, and whoever returns one most likely means a complaint or a count of them. */
+    Judgement judgement = {.is_met = lua_isboolean(lua, first) && lua_toboolean(lua, first)};
+    if (lua_isnil(lua, first))
+        snprintf(judgement.why, sizeof judgement.why, "the function returned nothing; it must return true");
+    else if (lua_type(lua, first) == LUA_TSTRING)
+        snprintf(judgement.why, sizeof judgement.why, "the function returned \"%.300s\"; it must return true",
+                 lua_tostring(lua, first));
+    else if (!lua_isboolean(lua, first))
+        snprintf(judgement.why, sizeof judgement.why, "the function returned a %s; it must return true",
+                 luaL_typename(lua, first));
     for (int i = first + 1; i < first + 2 + MAX_EVIDENCE && !judgement.is_met; i++) {
         if (lua_isstring(lua, i))
             snprintf(judgement.why, sizeof judgement.why, "%s", lua_tostring(lua, i));

@@ -161,12 +161,18 @@ static DeviceIncludes read_includes(const Options *options, DeviceIncludes earli
     return includes;
 }
 
+/* All limits are one rule, which a platform may have made. */
+static void require_limit_to_fire(lua_State *lua, Rule *rule) {
+    rule->label.is_optional = rule->label.is_of_platform = false;
+    sandbox_where(lua, rule->label.where, sizeof rule->label.where);
+}
+
 static int limit(lua_State *lua) {
     Script *script = script_of(lua);
     Limits *limits = &script->result.limits;
     if (script->running)
         script_require_start(lua, "a limit");
-    Options options = options_open(lua, 1, "limit", "device pinned address_space includes ");
+    Options options = options_open(lua, 1, "limit", "device pinned address_space includes optional ");
     lua_pushnil(lua);
     if (!lua_next(lua, 1))
         script_error(lua, "limit needs a size, as in limit { device = 2 * GiB }");
@@ -181,6 +187,8 @@ static int limit(lua_State *lua) {
         script->result.limit_rule = add_rule(
             lua, &(Rule){.label = {.action = RULE_LIMIT, .error = CUDA_ERROR_OUT_OF_MEMORY, .is_optional = true}},
             "limit");
+    if (script->running && option_type(&options, "optional") != LUA_TNIL && !option_flag(&options, "optional"))
+        require_limit_to_fire(lua, script->result.limit_rule);
     if (!script->running && script->host.change_limits)
         script->host.change_limits(limits);
     return 0;

@@ -59,6 +59,39 @@ bool scoreboard_enter(Scoreboard *scoreboard, Rule *const *rules, size_t count, 
     return entered || PROBLEM(problem, "a run can have at most %d rules", SCOREBOARD_MAX_RULES);
 }
 
+static uint64_t expectation_key(const Expectation *expectation) {
+    return hash_text(expectation->kind, expectation->where) | 1;
+}
+
+/* The place that has the key, or else the first free one, or else one past the last. */
+static size_t expectation_place(const Scoreboard *scoreboard, uint64_t key) {
+    size_t place = 0;
+    while (place < SCOREBOARD_MAX_RULES && scoreboard->expectations[place] && scoreboard->expectations[place] != key)
+        place++;
+    return place;
+}
+
+void scoreboard_enter_expectations(Scoreboard *scoreboard, const ScriptResult *made) {
+    for (size_t i = 0; i < made->expectation_count; i++) {
+        uint64_t key = expectation_key(&made->expectations[i]);
+        size_t place = expectation_place(scoreboard, key);
+        if (place < SCOREBOARD_MAX_RULES)
+            scoreboard->expectations[place] = key;
+    }
+}
+
+bool scoreboard_knows_expectations(const Scoreboard *scoreboard, const ScriptResult *made, Problem *problem) {
+    for (size_t i = 0; i < made->expectation_count; i++) {
+        size_t place = expectation_place(scoreboard, expectation_key(&made->expectations[i]));
+        if (place < SCOREBOARD_MAX_RULES && !scoreboard->expectations[place])
+            return PROBLEM(problem,
+                           "%s: this expectation is made in the program's process but not in cufault's, where it would "
+                           "be judged; make it whatever the environment is",
+                           made->expectations[i].where);
+    }
+    return true;
+}
+
 size_t scoreboard_rule_count(const Scoreboard *scoreboard) {
     size_t count = 0;
     while (count < SCOREBOARD_MAX_RULES && scoreboard->tallies[count].key)

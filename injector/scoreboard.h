@@ -1,7 +1,7 @@
 /* What each rule did, in a file that all processes of a run map. It is right even if they crash. */
 #pragma once
 
-#include "injector/rule.h"
+#include "injector/script.h"
 #include "session/session.h"
 
 enum { SCOREBOARD_MAX_RULES = 1024, SCOREBOARD_MAX_COUNTERS = 4096, TALLY_EXAMPLES = 4 };
@@ -32,6 +32,7 @@ typedef struct {
     _Atomic uint64_t last_link, counter_count;
     _Atomic uint64_t armed_by_program, fired_by_program; /* Its own rules have tallies of their own, with no key. */
     _Atomic bool used_chance;
+    uint64_t expectations[SCOREBOARD_MAX_RULES]; /* A key for each that cufault will judge, and then zeros. */
     Tally tallies[SCOREBOARD_MAX_RULES];
     Counter counters[SCOREBOARD_MAX_COUNTERS];
 } Scoreboard;
@@ -43,6 +44,10 @@ void scoreboard_close(Scoreboard *scoreboard);
 /* Finds each rule's tally; `tallies` may be NULL. A script may make different rules in different processes, so they are
  * known by what they say and where they were made, not by their order. */
 bool scoreboard_enter(Scoreboard *scoreboard, Rule *const *rules, size_t count, Tally **tallies, Problem *problem);
+
+/* cufault enters its expectations, and each process makes sure that its run of the scripts has made no other. */
+void scoreboard_enter_expectations(Scoreboard *scoreboard, const ScriptResult *made);
+bool scoreboard_knows_expectations(const Scoreboard *scoreboard, const ScriptResult *made, Problem *problem);
 
 /* A counter for one process. When the file has none left it is private, which costs only the report's detail. */
 Counter *scoreboard_new_counter(Scoreboard *scoreboard, const Tally *tally);

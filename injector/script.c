@@ -1,7 +1,7 @@
 #include "common/heap.h"
+#include "common/shelter.h"
 #include "injector/lua_options.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,8 +41,12 @@ bool script_run_late(Script *script, const char *text, Problem *problem) {
     script->running = &item;
     script->is_late = true;
     sandbox_renew_steps(script);
-    bool has_run = luaL_loadbufferx(lua, text, strlen(text), "=the program's rule", "t") == LUA_OK &&
-                   lua_pcall(lua, 0, 0, 0) == LUA_OK;
+    bool has_run = luaL_loadbufferx(lua, text, strlen(text), "=the program's rule", "t") == LUA_OK;
+    if (has_run) {
+        watchdog_enter(script, -1);
+        has_run = lua_pcall(lua, 0, 0, 0) == LUA_OK;
+        watchdog_leave(script);
+    }
     if (!has_run) {
         problem_describe(problem, "%s",
                          lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1)
@@ -58,8 +62,7 @@ const ScriptResult *script_result(const Script *script) {
     return &script->result;
 }
 
-/* Where a function was written, for a mistake in what it returned. */
-static void describe_function(lua_State *lua, int index, char *where, size_t size) {
+void script_describe_function(lua_State *lua, int index, char *where, size_t size) {
     lua_Debug function = {0};
     lua_pushvalue(lua, index);
     if (lua_isfunction(lua, -1))
@@ -84,14 +87,14 @@ static int choose_error(lua_State *lua) {
     lua_call(lua, 1, 1);
     if (!lua_toboolean(lua, 2))
         return 0;
-    describe_function(lua, 1, where, sizeof where);
+    script_describe_function(lua, 1, where, sizeof where);
     lua_pushinteger(lua, value_error(lua, 2, lua_pushfstring(lua, "%s: on", where)));
     return 1;
 }
 
 static int override(lua_State *lua) {
     char where[512];
-    describe_function(lua, 1, where, sizeof where);
+    script_describe_function(lua, 1, where, sizeof where);
     script_of(lua)->has_outputs = true;
     if (lua_isfunction(lua, 1))
         lua_call(lua, 1, 1);
@@ -101,22 +104,36 @@ static int override(lua_State *lua) {
     return 1;
 }
 
-static lua_Integer ask(Script *script, lua_CFunction how, Callback callback, const Call *call, uint32_t thread) {
-    int saved_errno = errno;
+typedef struct {
+    Script *script;
+    lua_CFunction how;
+    Callback callback;
+    const Call *call;
+    uint32_t thread;
+    lua_Integer answer;
+} Question;
+
+static void answer(void *argument) {
+    Question *question = argument;
+    Script *script = question->script;
     pthread_mutex_lock(&script->lock);
-    script->call = call;
-    script->thread = thread;
+    script->call = question->call;
+    script->thread = question->thread;
     script->has_outputs = false;
-    lua_pushcfunction(script->lua, how);
-    lua_rawgeti(script->lua, LUA_REGISTRYINDEX, callback);
+    lua_pushcfunction(script->lua, question->how);
+    lua_rawgeti(script->lua, LUA_REGISTRYINDEX, question->callback);
     lua_rawgeti(script->lua, LUA_REGISTRYINDEX, script->call_object);
     sandbox_call(script, 2, 1);
-    lua_Integer answer = lua_tointeger(script->lua, -1);
+    question->answer = lua_tointeger(script->lua, -1);
     lua_pop(script->lua, 1);
     script->call = NULL;
     pthread_mutex_unlock(&script->lock);
-    errno = saved_errno;
-    return answer;
+}
+
+static lua_Integer ask(Script *script, lua_CFunction how, Callback callback, const Call *call, uint32_t thread) {
+    Question question = {script, how, callback, call, thread, 0};
+    shelter_run(answer, &question);
+    return question.answer;
 }
 
 bool script_accepts(Script *script, Callback when, const Call *call, uint32_t thread) {

@@ -6,6 +6,10 @@
 
 typedef struct Script Script;
 
+/* The most processor time for one script or callback, and what is said of one that takes more. */
+enum { SCRIPT_MOST_SECONDS = 10 };
+#define SCRIPT_STUCK "still running after 10 s of processor time; does a pattern have too many ways to match?"
+
 typedef struct {
     uint64_t free_bytes, total_bytes;
 } MemoryState;
@@ -19,6 +23,7 @@ typedef struct {
     _Atomic bool *used_chance;
 
     /* NULL in cufault itself, where there are no calls to ask about. `device` is -1 for the call's own. */
+    Session *session;
     MemoryState (*memory)(const Call *call, int device);
     void (*change_limits)(const Limits *limits);
 } ScriptHost;
@@ -28,7 +33,7 @@ typedef struct {
     size_t rule_count;
     Expectation *expectations;
     size_t expectation_count;
-    const Rule *limit_rule; /* One of `rules`, or NULL. */
+    Rule *limit_rule; /* One of `rules`, or NULL. */
     Limits limits;
     bool guards_managed_memory;
 } ScriptResult;

@@ -86,30 +86,50 @@ static __attribute__((noinline)) bool takes_turn(const ArmedRule *armed, const A
            filters_match_stack(&armed->at, attempt) && armed->counter->turns++ < rule->times;
 }
 
-uint64_t turns_count(const ArmedRule *armed, const Attempt *attempt) {
-    if (armed->has_filters && !filters_accept(&armed->filters, attempt))
-        return 0;
+static inline bool passes_filters(const ArmedRule *armed, const Attempt *attempt) {
+    return !armed->has_filters || filters_accept(&armed->filters, attempt);
+}
+
+static inline uint64_t count_call(const ArmedRule *armed, const Attempt *attempt) {
     uint64_t count = atomic_fetch_add_explicit(&armed->counter->calls, 1, memory_order_relaxed) + 1;
     if (count < armed->nth)
         return 0;
     return (armed->is_plain ? count - armed->nth < armed->rule->times : takes_turn(armed, attempt, count)) ? count : 0;
 }
 
-Turn turns_choose(const RuleList *list, const Attempt *attempt) {
-    Turn turn = {0};
-    for (size_t i = 0; i < list->count; i++) {
-        const Rule *rule = list->rules[i]->rule;
-        uint64_t count = turns_count(list->rules[i], attempt);
-        if (!count)
+uint64_t turns_count(const ArmedRule *armed, const Attempt *attempt) {
+    return passes_filters(armed, attempt) ? count_call(armed, attempt) : 0;
+}
+
+static __attribute__((noinline)) void offer_turn(Turn *chosen, const ArmedRule *armed, const Attempt *attempt,
+                                                 uint64_t count) {
+    const Rule *rule = armed->rule;
+    int error = rule->label.error;
+    if (rule->label.action == RULE_ON &&
+        !(error = script_choose_error(turns.script, rule->callback, attempt->call, attempt->thread)))
+        return;
+    if (!chosen->rule || (chosen->rule->rule->label.is_of_platform && !rule->label.is_of_platform))
+        *chosen = (Turn){armed, count, error};
+}
+
+void turns_choose(const RuleList *list, const Attempt *attempt, const Choice *earlier, Choice *choice) {
+    *choice = (Choice){0};
+    /* Any other rule has had its whole effect on the earlier attempt. */
+    if (earlier && earlier->turn.rule && earlier->turn.rule->rule->label.action == RULE_DEFER)
+        choice->turn = earlier->turn;
+    uint64_t bit = 1;
+    for (size_t i = 0; i < list->count; i++, bit <<= 1) {
+        const ArmedRule *armed = list->rules[i];
+        if (earlier && !(earlier->filtered_out & bit))
             continue;
-        int error = rule->label.error;
-        if (rule->label.action == RULE_ON &&
-            !(error = script_choose_error(turns.script, rule->callback, attempt->call, attempt->thread)))
+        if (!passes_filters(armed, attempt)) {
+            choice->filtered_out |= bit;
             continue;
-        if (!turn.rule || (turn.rule->rule->label.is_of_platform && !rule->label.is_of_platform))
-            turn = (Turn){list->rules[i], count, error};
+        }
+        uint64_t count = count_call(armed, attempt);
+        if (count)
+            offer_turn(&choice->turn, armed, attempt, count);
     }
-    return turn;
 }
 
 void turns_note_firing(Turn turn, const Attempt *attempt) {

@@ -42,8 +42,14 @@ void turns_remove(ArmedRule *armed);
 /* Counts the call. Returns its count if it is the rule's turn, and otherwise 0. */
 uint64_t turns_count(const ArmedRule *armed, const Attempt *attempt);
 
-/* Every rule counts the call, and the first that fires wins. A platform's rules come last. */
-Turn turns_choose(const RuleList *list, const Attempt *attempt);
+typedef struct {
+    Turn turn;
+    uint64_t filtered_out; /* A bit for each of the list's first 64 rules that did not count the call. */
+} Choice;
+
+/* Every rule counts the call, and the first that fires wins. A platform's rules come last. If the call goes on from an
+ * `earlier` attempt, only the rules that did not count that one count it. */
+void turns_choose(const RuleList *list, const Attempt *attempt, const Choice *earlier, Choice *choice);
 
 void turns_note_firing(Turn turn, const Attempt *attempt);
 void turns_note_delivery(Turn turn, const Attempt *attempt);

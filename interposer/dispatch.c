@@ -4,20 +4,19 @@
 #include "include/cufault.h"
 #include "injector/injector.h"
 #include "injector/late_rules.h"
+#include "interposer/callers.h"
 #include "interposer/crashes.h"
 #include "interposer/observations.h"
 #include "recorder/recorder.h"
 #include "recorder/ticks.h"
 #include "stacks/capture.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <unistd.h>
 
 typedef struct {
     RecorderThread recorder; /* Its number is 0 until the thread's first call. */
-    bool is_inside;
+    bool is_inside, has_met_fault;
     int next_error;
     const char *next_reason;
 } Thread;
@@ -29,7 +28,7 @@ static struct {
     pthread_mutex_t lock;
     bool is_started, is_fork, records, injects;
     bool has_inherited_cuda; /* A process can have started for cufault.h alone. */
-    uint32_t thread_count;
+    _Atomic uint32_t thread_count;
     const RealDriver *real;
     pthread_key_t thread_key;
 } process = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -40,7 +39,9 @@ static void end_run(const char *message) {
 }
 
 static void end_thread(void *ended) {
-    recorder_thread_ends(&((Thread *)ended)->recorder);
+    RecorderThread *recorder = &((Thread *)ended)->recorder;
+    recorder_give_back(recorder->lane);
+    recorder->lane = NULL;
 }
 
 /* Only this much, because most children go on to exec. One that makes a call starts afresh. */
@@ -71,15 +72,12 @@ static void start_process(void) {
     uint32_t number = ++session->processes;
     session->recent_pids[number % SESSION_RECENT_PIDS] = getpid();
     process.records = session->records;
-    process.injects = session->injects;
     if (process.records)
         recorder_start(session, number, process.has_inherited_cuda);
-    if (process.injects)
-        injector_start(session, &process.real->driver, end_run);
+    process.injects = session->injects && injector_start(session, &process.real->driver, end_run);
 }
 
-static __attribute__((noinline)) void start(bool makes_call) {
-    int saved_errno = errno;
+static void start(void) {
     const RealDriver *real = real_driver();
     pthread_mutex_lock(&process.lock);
     if (!process.is_started) {
@@ -87,10 +85,15 @@ static __attribute__((noinline)) void start(bool makes_call) {
         start_process();
         process.is_started = true;
     }
-    if (makes_call)
-        thread.recorder.number = ++process.thread_count;
     pthread_mutex_unlock(&process.lock);
-    errno = saved_errno;
+}
+
+static void start_thread(void *unused) {
+    (void)unused;
+    start();
+    thread.recorder.number = ++process.thread_count;
+    if (process.real->session && (process.records || process.real->session->needs_stacks))
+        shelter_measure_stack();
 }
 
 /* For the replayer, which decides some failures itself: the thread's next call fails, as if by a rule of that name. */
@@ -99,8 +102,13 @@ API_EXPORT void cufault_fail_next(int error, const char *reason) {
     thread.next_reason = reason;
 }
 
-/* The other end of cufault.h. */
-API_EXPORT long cufault_control(int request, const char *text, long number) {
+typedef struct {
+    int request;
+    const char *text;
+    long number, answer;
+} Control;
+
+static long answer_control(int request, const char *text, long number) {
     static _Thread_local Problem *last_error;
     Session *session = real_driver()->session;
     if (!session || !text)
@@ -113,7 +121,9 @@ API_EXPORT long cufault_control(int request, const char *text, long number) {
         return request == CUFAULT_PRESENT || session->injects;
     if (!session->injects || request < CUFAULT_ARM || request > CUFAULT_DISARM)
         return 0;
-    start(false);
+    start();
+    if (!process.injects)
+        return 0;
     if (request != CUFAULT_ARM)
         return request == CUFAULT_FIRED ? late_rules_fired(number) : late_rules_disarm(number);
     Problem problem;
@@ -121,6 +131,18 @@ API_EXPORT long cufault_control(int request, const char *text, long number) {
     if (rules < 0)
         *(last_error = last_error ? last_error : heap_zeroed(sizeof problem)) = problem;
     return rules;
+}
+
+static void take_control(void *argument) {
+    Control *control = argument;
+    control->answer = answer_control(control->request, control->text, control->number);
+}
+
+/* The other end of cufault.h. */
+API_EXPORT long cufault_control(int request, const char *text, long number) {
+    Control control = {request, text, number, 0};
+    shelter_run(take_control, &control);
+    return control.answer;
 }
 
 static inline CUresult make_call(const Call *call, void *caller, InjectorNote *note) {
@@ -134,45 +156,68 @@ static inline CUresult make_call(const Call *call, void *caller, InjectorNote *n
                            : driver_invoke(&process.real->driver, call);
 }
 
+/* An expectation judges the pauses between attempts at a call, from the thread's first injected failure on. */
+static void time_pause(const Call *call, const InjectorNote *note, SpoolRemark *remark) {
+    thread.has_met_fault |= injection_made_result(note->injection);
+    if (thread.has_met_fault && process.real->session->has_timed_pauses[call->variant->call->id])
+        observe_scheduler(remark);
+}
+
+static void add_note(SpoolRemark *remark, const InjectorNote *note) {
+    size_t length = note->rule ? strnlen(note->rule, sizeof remark->rule - 1) : 0;
+    remark->injection = (uint8_t)note->injection;
+    remark->link = note->link;
+    if (length)
+        memcpy(remark->rule, note->rule, length);
+    remark->rule[length] = '\0';
+}
+
 static CUresult make_recorded_call(const Call *call, void *caller) {
     InjectorNote note = {0};
     /* Also after the key's destructor has run: another destructor may make calls, and it then runs again. */
     if (!thread.recorder.lane)
         pthread_setspecific(process.thread_key, &thread);
-    if (!recorder_enter(&thread.recorder, call, caller))
+    Lane *lane = recorder_enter(&thread.recorder, call, caller);
+    if (!lane)
         return make_call(call, caller, &note);
 
-    SpoolRemark remark;
-    remark.has_reading = false;
-    remark.log[0] = '\0';
-    log_listener = &remark;
+    SpoolRemark *remark = &lane->remark;
+    remark->has_reading = remark->has_scheduler = false;
+    remark->log[0] = '\0';
+    log_listener = remark;
     CUresult result = make_call(call, caller, &note);
+    if (process.injects)
+        time_pause(call, &note, remark);
     /* An injected failure has no duration to speak of. Its reading counts as that, so it cannot pass for a pause. */
-    uint64_t end = note.injection == INJECTION_FAILED ? 0 : recorder_returned(&thread.recorder);
+    uint64_t end = note.injection == INJECTION_FAILED ? 0 : recorder_returned(lane);
     log_listener = NULL;
     if (result != CUDA_SUCCESS || call->variant->call->call_class == CLASS_SETUP)
-        observe_memory(&process.real->driver, call, result, &remark);
-    if (remark.has_reading && process.injects)
-        injector_adjust_memory(remark.device, &remark.free_bytes, &remark.total_bytes);
+        observe_memory(&process.real->driver, call, result, remark);
+    if (remark->has_reading && process.injects)
+        injector_adjust_memory(remark->device, &remark->free_bytes, &remark->total_bytes);
     if (!end)
-        end = recorder_returned(&thread.recorder);
+        end = recorder_returned(lane);
 
-    bool is_remarkable = note.injection || remark.has_reading || remark.log[0];
-    if (is_remarkable) {
-        remark.injection = (uint8_t)note.injection;
-        remark.link = note.link;
-        snprintf(remark.rule, sizeof remark.rule, "%s", note.rule ? note.rule : "");
-    }
-    recorder_write(&thread.recorder, call, caller, result, end, is_remarkable ? &remark : NULL);
+    bool is_remarkable = note.injection || remark->has_reading || remark->has_scheduler || remark->log[0];
+    if (is_remarkable)
+        add_note(remark, &note);
+    recorder_write(lane, call, caller, result, end, is_remarkable);
+    if (lane != thread.recorder.lane)
+        recorder_give_back(lane);
     return result;
 }
 
 CUresult api_enter(const Call *call, void *caller) {
-    if (thread.is_inside) /* The driver is calling one of its own exports. */
-        return driver_invoke(&real_driver()->driver, call);
+    if (__builtin_expect(thread.is_inside, 0)) {
+        if (shelter_thread.is_inside || caller_is_nvidias(caller))
+            return driver_invoke(&real_driver()->driver, call);
+        /* The program has jumped out of its last call, or is in a signal handler that interrupted it. Nothing tells
+         * which, so that call keeps its lane, and finishes there if it ever returns. */
+        thread.recorder.lane = NULL;
+    }
     thread.is_inside = true;
     if (!thread.recorder.number)
-        start(true);
+        shelter_run(start_thread, NULL);
     CUresult result = process.records ? make_recorded_call(call, caller) : make_call(call, caller, &(InjectorNote){0});
     thread.is_inside = false;
     return result;

@@ -1,8 +1,10 @@
 #include "interposer/observations.h"
 
+#include "common/shelter.h"
+
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdio.h>
+#include <sys/param.h>
 
 _Thread_local SpoolRemark *log_listener __attribute__((tls_model("initial-exec")));
 
@@ -14,7 +16,13 @@ static void take_log_line(void *data, int level, char *line, size_t length) {
     while (length && line[length - 1] == '\n')
         length--;
     size_t used = strlen(log_listener->log);
-    snprintf(log_listener->log + used, sizeof log_listener->log - used, "%s%.*s", used ? "\n" : "", (int)length, line);
+    /* Not with snprintf: this is deep in the driver, on a stack that may be small. */
+    char *log = log_listener->log;
+    if (used && used + 1 < SPOOL_MAX_LOG)
+        log[used++] = '\n';
+    length = MIN(length, SPOOL_MAX_LOG - 1 - used);
+    memcpy(log + used, line, length);
+    log[used + length] = '\0';
 }
 
 void observations_start(const RealDriver *real) {
@@ -59,4 +67,13 @@ void observe_memory(const Driver *driver, const Call *call, CUresult result, Spo
         DRIVER_CALL(driver, cuCtxGetDevice, ARG(&remark->device)) == CUDA_SUCCESS &&
         DRIVER_CALL(driver, cuMemGetInfo, ARG(&remark->free_bytes), ARG(&remark->total_bytes)) == CUDA_SUCCESS;
     errno = saved_errno;
+}
+
+static void read_scheduler(void *argument) {
+    SpoolRemark *remark = argument;
+    remark->has_scheduler = thread_read_scheduler(&remark->scheduler);
+}
+
+void observe_scheduler(SpoolRemark *remark) {
+    shelter_run(read_scheduler, remark);
 }

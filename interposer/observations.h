@@ -1,4 +1,5 @@
-/* What the trace gets from the driver besides the call itself: its log lines, and how much memory is free. */
+/* What the trace gets besides the call itself: the driver's log lines, how much memory is free, and how long the thread
+ * has waited for a core. */
 #pragma once
 
 #include "interposer/real_driver.h"
@@ -13,3 +14,5 @@ extern _Thread_local SpoolRemark *log_listener __attribute__((tls_model("initial
 /* Reads the free memory after a failure, and when a context that was just made or retained is first current. Never
  * creates a context. */
 void observe_memory(const Driver *driver, const Call *call, CUresult result, SpoolRemark *remark);
+
+void observe_scheduler(SpoolRemark *remark);

@@ -2,6 +2,7 @@
  * of the variant that it gives the same answer for. Comparing with dlsym would not do: behind a loader, as on WSL2,
  * the two differ. */
 #include "api/entry.h"
+#include "injector/injector.h"
 #include "interposer/real_driver.h"
 
 #include <dlfcn.h>
@@ -43,6 +44,8 @@ static void *entry_for_call(const ApiCall *call, void *answer, int version) {
 static void *swap(const char *name, void *answer, int version) {
     const ApiCall *call = api_find_call(name);
     void *entry;
+    if (!strcmp(name, "cuGetExportTable"))
+        injector_note_runtime();
     if (!strcmp(name, "cuGetProcAddress")) {
         entry = answer == answer_for(name, GET_PROC_ADDRESS_SINCE, false) ? (void *)api_get_proc_address : NULL;
         if (version >= GET_PROC_ADDRESS_V2_SINCE && answer == answer_for(name, GET_PROC_ADDRESS_V2_SINCE, false))
@@ -53,10 +56,9 @@ static void *swap(const char *name, void *answer, int version) {
         return answer;
     }
     if (!entry && real_driver()->session)
-        session_notice(real_driver()->session,
-                       "warning: this driver has a version of %s (CUDA %d.%d) that is newer than cufault; calls to it "
-                       "were not hooked",
-                       name, version / 1000, version % 1000 / 10);
+        session_doubt(real_driver()->session, DOUBT_UNHOOKED_CALL,
+                      "this driver has a version of %s (CUDA %d.%d) that is newer than cufault", name, version / 1000,
+                      version % 1000 / 10);
     return entry ? entry : answer;
 }
 

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "recorder/merger.h"
 #include "recorder/ticks.h"
+#include "store/routine.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -85,34 +86,52 @@ bool collector_work(Collector *collector) {
     return store_some(collector, false);
 }
 
-/* `loss` is why calls are missing, or NULL. */
-static bool close_trace(TraceWriter *writer, const Facts *ending, const char *loss, Problem *problem) {
-    Facts facts = {0};
-    trace_facts(writer_trace(writer), 1, &facts);
-    if (loss && !*facts_text(&facts, "cut.after"))
-        facts_set(&facts, "cut.after", "%" PRIu64, writer_last_seq(writer));
-    if (loss)
-        facts_set(&facts, "cut.reason", "%s", loss);
-    bool is_cut = *facts_text(&facts, "cut.after");
-    if (is_cut) {
-        writer_set_fact(writer, 1, "cut.after", facts_text(&facts, "cut.after"));
-        writer_set_fact(writer, 1, "cut.reason", facts_text(&facts, "cut.reason"));
-    }
-    facts_free(&facts);
-    writer_set_facts(writer, 1, ending);
-    writer_set_fact(writer, 1, "state", is_cut ? "cut" : "complete");
+/* `loss` is why calls are missing, or NULL. Adds the doubts that the trace then has, or was meant to have. */
+static bool close_trace(TraceWriter *writer, const Facts *ending, const char *loss, Doubts *doubts, Problem *problem) {
+    Facts stored = {0};
+    Facts closing = {0};
+    trace_facts(writer_trace(writer), 1, &stored);
+    facts_add_all(&closing, ending);
+    if (*facts_text(&stored, "cut.after"))
+        facts_set(&closing, "cut.after", "%s", facts_text(&stored, "cut.after"));
+    else if (loss)
+        facts_set(&closing, "cut.after", "%" PRIu64, writer_last_seq(writer));
+    bool is_cut = *facts_text(&closing, "cut.after");
+    if (is_cut)
+        facts_set(&closing, "cut.reason", "%s", loss ? loss : facts_text(&stored, "cut.reason"));
+    facts_set(&closing, "state", is_cut ? "cut" : "complete");
+    writer_set_facts(writer, 1, &closing);
     writer_remove_fact(writer, 1, "spool");
     writer_remove_fact(writer, 1, "spool.origin");
+    doubts_free(doubts);
+    doubts_from_facts(doubts, &closing, 1);
+    facts_free(&stored);
+    facts_free(&closing);
     return writer_finish(writer, problem);
 }
 
-static bool spool_is_whole(const Collector *collector, Problem *loss) {
+static bool has_every_call(const Collector *collector, const Facts *ending, Problem *loss) {
     const Session *session = collector->session;
+    const char *lost = facts_text(ending, DOUBT_FACT_PREFIX "lost-calls");
+    if (*lost)
+        return PROBLEM(loss, "%s", lost);
     if (session->cut_errno)
         return PROBLEM(loss, "the spool in the temporary folder could not be written: %s",
                        strerror((int)session->cut_errno));
+    if (collector->merger.has_lost_lane)
+        return PROBLEM(loss, MERGER_LOST_LANE);
     return !collector->merger.met_damage ||
            PROBLEM(loss, "the spool was damaged, perhaps by a wild pointer in the program");
+}
+
+static uint64_t count_routine_failures(const Intake *intake, Trace *trace) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < intake->unsure_count; i++) {
+        TraceCall row;
+        trace_seek(trace, intake->unsure_failures[i]);
+        count += trace_next_call(trace, &row) && trace_call_is_routine(trace, &row);
+    }
+    return count;
 }
 
 bool collector_finish(Collector *collector, const Facts *ending, CollectorSummary *summary, Problem *problem) {
@@ -121,28 +140,35 @@ bool collector_finish(Collector *collector, const Facts *ending, CollectorSummar
     while (store_some(collector, true)) {
     }
     Problem loss;
-    bool whole = spool_is_whole(collector, &loss);
+    bool is_whole = has_every_call(collector, ending, &loss);
     const Intake *intake = &collector->intake;
-    *summary = (CollectorSummary){intake->calls, intake->failures, intake->keep != KEEP_EVERYTHING,
-                                  intake->calls && !intake->saw_lines};
+    TraceWriter *writer = collector->writer;
+    *summary = (CollectorSummary){.calls = intake->calls,
+                                  .failures = intake->failures,
+                                  .lacks_lines = line_survey_wants_lines(&intake->lines),
+                                  .scheduler_readings = intake->scheduler_readings};
     end_intake(collector);
-    if (collector->failed || !close_trace(collector->writer, ending, whole ? NULL : loss.text, &collector->failure)) {
-        whole = false;
-        loss = collector->failure;
+    bool is_readable = true;
+    if (!collector->failed &&
+        close_trace(writer, ending, is_whole ? NULL : loss.text, &summary->doubts, &collector->failure)) {
+        summary->failures -= count_routine_failures(intake, writer_trace(writer));
+    } else {
         summary->calls = 0;
-        writer_abandon_uncommitted(collector->writer);
-        close_trace(collector->writer, ending, loss.text, &collector->failure);
+        writer_abandon_uncommitted(writer);
+        is_readable = close_trace(writer, ending, collector->failure.text, &summary->doubts, problem);
     }
-    if (!whole)
-        problem_describe(problem, "the trace is cut after call %" PRIu64 ": %s", writer_last_seq(collector->writer),
-                         loss.text);
-    if (writer_file_is_gone(collector->writer)) {
-        whole = PROBLEM(problem, "the trace was deleted or moved while it was being written");
+    if (writer_file_is_gone(writer)) {
+        is_readable = PROBLEM(problem, "the trace was deleted or moved while it was being written");
         summary->calls = 0;
     }
-    writer_close(collector->writer);
+    writer_close(writer);
     free(collector);
-    return whole;
+    return is_readable;
+}
+
+void collector_summary_free(CollectorSummary *summary) {
+    doubts_free(&summary->doubts);
+    index_free_objects(&summary->scheduler_readings, NULL);
 }
 
 /* The trace may be a stranger's, and the folder that it names is about to be deleted. */
@@ -163,13 +189,35 @@ static Session *open_own_spool(const Facts *facts) {
 
 static bool repair_without_spool(TraceWriter *writer, const Facts *facts, const Facts *ending, Problem *problem) {
     builder_finish(builder_create(writer));
-    if (close_trace(writer, ending, "its recorder was killed, and its spool is gone", problem))
+    Doubts doubts = {0};
+    if (close_trace(writer, ending, "its recorder was killed, and its spool is gone", &doubts, problem))
         problem_describe(problem,
                          "the spool %s is gone, on another machine or from another cufault version; the trace can be "
                          "read, but is cut after call %" PRIu64,
                          facts_text(facts, "spool"), writer_last_seq(writer));
+    doubts_free(&doubts);
     writer_close(writer);
     return false;
+}
+
+/* The program's processes may have noted doubts that cufault did not live to see. */
+static bool finish_repair(Collector *collector, const Facts *repaired, Problem *problem) {
+    Doubts noted = {0};
+    Facts ending = {0};
+    CollectorSummary summary;
+    session_doubts(collector->session, &noted);
+    doubts_to_facts(&noted, &ending);
+    facts_add_all(&ending, repaired);
+    bool is_whole = collector_finish(collector, &ending, &summary, problem);
+    const Doubt *cut = doubts_find(&summary.doubts, DOUBT_CUT_TRACE);
+    if (is_whole && cut) {
+        OWNED char *text = doubt_text(cut);
+        is_whole = PROBLEM(problem, "%s", text);
+    }
+    collector_summary_free(&summary);
+    doubts_free(&noted);
+    facts_free(&ending);
+    return is_whole;
 }
 
 static bool repair(TraceWriter *writer, const Facts *facts, Problem *problem) {
@@ -191,14 +239,15 @@ static bool repair(TraceWriter *writer, const Facts *facts, Problem *problem) {
             problem_describe(problem,
                              "the program is still running, as process %" PRIu32 "; repair the trace when it has ended",
                              live_pid);
+        index_free_objects(&collector->intake.scheduler_readings, NULL);
         end_intake(collector);
         writer_close(writer);
         free(collector);
         session_close(session);
         return false;
     }
-    bool whole = collector_finish(collector, &ending, &(CollectorSummary){0}, problem);
-    session_destroy(session);
+    bool whole = finish_repair(collector, &ending, problem);
+    session_destroy(session, false);
     return whole;
 }
 

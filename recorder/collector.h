@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/facts.h"
+#include "common/index.h"
 #include "session/session.h"
 #include "stacks/symbols.h"
 
@@ -24,14 +25,16 @@ Collector *collector_start(Session *session, const CollectorOptions *options, co
 bool collector_work(Collector *collector);
 
 typedef struct {
-    uint64_t calls, failures;
-    bool reached_max_size;
-    bool lacks_lines; /* There were call sites, and none had a file and line. */
+    uint64_t calls, failures; /* Routine errors are no failures here. */
+    bool lacks_lines;         /* Building the program with -g would give its call sites their files and lines. */
+    Doubts doubts;            /* Those of `ending`, and whether the trace is cut. */
+    Index scheduler_readings; /* A SchedulerReading for some seqs. The trace does not keep them. */
 } CollectorSummary;
 
-/* Stores the rest and `ending`, and frees the collector. If calls were lost, the trace says so too, and stays readable.
- */
+/* Stores the rest and `ending`, and frees the collector. A trace that lost calls says so, and stays readable. False if
+ * there is no trace to read. Free the summary either way. */
 bool collector_finish(Collector *collector, const Facts *ending, CollectorSummary *summary, Problem *problem);
+void collector_summary_free(CollectorSummary *summary);
 
 typedef enum { REPAIR_FAILED, REPAIR_NOT_NEEDED, REPAIR_DONE } RepairOutcome;
 

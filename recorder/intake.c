@@ -2,6 +2,7 @@
 
 #include "common/numbers.h"
 #include "recorder/ticks.h"
+#include "store/routine.h"
 
 #include <stdio.h>
 
@@ -13,7 +14,8 @@ void intake_begin(Intake *intake, Session *session, TraceWriter *writer, uint64_
                        .max_size = max_size};
     Facts facts = {0};
     trace_facts(writer_trace(writer), 1, &facts);
-    intake->keep = *facts_text(&facts, "cut.after") ? KEEP_FAILURES : KEEP_EVERYTHING;
+    intake->is_cut = *facts_text(&facts, "cut.after");
+    intake->keep = strcmp(facts_text(&facts, "cut.reason"), CAPPED_REASON) ? KEEP_EVERYTHING : KEEP_FAILURES;
     facts_free(&facts);
 }
 
@@ -22,13 +24,19 @@ void intake_end(Intake *intake) {
     index_clear(&intake->stack_ids);
 }
 
+void intake_cut(Intake *intake, const char *reason) {
+    if (intake->is_cut)
+        return;
+    char seq[24];
+    snprintf(seq, sizeof seq, "%llu", (unsigned long long)builder_last_seq(intake->builder));
+    writer_set_fact(intake->writer, 1, "cut.after", seq);
+    writer_set_fact(intake->writer, 1, "cut.reason", reason);
+    intake->is_cut = true;
+}
+
 static void keep_less(Intake *intake) {
-    if (intake->keep++ == KEEP_EVERYTHING) {
-        char seq[24];
-        snprintf(seq, sizeof seq, "%llu", (unsigned long long)builder_last_seq(intake->builder));
-        writer_set_fact(intake->writer, 1, "cut.after", seq);
-        writer_set_fact(intake->writer, 1, "cut.reason", "it reached --max-size; after that it has only failures");
-    }
+    intake->keep++;
+    intake_cut(intake, CAPPED_REASON);
     if (intake->session->keep < intake->keep)
         intake->session->keep = intake->keep;
 }
@@ -88,7 +96,7 @@ void intake_stack(Intake *intake, LaneReader *lane, const RecordHead *record) {
         bytes += 64 + strlen(frames[i].function) + strlen(frames[i].file);
     make_room(intake, bytes);
     size_t site = stack_site(frames, count);
-    intake->saw_lines |= frames[site].line != 0;
+    line_survey_add(&intake->lines, frames, count, site);
     if (intake->keep != KEEP_NOTHING)
         writer_add_stack(intake->writer, ((const StackRecord *)record)->identity, frames, count, site);
 }
@@ -135,6 +143,14 @@ static bool is_kept(Intake *intake, const SpoolCall *call) {
     return intake->keep == KEEP_EVERYTHING || (notable && intake->keep == KEEP_FAILURES);
 }
 
+static void count_failure(Intake *intake, const TraceCall *row) {
+    if (!trace_call_failed(row) || (row->result == CUDA_ERROR_DEINITIALIZED && !trace_call_injected(row)))
+        return;
+    intake->failures++;
+    if (result_may_be_routine(row->result) && intake->unsure_count < INTAKE_MOST_UNSURE)
+        intake->unsure_failures[intake->unsure_count++] = row->seq;
+}
+
 void intake_call(Intake *intake, int64_t process, int64_t thread, const SpoolCall *call, PollRun *polls) {
     uint64_t origin = intake->session->origin_ticks;
     bool foldable = is_foldable(call);
@@ -166,7 +182,10 @@ void intake_call(Intake *intake, int64_t process, int64_t thread, const SpoolCal
     }
     builder_add(intake->builder, process, &row);
     intake->calls++;
-    intake->failures += trace_call_failed(&row);
+    count_failure(intake, &row);
+    if (call->has_remark && call->remark.has_scheduler)
+        *(SchedulerReading *)index_object(&intake->scheduler_readings, row.seq, sizeof(SchedulerReading)) =
+            call->remark.scheduler;
     if (foldable)
         *polls = (PollRun){.seq = row.seq,
                            .repeats = 1,

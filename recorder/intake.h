@@ -5,7 +5,10 @@
 #include "common/index.h"
 #include "recorder/builder.h"
 #include "recorder/lane_reader.h"
+#include "stacks/origin.h"
 #include "stacks/symbols.h"
+
+enum { INTAKE_MOST_UNSURE = 4096 };
 
 typedef struct {
     Session *session;
@@ -17,8 +20,12 @@ typedef struct {
     uint64_t unmeasured_size; /* At most this much was written since the file was last measured. */
     uint64_t room;            /* What was then left for the calls that `keep` allows. */
     KeepPolicy keep;
+    bool is_cut;
     uint64_t calls, failures;
-    bool saw_lines;
+    uint64_t unsure_failures[INTAKE_MOST_UNSURE]; /* The seqs of those that later calls may show to be routine. */
+    size_t unsure_count;
+    LineSurvey lines;
+    Index scheduler_readings; /* By seq. Whoever ends the intake takes these over. */
 } Intake;
 
 /* A thread's run of identical polls. Starts zeroed. */
@@ -31,6 +38,10 @@ typedef struct {
 } PollRun;
 
 void intake_begin(Intake *intake, Session *session, TraceWriter *writer, uint64_t max_size, Symbols *symbols);
+
+/* Marks the trace as whole only up to the last call that it has now, unless it is cut already. */
+void intake_cut(Intake *intake, const char *reason);
+
 void intake_process(Intake *intake, const SpoolProcess *process);
 
 /* Returns the thread's id, or 0 if the record is damaged or there is no room for it. */

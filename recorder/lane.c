@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -46,18 +45,7 @@ static LaneFile *map_new_file(const char *path) {
     return mapping;
 }
 
-/* open and pwrite are cancellation points, and the call being recorded may not be one. */
-#define WITHOUT_SIDE_EFFECTS(statement)                                                                                \
-    do {                                                                                                               \
-        int saved_errno = errno;                                                                                       \
-        int cancel_state;                                                                                              \
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);                                                 \
-        statement;                                                                                                     \
-        pthread_setcancelstate(cancel_state, NULL);                                                                    \
-        errno = saved_errno;                                                                                           \
-    } while (0)
-
-static Lane *open_or_cut(Session *session, const SpoolProcess *process) {
+Lane *lane_open(Session *session, const SpoolProcess *process) {
     uint32_t number = ++session->lanes;
     OWNED char *path = heap_format(SPOOL_LANE_NAME, session->folder, number);
     LaneFile *file = map_new_file(path);
@@ -67,16 +55,11 @@ static Lane *open_or_cut(Session *session, const SpoolProcess *process) {
     }
     file->process = *process;
     file->magic = SPOOL_MAGIC;
+    session->usable_lanes++;
     Lane *lane = heap_zeroed(sizeof *lane);
     lane->file = file;
     lane->session = session;
     lane->number = number;
-    return lane;
-}
-
-Lane *lane_open(Session *session, const SpoolProcess *process) {
-    Lane *lane;
-    WITHOUT_SIDE_EFFECTS(lane = open_or_cut(session, process));
     return lane;
 }
 
@@ -98,15 +81,19 @@ static bool write_block_or_cut(const Lane *lane) {
     return written;
 }
 
+static void start_block(void *argument) {
+    Lane *lane = argument;
+    if (!write_block_or_cut(lane))
+        return;
+    lane->position += SPOOL_BLOCK_WORDS - lane->position % SPOOL_BLOCK_WORDS;
+    /* An exchange, so that the collector sees the new position before it can see the block overwritten. */
+    atomic_exchange(&lane->file->position, lane->position);
+}
+
 bool lane_start_block(Lane *lane) {
-    bool written;
-    WITHOUT_SIDE_EFFECTS(written = write_block_or_cut(lane));
-    if (written) {
-        lane->position += SPOOL_BLOCK_WORDS - lane->position % SPOOL_BLOCK_WORDS;
-        /* An exchange, so that the collector sees the new position before it can see the block overwritten. */
-        atomic_exchange(&lane->file->position, lane->position);
-    }
-    return written;
+    uint64_t before = lane->position;
+    shelter_run(start_block, lane);
+    return lane->position != before;
 }
 
 /* A library loaded by a relative path must be found from the collector's working folder too. */
@@ -116,13 +103,23 @@ static char *append_path(char *end, const char *limit, const char *path) {
     return stpcpy(end, (ptrdiff_t)strlen(kept) < limit - end ? kept : "") + 1;
 }
 
-static uint64_t write_stack(Lane *lane, void *const *addresses, size_t count) {
+typedef struct {
+    Lane *lane;
+    void *const *addresses;
+    size_t count;
+    uint64_t identity; /* Stays 0 if it cannot be written. */
+} NewStack;
+
+static void write_stack(void *argument) {
     enum { MAX_WORDS = 1536 };
+    NewStack *stack = argument;
+    Lane *lane = stack->lane;
+    size_t count = stack->count;
     CodeAddress located[STACK_MAX_FRAMES];
-    uint64_t identity = stack_locate(addresses, count, located);
+    uint64_t identity = stack_locate(stack->addresses, count, located);
     StackRecord *record = lane_reserve(lane, MAX_WORDS);
     if (!record)
-        return 0;
+        return;
     uint64_t *offsets = (uint64_t *)(record + 1);
     char *end = (char *)(offsets + count);
     const char *limit = (char *)record + MAX_WORDS * sizeof(uint64_t) - 2 * (size_t)STACK_MAX_FRAMES;
@@ -134,7 +131,7 @@ static uint64_t write_stack(Lane *lane, void *const *addresses, size_t count) {
     size_t words = (size_t)(end - (char *)record + 7) / sizeof(uint64_t);
     *record = (StackRecord){{(uint16_t)words, RECORD_STACK, 0}, identity, count};
     lane_commit(lane, &record->head);
-    return identity;
+    stack->identity = identity;
 }
 
 uint64_t lane_stack(Lane *lane, void *const *addresses, size_t count) {
@@ -148,7 +145,9 @@ uint64_t lane_stack(Lane *lane, void *const *addresses, size_t count) {
     if (pair[0].addresses_hash != hash) {
         pair[1] = pair[0];
         pair[0].addresses_hash = hash;
-        WITHOUT_SIDE_EFFECTS(pair[0].identity = write_stack(lane, addresses, count));
+        NewStack stack = {lane, addresses, count, 0};
+        shelter_run(write_stack, &stack);
+        pair[0].identity = stack.identity;
     }
     return pair[0].identity;
 }

@@ -13,6 +13,13 @@ typedef struct Lane {
     uint64_t unloads, unloads_checked_at;
     uint32_t number;
     struct Lane *next_idle;
+
+    /* Of the call in progress. They are here, and not in its frame or its thread, because a program can jump out of a
+     * call, or make another from a signal handler. */
+    bool only_failures, has_whole_stack;
+    uint64_t exchanged_input; /* What an in-and-out argument held on the way in. */
+    SpoolRemark remark;
+
     struct {
         void *address;
         uint64_t identity;
@@ -22,7 +29,8 @@ typedef struct Lane {
     } known_stacks[LANE_KNOWN_STACKS];
 } Lane;
 
-/* When these two fail they cut the recording, for every process: the trace is then a true beginning of the run. */
+/* When these two fail they cut the recording, for every process: the trace is then a true beginning of the run.
+ * Call the first in the shelter. */
 Lane *lane_open(Session *session, const SpoolProcess *process);
 bool lane_start_block(Lane *lane);
 

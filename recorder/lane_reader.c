@@ -38,11 +38,11 @@ bool lane_reader_open(LaneReader *reader, const char *folder, uint32_t number, u
     return true;
 }
 
-static bool writer_has_gone(const LaneReader *reader) {
+static bool writer_has_gone(LaneReader *reader) {
     OWNED char *path = lane_path(reader);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
-        return true;
+        return reader->was_removed = true;
     bool unlocked = flock(descriptor, LOCK_SH | LOCK_NB) == 0;
     close(descriptor);
     return unlocked;
@@ -59,6 +59,9 @@ uint64_t lane_reader_refresh(LaneReader *reader) {
     uint32_t state = file->state;
     const ApiVariant *variant = hooked_variant(file->variant);
     uint64_t start = file->start;
+    reader->running.variant = state == LANE_RUNNING && !reader->is_dead ? variant : NULL;
+    reader->running_since = start;
+    memcpy(reader->running.args, file->args, sizeof file->args);
     reader->limit = file->position;
     bool stands_at_its_return = state == LANE_RUNNING && variant && !api_stands_at_entry(variant->call);
     return reader->is_dead || reader->is_damaged || state == LANE_IDLE || stands_at_its_return ? UINT64_MAX : start;

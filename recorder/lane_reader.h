@@ -15,6 +15,12 @@ typedef struct {
     uint64_t block_end;
     uint64_t first_segment; /* Those before it have been removed. */
     bool is_dead, is_damaged;
+    bool was_removed; /* Someone else has deleted its file, so whether its writer lives cannot be told. */
+
+    /* The call that was in the driver at the last refresh; its variant is NULL if there was none. Its pointers are the
+     * program's, and cannot be followed. */
+    Call running;
+    uint64_t running_since;
 } LaneReader;
 
 /* False if the lane is not there, or its writer has not finished making it. */

@@ -3,6 +3,7 @@
 #include "common/heap.h"
 #include "common/numbers.h"
 #include "common/text.h"
+#include "recorder/overlap.h"
 #include "recorder/ticks.h"
 
 #include <dirent.h>
@@ -35,8 +36,27 @@ static void add_lane(Merger *merger, uint32_t number) {
     index_put(&merger->known_lanes, number, true);
 }
 
+static void note_lost_lane(Merger *merger) {
+    merger->has_lost_lane = true;
+    intake_cut(merger->intake, MERGER_LOST_LANE);
+}
+
+/* In a repair, lanes are also missing because the first collector was done with them. */
+static void account_for_lanes(Merger *merger, uint32_t usable) {
+    enum { MOST_LANES = 1 << 20 };
+    const Intake *intake = merger->intake;
+    if (merger->has_lost_lane || merger->known_lanes.count >= usable)
+        return;
+    for (uint32_t number = 1; number <= intake->session->lanes && number < MOST_LANES; number++)
+        if (!index_get(&merger->known_lanes, number) && writer_progress(intake->writer, number).position)
+            index_put(&merger->known_lanes, number, true);
+    if (merger->known_lanes.count < usable && intake->keep != KEEP_NOTHING)
+        note_lost_lane(merger);
+}
+
 static void find_new_lanes(Merger *merger) {
     static const char prefix[] = "lane-";
+    uint32_t usable = merger->intake->session->usable_lanes;
     DIR *folder = opendir(merger->intake->session->folder);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         uint64_t number;
@@ -46,6 +66,7 @@ static void find_new_lanes(Merger *merger) {
     }
     if (folder)
         closedir(folder);
+    account_for_lanes(merger, usable);
 }
 
 static bool read_call(Merger *merger, MergedLane *lane) {
@@ -92,6 +113,50 @@ static void sift_down(MergedLane **heap, size_t count, size_t at) {
     }
 }
 
+static void make_heap(MergedLane **heap, size_t count) {
+    for (size_t i = count / 2; i-- > 0;)
+        sift_down(heap, count, i);
+}
+
+static bool is_of_same_process(const MergedLane *a, const MergedLane *b) {
+    return a != b && a->reader.process.number == b->reader.process.number;
+}
+
+/* The release may be the very reason, so such a call stays behind it. */
+static bool was_refused(const SpoolCall *call) {
+    return api_is_failure(call->call.variant->call, call->result) && !(call->has_remark && call->remark.injection);
+}
+
+/* A call stands at its return, by when its effect may have let another thread release what it used: a host function can
+ * destroy its own stream. Such calls move up to the release, which is first in the heap, and then come before it. */
+static bool move_uses_up(MergedLane **heap, size_t count) {
+    const MergedLane *release = heap[0];
+    bool has_moved = false;
+    for (size_t i = 1; i < count; i++) {
+        const SpoolCall *call = &heap[i]->call;
+        if (call->start <= release->time && call->finished && !was_refused(call) &&
+            is_of_same_process(heap[i], release) && overlap_may_use(&call->call, true, &release->call.call)) {
+            heap[i]->time = release->time;
+            has_moved = true;
+        }
+    }
+    if (has_moved)
+        make_heap(heap, count);
+    return has_moved;
+}
+
+/* Whether such a call is still in the driver. One that hangs there is not waited for long, or the spool would grow. */
+static bool awaits_use(const Merger *merger, const MergedLane *release, uint64_t settled) {
+    static const uint64_t most_ticks = (uint64_t)1 << 35; /* 10 to 35 s, as the clock goes. */
+    for (size_t i = 0; i < merger->lane_count && settled - release->time < most_ticks; i++) {
+        const MergedLane *lane = merger->lanes[i];
+        if (lane->reader.running.variant && lane->reader.running_since <= release->time &&
+            is_of_same_process(lane, release) && overlap_may_use(&lane->reader.running, false, &release->call.call))
+            return true;
+    }
+    return false;
+}
+
 /* The time up to which every call is in the spool. */
 static uint64_t settled_time(Merger *merger) {
     /* Far longer than a store can stay unseen by another core. */
@@ -102,6 +167,8 @@ static uint64_t settled_time(Merger *merger) {
     for (size_t i = 0; i < merger->lane_count; i++) {
         uint64_t bound = lane_reader_refresh(&merger->lanes[i]->reader);
         settled = bound < settled ? bound : settled;
+        if (merger->lanes[i]->reader.was_removed)
+            note_lost_lane(merger);
     }
     return settled;
 }
@@ -119,12 +186,18 @@ size_t merger_advance(Merger *merger, size_t most, bool is_last) {
     for (size_t i = 0; i < merger->lane_count; i++)
         if (merger->lanes[i]->has_call || advance_lane(merger, merger->lanes[i]))
             heap[waiting++] = merger->lanes[i];
-    for (size_t i = waiting / 2; i-- > 0;)
-        sift_down(heap, waiting, i);
+    make_heap(heap, waiting);
 
     size_t taken = 0;
-    for (; taken < most && waiting && heap[0]->time <= settled; taken++) {
+    while (taken < most && waiting && heap[0]->time <= settled) {
         MergedLane *lane = heap[0];
+        if (api_stands_at_entry(lane->call.call.variant->call)) {
+            if (move_uses_up(heap, waiting))
+                continue;
+            if (!is_last && awaits_use(merger, lane, settled))
+                break;
+        }
+        taken++;
         intake_call(merger->intake, lane->reader.process.number, lane->thread, &lane->call, &lane->polls);
         lane->stored = (LaneProgress){lane->reader.position, lane->thread};
         if (!advance_lane(merger, lane))

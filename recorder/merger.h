@@ -3,12 +3,14 @@
 
 #include "recorder/intake.h"
 
+#define MERGER_LOST_LANE "files of the spool were deleted from the temporary folder while the program ran"
+
 typedef struct {
     Intake *intake;
     struct MergedLane **lanes, **heap;
     size_t lane_count;
     Index known_lanes;
-    bool met_damage;
+    bool met_damage, has_lost_lane;
 } Merger;
 
 /* Stores up to `most` calls, and returns how many. Unless `is_last`, holds back any that another lane may precede. */

@@ -45,32 +45,37 @@ void recorder_start(Session *started, uint32_t process_number, bool is_fork) {
     idle_lanes = NULL;
 }
 
-static bool take_lane(RecorderThread *thread) {
+/* The thread is left without one if that fails. */
+static void take_lane(void *argument) {
+    RecorderThread *thread = argument;
     pthread_mutex_lock(&idle_lock);
     Lane *lane = idle_lanes;
     if (lane)
         idle_lanes = lane->next_idle;
     pthread_mutex_unlock(&idle_lock);
 
-    thread->lane = lane ? lane : lane_open(session, &process);
-    ThreadRecord *record = thread->lane ? lane_reserve(thread->lane, WORDS_IN(ThreadRecord)) : NULL;
+    if (!lane)
+        lane = lane_open(session, &process);
+    ThreadRecord *record = lane ? lane_reserve(lane, WORDS_IN(ThreadRecord)) : NULL;
     if (!record)
-        return false;
+        return;
     *record = (ThreadRecord){{WORDS_IN(ThreadRecord), RECORD_THREAD, 0}, thread->number, (uint32_t)gettid(), ""};
     prctl(PR_GET_NAME, record->name);
-    lane_commit(thread->lane, &record->head);
-    return true;
+    lane_commit(lane, &record->head);
+    thread->lane = lane;
 }
 
-void recorder_thread_ends(RecorderThread *thread) {
-    /* A thread that was cancelled inside a call keeps its lane, which holds that call as unfinished. */
-    if (thread->lane && thread->lane->file->state == LANE_IDLE) {
-        pthread_mutex_lock(&idle_lock);
-        thread->lane->next_idle = idle_lanes;
-        idle_lanes = thread->lane;
-        pthread_mutex_unlock(&idle_lock);
-    }
-    thread->lane = NULL;
+static void add_idle_lane(void *argument) {
+    Lane *lane = argument;
+    pthread_mutex_lock(&idle_lock);
+    lane->next_idle = idle_lanes;
+    idle_lanes = lane;
+    pthread_mutex_unlock(&idle_lock);
+}
+
+void recorder_give_back(Lane *lane) {
+    if (lane && lane->file->state == LANE_IDLE)
+        shelter_run(add_idle_lane, lane);
 }
 
 static inline __attribute__((always_inline)) uint64_t whole_stack(Lane *lane, void *caller) {
@@ -84,42 +89,47 @@ static void set_state(LaneFile *file, LaneState state) {
     atomic_signal_fence(memory_order_seq_cst); /* The clock is read after this, not before. */
 }
 
-bool recorder_enter(RecorderThread *thread, const Call *call, void *caller) {
+Lane *recorder_enter(RecorderThread *thread, const Call *call, void *caller) {
     KeepPolicy keep = atomic_load_explicit(&session->keep, memory_order_relaxed);
-    if (keep == KEEP_NOTHING || (!thread->lane && !take_lane(thread)))
-        return false;
+    if (keep == KEEP_NOTHING)
+        return NULL;
+    if (!thread->lane)
+        shelter_run(take_lane, thread);
+    Lane *lane = thread->lane;
+    if (!lane)
+        return NULL;
     const ApiVariant *variant = call->variant;
-    LaneFile *file = thread->lane->file;
+    LaneFile *file = lane->file;
     set_state(file, LANE_ENTERING);
-    thread->only_failures = keep == KEEP_FAILURES;
-    thread->has_whole_stack = habits[variant->index].always_has_stack && !thread->only_failures;
-    if (thread->has_whole_stack)
-        file->stack = whole_stack(thread->lane, caller);
+    lane->only_failures = keep == KEEP_FAILURES;
+    lane->has_whole_stack = habits[variant->index].always_has_stack && !lane->only_failures;
+    if (lane->has_whole_stack)
+        file->stack = whole_stack(lane, caller);
     else
-        file->stack = thread->only_failures ? 0 : lane_site(thread->lane, caller);
+        file->stack = lane->only_failures ? 0 : lane_site(lane, caller);
     file->record_position = UINT64_MAX;
     call_copy_args(file->args, call);
     if (variant->exchanged_arg >= 0)
-        thread->exchanged_input = call_arg_value(call, variant->exchanged_arg);
+        lane->exchanged_input = call_arg_value(call, variant->exchanged_arg);
     atomic_store_explicit(&file->variant, variant->index, memory_order_relaxed);
     uint64_t start = habits[variant->index].stands_at_entry ? ticks_ordered(uses_tsc) : ticks_loose(uses_tsc);
     atomic_store_explicit(&file->start, start, memory_order_relaxed);
     set_state(file, LANE_RUNNING);
-    return true;
+    return lane;
 }
 
-uint64_t recorder_returned(const RecorderThread *thread) {
-    set_state(thread->lane->file, LANE_RETURNING);
+uint64_t recorder_returned(const Lane *lane) {
+    set_state(lane->file, LANE_RETURNING);
     return ticks_ordered(uses_tsc);
 }
 
-static size_t pack_as_entered(RecorderThread *thread, const Call *call, CUresult result, uint64_t *words) {
+static size_t pack_as_entered(Lane *lane, const Call *call, CUresult result, uint64_t *words) {
     PackDepth depth = result == CUDA_SUCCESS ? PACK_ALL : PACK_INPUTS;
     int8_t exchanged = call->variant->exchanged_arg;
     if (exchanged < 0 || !call->args[exchanged])
         return call_pack(call, depth, words);
     Call entered = *call;
-    entered.args[exchanged] = (uintptr_t)&thread->exchanged_input;
+    entered.args[exchanged] = (uintptr_t)&lane->exchanged_input;
     return call_pack(&entered, depth, words);
 }
 
@@ -130,25 +140,24 @@ static size_t write_remark(SpoolRemark *to, const SpoolRemark *remark) {
     return words;
 }
 
-void recorder_write(RecorderThread *thread, const Call *call, void *caller, CUresult result, uint64_t end,
-                    const SpoolRemark *remark) {
-    Lane *lane = thread->lane;
+void recorder_write(Lane *lane, const Call *call, void *caller, CUresult result, uint64_t end, bool has_remark) {
+    const SpoolRemark *remark = has_remark ? &lane->remark : NULL;
     LaneFile *file = lane->file;
     bool notable =
         (result != CUDA_SUCCESS && api_is_failure(call->variant->call, result)) || (remark && remark->injection);
-    bool is_stale = lane_forgets_stacks(lane, end, thread->has_whole_stack || notable) && file->stack;
-    if (thread->has_whole_stack ? is_stale : notable && stacks != STACKS_NONE)
+    bool is_stale = lane_forgets_stacks(lane, end, lane->has_whole_stack || notable) && file->stack;
+    if (lane->has_whole_stack ? is_stale : notable && stacks != STACKS_NONE)
         file->stack = whole_stack(lane, caller);
     else if (is_stale)
         file->stack = lane_site(lane, caller);
 
-    bool wanted = notable || !thread->only_failures;
+    bool wanted = notable || !lane->only_failures;
     CallRecord *record =
         wanted ? lane_reserve(lane, habits[call->variant->index].most_words + (remark ? WORDS_IN(SpoolRemark) : 0))
                : NULL;
     if (record) {
         size_t words = WORDS_IN(CallRecord) + (remark ? write_remark((SpoolRemark *)(record + 1), remark) : 0);
-        words += pack_as_entered(thread, call, result, (uint64_t *)record + words);
+        words += pack_as_entered(lane, call, result, (uint64_t *)record + words);
         uint16_t type = call->variant->index | (remark ? RECORD_HAS_REMARK : 0);
         uint64_t start = atomic_load_explicit(&file->start, memory_order_relaxed);
         *record = (CallRecord){{(uint16_t)words, type, (int32_t)result}, start, end, file->stack};

@@ -7,22 +7,19 @@
 typedef struct {
     Lane *lane;
     uint32_t number;
-    bool only_failures;
-    bool has_whole_stack;
-    uint64_t exchanged_input; /* What an in-and-out argument held on the way in. */
 } RecorderThread;
 
 /* Call this once in a process, and again in a forked child. */
 void recorder_start(Session *session, uint32_t process_number, bool is_fork);
 
-/* False if the call is not being recorded; recorder_return must then not be called. */
-bool recorder_enter(RecorderThread *thread, const Call *call, void *caller);
+/* The lane that has the call, or NULL if it is not being recorded. The next two are then not to be called. */
+Lane *recorder_enter(RecorderThread *thread, const Call *call, void *caller);
 
 /* Notes the time. Whatever is learnt about the call afterwards does not count as its duration. */
-uint64_t recorder_returned(const RecorderThread *thread);
+uint64_t recorder_returned(const Lane *lane);
 
-/* `remark` may be NULL. */
-void recorder_write(RecorderThread *thread, const Call *call, void *caller, CUresult result, uint64_t end,
-                    const SpoolRemark *remark);
+/* With `has_remark`, the lane's remark goes with the call. */
+void recorder_write(Lane *lane, const Call *call, void *caller, CUresult result, uint64_t end, bool has_remark);
 
-void recorder_thread_ends(RecorderThread *thread);
+/* Leaves a lane that its thread no longer has for another thread to take, unless a call in it never returned. */
+void recorder_give_back(Lane *lane);

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     bool redacts;
+    bool is_excerpt; /* It stands for one failure, and not for the run. */
     TraceWriter *writer;
     Builder *builder;
     uint64_t started_ns, run_count, process_count, link_count;
@@ -40,6 +41,10 @@ static bool is_shareable(const char *key) {
                                        "duration_ns",
                                        "exit_status",
                                        "signal",
+                                       "passed_signal",
+                                       "allowed_exit",
+                                       "crash.pid",
+                                       "crash.signal",
                                        "cut.after",
                                        "repaired",
                                        "shrunk",
@@ -59,6 +64,17 @@ static bool is_shareable(const char *key) {
     return text_starts_with(key, "gpu.");
 }
 
+static void copy_fact(const Output *output, int64_t run, const Fact *fact) {
+    bool is_doubt = text_starts_with(fact->key, DOUBT_FACT_PREFIX);
+    bool is_capped = !strcmp(fact->key, "cut.reason") && !strcmp(fact->value, CAPPED_REASON);
+    if (is_doubt && output->is_excerpt)
+        return;
+    if (!output->redacts || is_shareable(fact->key) || is_capped)
+        writer_set_fact(output->writer, run, fact->key, fact->value);
+    else if (is_doubt) /* Its detail may name files. */
+        writer_set_fact(output->writer, run, fact->key, "");
+}
+
 static void copy_runs(Input *input, Output *output) {
     input->started_ns = UINT64_MAX;
     for (int64_t run = 0; (run = trace_next_run(input->trace, run));) {
@@ -67,8 +83,7 @@ static void copy_runs(Input *input, Output *output) {
         index_put(&input->runs, (uint64_t)run, (uint64_t)id);
         trace_facts(input->trace, run, &facts);
         for (size_t i = 0; i < facts.count; i++)
-            if (!output->redacts || is_shareable(facts.items[i].key))
-                writer_set_fact(output->writer, id, facts.items[i].key, facts.items[i].value);
+            copy_fact(output, id, &facts.items[i]);
         if (output->redacts)
             writer_set_fact(output->writer, id, "redacted", "1");
         if (*facts_text(&facts, "cut.after"))
@@ -216,7 +231,7 @@ static void renumber_cuts(Input *input, const Output *output) {
 }
 
 static bool write_output(const Rewrite *rewrite, Input *inputs, Problem *problem) {
-    Output output = {.redacts = rewrite->redacts, .started_ns = UINT64_MAX};
+    Output output = {.redacts = rewrite->redacts, .is_excerpt = rewrite->only, .started_ns = UINT64_MAX};
     OWNED char *partial = heap_format("%s.%d.partial", rewrite->output, getpid());
     if (!writer_check_path(rewrite->output, rewrite->replaces, problem) ||
         !(output.writer = writer_create(partial, false, problem)))

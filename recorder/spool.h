@@ -9,6 +9,7 @@
 #pragma once
 
 #include "api/pack.h"
+#include "session/process.h"
 #include "session/session.h"
 
 #define SPOOL_LANE_NAME "%s/lane-%u"
@@ -55,10 +56,11 @@ typedef struct {
 typedef struct {
     uint64_t link;
     uint64_t free_bytes, total_bytes;
+    SchedulerReading scheduler;
     int32_t device;
     uint16_t words;
-    uint8_t injection, has_reading;
-    char rule[128];
+    uint8_t injection, has_reading, has_scheduler;
+    char rule[135]; /* So that `log` starts on a word. */
     char log[SPOOL_MAX_LOG];
 } SpoolRemark;
 

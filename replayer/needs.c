@@ -2,6 +2,7 @@
 
 #include "common/heap.h"
 #include "replayer/whole_trace.h"
+#include "store/routine.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -92,8 +93,8 @@ static bool follow(const Step *step, const TraceCall *row, const TraceThread *th
 static uint64_t first_that_matters(Trace *trace) {
     trace_seek(trace, 0);
     for (TraceCall row; trace_next_call(trace, &row);)
-        if (trace_call_failed(&row) && row.call.variant->call->call_class != CLASS_QUERY &&
-            row.result != CUDA_ERROR_NOT_PERMITTED && !trace_call_is_probe(trace, &row))
+        if (trace_call_went_wrong(trace, &row) && row.call.variant->call->call_class != CLASS_QUERY &&
+            row.result != CUDA_ERROR_NOT_PERMITTED)
             return row.seq;
     return 0;
 }

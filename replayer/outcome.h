@@ -44,7 +44,7 @@ typedef struct {
     int32_t recorded, replayed; /* For a crash, `replayed` is the signal. */
     uint32_t call;              /* An ApiCallId. */
     uint8_t kind, reason, maker;
-    bool had_failed, was_injected;
+    bool had_failed, is_routine, was_injected;
     int64_t stack;
     Cause cause;
     MemoryReading memory;

@@ -1,5 +1,7 @@
 #include "replayer/planner.h"
 
+#include "store/routine.h"
+
 #include <stdlib.h>
 
 /* After a cut, calls are missing, so what follows cannot be made as it was. */
@@ -117,6 +119,7 @@ void planner_take(Planner *planner, PlannedThread *thread, const TraceCall *row)
                               .call = variant->call->id,
                               .reason = reason,
                               .had_failed = trace_call_failed(row) && !trace_call_is_probe(planner->trace, row),
+                              .is_routine = trace_call_is_routine(planner->trace, row),
                               .was_injected = trace_call_injected(row),
                               .stack = row->stack};
     copy_call(step, row);

@@ -69,7 +69,7 @@ static bool replay_candidate(Shrinker *shrinker, size_t count) {
     OWNED char *path = shrinker->status ? NULL : session_path(run.session, "candidate.db");
     if (path && write_subset(shrinker, shrinker->candidate, path, false)) {
         int status = replay_execute(&run, path, &shrinker->request->settings, &shrinker->result);
-        if (run.end.was_interrupted || run.is_troubled)
+        if (run.end.was_interrupted || run.is_troubled || run.is_spoilt)
             shrinker->status = status ? status : STATUS_TROUBLE;
     }
     run_end(&run);

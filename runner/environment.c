@@ -44,20 +44,35 @@ char **environment_of_run(const Session *session) {
     return variables;
 }
 
+/* The folder of the run that cufault itself is a process of, or NULL. */
+static char *outer_run;
+
 static void remove_runs_from(const char *variable) {
     const char *old = getenv(variable);
     if (!old || !strstr(old, SESSION_FOLDER_PREFIX))
         return;
     OWNED char *items = heap_copy(old);
     unsetenv(variable);
-    for (char *rest = items, *item; (item = strsep(&rest, ":"));)
-        if (!strstr(item, "/" SESSION_FOLDER_PREFIX))
+    for (char *rest = items, *item; (item = strsep(&rest, ":"));) {
+        const char *name = strstr(item, "/" SESSION_FOLDER_PREFIX);
+        if (!name)
             extend_list(variable, item, false);
+        else if (!outer_run)
+            outer_run = heap_format("%.*s", (int)(name + 1 - item) + (int)strcspn(name + 1, "/"), item);
+    }
 }
 
 void environment_leave_outer_run(void) {
     remove_runs_from("LD_LIBRARY_PATH");
     remove_runs_from("LD_PRELOAD");
+}
+
+void environment_tell_outer_run(const char *program) {
+    Session *outer = outer_run ? session_open(outer_run) : NULL;
+    if (!outer)
+        return;
+    session_doubt(outer, DOUBT_LOST_CALLS, "another cufault, inside this one, ran %.400s", program);
+    session_close(outer);
 }
 
 void environment_describe(Facts *facts) {

@@ -2,6 +2,7 @@
 
 #include "common/heap.h"
 #include "common/text.h"
+#include "stacks/origin.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -62,12 +63,25 @@ static bool names_driver_by_absolute_path(const File *file) {
     return false;
 }
 
+const char *inspect_why_not_simulated(const char *path) {
+    switch (code_origin(path)) {
+    case ORIGIN_OWN:
+        return "has NVIDIA's CUDA runtime linked into it, which cannot start on the simulator. Link it with -cudart "
+               "shared (in CMake, CMAKE_CUDA_RUNTIME_LIBRARY=Shared or CUDA::cudart)";
+    case ORIGIN_NVIDIA_LIBRARY:
+    case ORIGIN_NVIDIA_TOOL:
+        return "is one of NVIDIA's libraries, and needs a real GPU";
+    default:
+        return "came prebuilt with NVIDIA's CUDA runtime linked into it, and so needs a real GPU";
+    }
+}
+
 static void inspect_code(const Inspection *inspection, const File *file) {
     if (text_starts_with(text_file_name(file->path), "libcuda.so") ||
-        text_starts_with(text_file_name(file->path), "libcudart.so"))
+        text_starts_with(text_file_name(file->path), "libcudart.so") || code_origin(file->path) == ORIGIN_NVIDIA_TOOL)
         return;
     if (find_text(file, file->bytes, "cuGetExportTable") && find_text(file, file->bytes, "cudaErrorMemoryAllocation"))
-        report(inspection, OBSTACLE_TO_SIMULATING, file, NEEDS_A_REAL_DRIVER);
+        report(inspection, OBSTACLE_TO_SIMULATING, file, inspect_why_not_simulated(file->path));
     if (names_driver_by_absolute_path(file))
         report(inspection, OBSTACLE_NOTE, file,
                "names the driver by an absolute path; calls made through that are not seen");

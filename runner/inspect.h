@@ -3,9 +3,9 @@
 
 #include <stddef.h>
 
-#define NEEDS_A_REAL_DRIVER                                                                                            \
-    "has NVIDIA's CUDA runtime linked into it, which cannot start on the simulator. Link it with -cudart shared "      \
-    "(in CMake, CMAKE_CUDA_RUNTIME_LIBRARY=Shared or CUDA::cudart); libraries such as cuBLAS and NCCL need a real GPU"
+/* Why a file that asks the driver for NVIDIA's private tables cannot run on the simulator, and what its user can do
+ * about that. It is to follow the file's path. */
+const char *inspect_why_not_simulated(const char *path);
 
 typedef enum { OBSTACLE_NOTE, OBSTACLE_TO_SIMULATING, OBSTACLE_TO_HOOKING } ObstacleKind;
 

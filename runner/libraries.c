@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "common/heap.h"
+#include "runner/driver_link.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,19 +17,25 @@ const RunLibrary run_libraries[] = {
     {"libnvidia-ml.so.1", "sim/libnvidia-ml.so.1", false},
 };
 
-static bool link_library(const char *folder, const char *name, const char *target, Problem *problem) {
+/* cufault's own libraries get symbolic links, because they find the run's folder by the path that they were opened by.
+ */
+static bool link_library(const char *folder, const char *name, const char *target, bool is_own, Problem *problem) {
     OWNED char *path = heap_format("%s/%s", folder, name);
     if (access(target, R_OK) != 0)
         return PROBLEM(problem, "cannot read %s: %s; is cufault completely installed?", target, strerror(errno));
-    return symlink(target, path) == 0 || PROBLEM(problem, "cannot create %s: %s", path, strerror(errno));
+    bool is_made = is_own ? symlink(target, path) == 0 : driver_link_write(path, target);
+    return is_made || PROBLEM(problem, "cannot create %s: %s", path, strerror(errno));
 }
 
 bool libraries_link(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
     for (const RunLibrary *library = run_libraries; library < run_libraries + RUN_LIBRARY_COUNT; library++) {
+        if (library->simulated && !machine->is_simulated)
+            continue;
         OWNED char *own = installed_path(library->simulated ? library->simulated : "hook/libcuda.so.1");
-        const char *target = library->simulated || is_hooked ? own : machine->driver_path;
-        if ((machine->is_simulated || !library->simulated) && !link_library(folder, library->name, target, problem))
+        bool is_driver = !library->simulated && !is_hooked;
+        if (!link_library(folder, library->name, is_driver ? machine->driver_path : own,
+                          !is_driver || machine->is_simulated, problem))
             return false;
     }
-    return link_library(folder, SESSION_DRIVER_LINK, machine->driver_path, problem);
+    return link_library(folder, SESSION_DRIVER_LINK, machine->driver_path, machine->is_simulated, problem);
 }

@@ -164,6 +164,7 @@ static void stop_if_troubled(Watch *watch, const Session *session) {
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (!watch->troubled_ns) {
         watch->troubled_ns = now;
+        watch->relay.passed |= 1U << SIGTERM | 1U << SIGKILL;
         kill(watch->pid, SIGTERM);
     } else if (now - watch->troubled_ns > GRACE_NS) {
         kill(watch->pid, SIGKILL);
@@ -245,6 +246,20 @@ static void supervise(Watch *watch, const Session *session, Chores chores) {
     }
 }
 
+/* A program may also catch such a signal, and then exit with a status of its choice. */
+static int passed_signal(const Watch *watch) {
+    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    const ProgramEnd *end = watch->end;
+    if (end->timed_out)
+        return SIGKILL;
+    if (end->signal)
+        return end->signal < 64 && watch->relay.passed >> end->signal & 1 ? end->signal : 0;
+    for (size_t i = 0; i < COUNT_OF(stopping); i++)
+        if (watch->relay.passed >> stopping[i] & 1)
+            return stopping[i];
+    return 0;
+}
+
 bool program_run(char *const *argv, Session *session, const Supervision *supervision, Chores chores, ProgramEnd *end,
                  Problem *problem) {
     signals_hold();
@@ -261,6 +276,7 @@ bool program_run(char *const *argv, Session *session, const Supervision *supervi
         return false;
     }
     supervise(&watch, session, chores);
+    end->passed_signal = passed_signal(&watch);
     end->was_never_ready = watch.server.stage == SERVER_STARTING;
     if (supervision->ends_tree || supervision->drive || end->was_never_ready || end->timed_out)
         end_everything(&watch);

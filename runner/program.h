@@ -8,8 +8,9 @@
 char *program_find(const char *name, int *status, Problem *problem);
 
 typedef struct {
-    int status; /* As a shell reports it. */
-    int signal; /* 0 if it exited. */
+    int status;        /* As a shell reports it. */
+    int signal;        /* 0 if it exited. */
+    int passed_signal; /* One that cufault sent it or passed on: the one that it died of, if it did; or 0. */
     bool was_interrupted;
     bool left_processes;
     bool timed_out;

@@ -5,23 +5,18 @@
 #include "common/heap.h"
 #include "common/text.h"
 #include "recorder/ticks.h"
+#include "runner/ending.h"
 #include "runner/environment.h"
-#include "runner/inspect.h"
 #include "runner/libraries.h"
 #include "runner/managed_fault.h"
 #include "runner/signals.h"
+#include "runner/stuck_scripts.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static bool is_hooked(const Run *run) {
-    return run->options.trace || run->options.plan;
-}
 
 static bool filters_stacks(const ScriptResult *made) {
     for (size_t i = 0; i < made->rule_count; i++) {
@@ -38,14 +33,19 @@ static bool arm(Run *run, Problem *problem) {
     session->injects = true;
     session->seed = run->options.seed;
     session->needs_stacks = filters_stacks(made) || made->guards_managed_memory;
-    for (size_t i = 0; i < made->expectation_count; i++)
-        for (size_t id = 0; id < API_CALL_COUNT; id++)
+    for (size_t i = 0; i < made->expectation_count; i++) {
+        for (size_t id = 0; id < API_CALL_COUNT; id++) {
             session->has_whole_stack[id] |= made->expectations[i].calls.has[id];
+            session->has_timed_pauses[id] |= made->expectations[i].calls.has[id] && made->expectations[i].pause_ns;
+        }
+    }
     OWNED char *mailbox = session_path(session, MAILBOX_FILE);
     if (!(run->mailbox = mailbox_create(mailbox)))
         return PROBLEM(problem, "cannot create %s: %s", mailbox, strerror(errno));
-    return plan_save(run->options.plan, session, problem) && (run->scoreboard = scoreboard_create(session, problem)) &&
-           scoreboard_enter(run->scoreboard, made->rules, made->rule_count, NULL, problem);
+    if (!plan_save(run->options.plan, session, problem) || !(run->scoreboard = scoreboard_create(session, problem)))
+        return false;
+    scoreboard_enter_expectations(run->scoreboard, made);
+    return scoreboard_enter(run->scoreboard, made->rules, made->rule_count, NULL, problem);
 }
 
 bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
@@ -60,7 +60,7 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     session->is_simulated = options->machine->is_simulated;
     session->stacks = options->stacks;
     session->awaits_ready = options->supervision.ready;
-    session->watches_crashes = options->supervision.ends_tree;
+    session->watches_crashes = options->watches_crashes;
     if (options->records_privately && !options->trace) {
         run->options.trace = run->private_trace = heap_zeroed(sizeof *run->private_trace);
         *run->private_trace = (CollectorOptions){.path = session_path(session, "trace.db"),
@@ -68,7 +68,7 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
                                                  .is_temporary = true,
                                                  .symbols = options->symbols};
     }
-    return libraries_link(session->folder, options->machine, is_hooked(run), problem) &&
+    return libraries_link(session->folder, options->machine, run_is_hooked(run), problem) &&
            (!options->plan || arm(run, problem));
 }
 
@@ -104,83 +104,58 @@ static Collector *start_trace(const Run *run, char *const *argv, Problem *proble
     return collector;
 }
 
-static void describe_markers(Session *session, Facts *facts) {
-    ticks_calibrate(session);
-    for (SessionMarker *marker = session->markers; marker < session->markers + SESSION_MAX_MARKERS; marker++) {
-        OWNED char *key =
-            marker->is_set ? heap_format("marker.%.*s", (int)sizeof marker->name - 1, marker->name) : NULL;
-        if (key)
-            facts_set(facts, key, "%" PRIu64, ticks_to_ns(session, marker->ticks - session->origin_ticks));
-    }
-}
-
 static void finish_trace(Run *run, Collector *collector, uint64_t end_ticks, const Facts *fault) {
     Facts ending = {0};
     Problem problem;
     facts_add_all(&ending, fault);
-    describe_markers(run->session, &ending);
-    facts_set(&ending, "exit_status", "%d", run->end.status);
-    if (run->end.signal)
-        facts_set(&ending, "signal", "%d", run->end.signal);
-    facts_set(&ending, "duration_ns", "%" PRIu64, ticks_to_ns(run->session, end_ticks - run->session->origin_ticks));
-    if (!collector_finish(collector, &ending, &run->recorded, &problem)) {
-        say("error: %s", problem.text);
-        run->is_troubled = true;
-    }
+    ending_describe(run, end_ticks, &ending);
+    bool is_readable = collector_finish(collector, &ending, &run->recorded, &problem);
     facts_free(&ending);
-    run->has_trace = run->has_run;
+    doubts_add_all(&run->doubts, &run->recorded.doubts);
+    /* A private trace goes with the run's folder, of which the doubt tells. */
+    if (!is_readable && !(run->private_trace && doubts_find(&run->doubts, DOUBT_LOST_CALLS)))
+        say("error: %s", problem.text);
+    run->is_troubled |= !is_readable;
+    run->has_trace = run->has_run && is_readable;
     if (!run->has_run)
         unlink(run->options.trace->path);
 }
 
-/* A program that is refused the driver's private tables usually concludes that there is no GPU. */
-static void say_who_could_not_start(Run *run) {
-    Session *session = run->session;
-    for (size_t i = 0; i < SESSION_TABLE_REQUESTS && i < session->table_request_count; i++)
-        say("%.1023s %s", session->table_requests[i], NEEDS_A_REAL_DRIVER);
-    if (session->table_request_count && !session->has_simulated_context && !run->end.status) {
-        say("error: the program ended with status 0 without having used the simulated GPU, so nothing was tested");
-        run->is_troubled = true;
-    }
-}
-
-static void say_what_was_noticed(Run *run, char *const *argv) {
-    Session *session = run->session;
-    uint64_t kernels = session->simulated_kernels;
-    if (run->options.is_quiet && !session_has_trouble(session))
-        return;
-    if (run->end.was_never_ready && run->end.timed_out) {
-        say("--ready had not succeeded when the time was up");
-    } else if (run->end.was_never_ready && !run->end.was_interrupted) {
-        say("%sthe program ended before --ready succeeded", run->end.status ? "" : "error: ");
-        run->is_troubled |= !run->end.status;
-    }
-    if (kernels)
-        say("the simulator counted %" PRIu64 " kernel launch%s; it does not run kernel code", kernels,
-            kernels == 1 ? "" : "es");
-    session_say_notices(session);
-    say_who_could_not_start(run);
-    run->is_troubled |= session_has_trouble(session);
-    if (is_hooked(run) && run->end.left_processes)
-        say("warning: the program left processes running; whatever they do with CUDA from now on is not seen");
-    if (is_hooked(run) && !session->processes)
-        say("no CUDA call was seen. Most likely the program ended before it used CUDA, or was built without it. It may "
-            "also open the driver by an absolute path, be linked statically, or be started by something that clears "
-            "LD_PRELOAD and LD_LIBRARY_PATH; try: cufault doctor -- %s",
-            argv[0]);
-}
-
 typedef struct {
+    Run *run;
     Collector *collector;
-    Mailbox *mailbox;
     Symbols *symbols;
+    StuckScripts stuck_scripts;
 } Services;
 
 static bool serve(void *context) {
-    const Services *services = context;
-    if (services->mailbox)
-        mailbox_serve(services->mailbox, services->symbols);
+    Services *services = context;
+    if (services->run->mailbox) {
+        mailbox_serve(services->run->mailbox, services->symbols);
+        stuck_scripts_look(&services->stuck_scripts, services->run->session);
+    }
     return services->collector && collector_work(services->collector);
+}
+
+static bool supervise(Run *run, Collector *collector, char *const *argv, Problem *problem) {
+    Supervision supervision = run->options.supervision;
+    const Input *input = run->options.input;
+    InputFeed feed;
+    if (input && !input_feed_begin(&feed, input, problem)) {
+        signals_hold(); /* As program_run would have. */
+        run->end.status = STATUS_TROUBLE;
+        return false;
+    }
+    if (input && feed.descriptor)
+        supervision.input = feed.descriptor;
+    if (!run->options.is_self_test)
+        environment_tell_outer_run(argv[0]);
+    Services services = {.run = run, .collector = collector, .symbols = symbols_create()};
+    bool has_run = program_run(argv, run->session, &supervision, (Chores){serve, &services}, &run->end, problem);
+    symbols_destroy(services.symbols);
+    if (input && !input_feed_end(&feed, problem))
+        session_trouble(run->session, problem->text);
+    return has_run;
 }
 
 int run_execute(Run *run, char *const *argv) {
@@ -192,13 +167,11 @@ int run_execute(Run *run, char *const *argv) {
         say("error: %s", problem.text);
         return status;
     }
-    Services services = {collector, run->mailbox, symbols_create()};
-    run->has_run =
-        program_run(argv, run->session, &run->options.supervision, (Chores){serve, &services}, &run->end, &problem);
-    symbols_destroy(services.symbols);
+    run->has_run = supervise(run, collector, argv, &problem);
     uint64_t end_ticks = ticks_ordered(run->session->uses_tsc);
     Facts fault = {0};
     managed_fault_describe(run->session, &fault);
+    ending_find_doubts(run, argv);
     if (collector)
         finish_trace(run, collector, end_ticks, &fault);
     if (!run->options.is_quiet)
@@ -206,26 +179,28 @@ int run_execute(Run *run, char *const *argv) {
     facts_free(&fault);
     run->end.was_interrupted |= signals_release();
     if (run->has_run)
-        say_what_was_noticed(run, argv);
+        ending_say(run);
     else
         say("error: %s", problem.text);
-    return run->is_troubled ? STATUS_TROUBLE : run->end.status;
+    return run->is_troubled || run->is_spoilt ? STATUS_TROUBLE : run->end.status;
 }
 
 void run_end(Run *run) {
     OWNED char *folder = run->session ? heap_copy(run->session->folder) : NULL;
     scoreboard_close(run->scoreboard);
     if (run->mailbox)
-        munmap(run->mailbox, sizeof *run->mailbox);
+        mailbox_close(run->mailbox);
     if (run->private_trace)
         free((char *)run->private_trace->path);
     free(run->private_trace);
+    collector_summary_free(&run->recorded);
+    doubts_free(&run->doubts);
+    /* Processes that live on still have the folder in their environment. They must go on finding a driver in it, and
+     * nobody else may get to make a folder of that name. */
     if (run->session)
-        session_destroy(run->session);
-    /* Processes that live on still have the folder in their environment, and must go on finding a driver in it. */
+        session_destroy(run->session, run->end.left_processes);
     Problem problem;
-    if (folder && run->end.left_processes &&
-        (mkdir(folder, 0700), !libraries_link(folder, run->options.machine, false, &problem)))
+    if (folder && run->end.left_processes && !libraries_link(folder, run->options.machine, false, &problem))
         say("warning: cannot leave them a driver: %s", problem.text);
     *run = (Run){0};
 }

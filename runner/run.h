@@ -4,6 +4,7 @@
 #include "injector/scoreboard.h"
 #include "injector/script.h"
 #include "recorder/collector.h"
+#include "runner/input.h"
 #include "runner/machine.h"
 #include "runner/program.h"
 #include "stacks/mailbox.h"
@@ -20,8 +21,15 @@ typedef struct {
     uint64_t private_max_size;
     Symbols *symbols; /* For that trace; NULL to read them afresh. */
     const Facts
-        *simulator; /* What run_describe gave for an earlier run, to save asking the simulator again; or NULL. */
+        *simulator;     /* What run_describe gave for an earlier run, to save asking the simulator again; or NULL. */
+    const Input *input; /* If the program is run more than once; or NULL. */
     Supervision supervision;
+
+    Claim claim;                /* Decides which doubts keep the run from being judged. */
+    const Doubts *doubts;       /* Those that are known before it starts; or NULL. */
+    bool allowed_statuses[256]; /* With these the program gives up in order. */
+    bool watches_crashes;       /* Of any process that has used CUDA, and not only of the first. */
+    bool is_self_test;          /* Its program is cufault's own, so an outer run loses nothing. */
 } RunOptions;
 
 typedef struct {
@@ -32,17 +40,28 @@ typedef struct {
     CollectorOptions *private_trace;
     ProgramEnd end;
     CollectorSummary recorded;
+    Doubts doubts;
     bool has_run, has_trace;
     bool is_troubled; /* cufault could not do its job, and has said why. */
+    bool is_spoilt;   /* It could, but a doubt leaves nothing to judge. */
 } Run;
 
 /* Call run_end whatever this returns. */
 bool run_begin(Run *run, const RunOptions *options, Problem *problem);
 
-/* Runs the command, finishes the trace, and says what went wrong or needs saying. Returns the status for cufault. */
+/* Runs the command, finishes the trace, and says what went wrong or needs saying. Returns the program's
+ * status, or 125. A fault that never fired is among the doubts, and is left for the caller to tell and to count. */
 int run_execute(Run *run, char *const *argv);
 
 /* The facts of the machine, with the driver as this run has it. */
 void run_describe(const Run *run, Facts *facts);
+
+static inline bool run_is_hooked(const Run *run) {
+    return run->options.trace || run->options.plan;
+}
+
+static inline bool run_can_be_judged(const Run *run) {
+    return run->has_run && !run->is_troubled && !run->is_spoilt;
+}
 
 void run_end(Run *run);

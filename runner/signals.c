@@ -50,7 +50,7 @@ bool signals_release(void) {
 
 void signals_start_relay(SignalRelay *relay) {
     int ends[2];
-    *relay = (SignalRelay){0};
+    relay->witness = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return;
     pid_t pid = fork();
@@ -68,7 +68,8 @@ void signals_start_relay(SignalRelay *relay) {
         _exit(0);
     }
     close(ends[0]);
-    *relay = (SignalRelay){pid > 0 ? pid : 0, ends[1]};
+    relay->witness = pid > 0 ? pid : 0;
+    relay->witness_input = ends[1];
     if (pid < 0)
         close(ends[1]);
 }
@@ -103,6 +104,7 @@ bool signals_wait(SignalRelay *relay, pid_t program, long nanoseconds) {
         return false;
     if (!program || info.si_pid == program)
         return asks_to_stop(number);
+    relay->passed |= (uint64_t)1 << number;
     bool is_the_groups = witness_died_of(relay, number) || (info.si_code == SI_KERNEL && number != SIGHUP);
     if (is_the_groups) { /* `timeout` signals cufault first, and then the group. */
         sigemptyset(&watched);

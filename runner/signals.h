@@ -6,11 +6,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 typedef struct {
     pid_t witness; /* 0 if there is none. */
     int witness_input;
+    uint64_t passed; /* A bit for each signal that came from outside, and so went to the program too. */
 } SignalRelay;
 
 /* Holds signals back, for signals_wait, until there has been a release for each hold. */

@@ -1,5 +1,6 @@
 #include "session/process.h"
 
+#include "common/clock.h"
 #include "common/files.h"
 #include "common/heap.h"
 #include "common/numbers.h"
@@ -8,6 +9,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 int process_rank(void) {
     /* The innermost launcher first: torchrun runs under mpirun or srun, and mpirun under Slurm. */
@@ -30,4 +32,18 @@ char *process_command(void) {
         APPEND(argv, count) = bytes + at;
     APPEND(argv, count) = NULL;
     return text_shell_command(argv);
+}
+
+/* The file has three numbers: the time on a core, the time waiting for one, and how many turns it has had. */
+bool thread_read_scheduler(SchedulerReading *reading) {
+    struct rusage usage;
+    reading->before_ns = clock_ns(CLOCK_MONOTONIC);
+    OWNED char *line = file_read("/proc/thread-self/schedstat", 256, NULL);
+    char *rest = line ? strchr(line, ' ') : NULL;
+    if (!rest || getrusage(RUSAGE_THREAD, &usage) != 0)
+        return false;
+    reading->waited_ns = strtoull(rest, &rest, 10);
+    reading->sleeps = (uint64_t)usage.ru_nvcsw;
+    reading->after_ns = clock_ns(CLOCK_MONOTONIC);
+    return strtoull(rest, NULL, 10) > 0; /* All three are 0 where the kernel keeps no such figures. */
 }

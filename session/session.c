@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -35,11 +36,20 @@ static bool is_local(const struct statfs *filesystem) {
     return true;
 }
 
+/* Whoever may rename what is in the folder could put libraries of their own in the run's place. */
+static bool is_safe_from_others(const char *parent) {
+    struct stat status;
+    if (stat(parent, &status) != 0)
+        return false;
+    bool others_write = status.st_mode & S_IWOTH || (status.st_mode & S_IWGRP && status.st_gid != getegid());
+    return !others_write || status.st_mode & S_ISVTX;
+}
+
 static bool is_suitable(const char *parent, bool may_be_memory) {
     struct statfs filesystem;
     /* The loader splits its lists at the first three of these, and expands the fourth. */
     return parent && parent[0] == '/' && !strpbrk(parent, " :;$") && access(parent, W_OK | X_OK) == 0 &&
-           statfs(parent, &filesystem) == 0 && is_local(&filesystem) &&
+           is_safe_from_others(parent) && statfs(parent, &filesystem) == 0 && is_local(&filesystem) &&
            (may_be_memory || filesystem.f_type != TMPFS_MAGIC);
 }
 
@@ -67,7 +77,8 @@ Session *session_create(Problem *problem) {
     if (!session) {
         problem_describe(problem, "cannot make a working folder in %s: %s; set TMPDIR to a local folder", parent,
                          strerror(errno));
-        folder_remove(folder);
+        folder_empty(folder);
+        rmdir(folder);
         return NULL;
     }
     session->build = this_build();
@@ -96,8 +107,10 @@ void session_close(Session *session) {
     munmap(session, sizeof *session);
 }
 
-void session_destroy(Session *session) {
-    folder_remove(session->folder);
+void session_destroy(Session *session, bool keeps_folder) {
+    folder_empty(session->folder);
+    if (!keeps_folder)
+        rmdir(session->folder);
     session_close(session);
 }
 
@@ -160,4 +173,36 @@ void session_say_notices(Session *session) {
     for (const Notice *notice = session->notices; notice <= &session->notices[SESSION_MAX_NOTICES]; notice++)
         if (notice->is_ready)
             say("%s%.*s", notice->is_trouble ? "error: " : "", (int)sizeof notice->text, notice->text);
+}
+
+void session_doubt(Session *session, DoubtKind kind, const char *format, ...) {
+    NotedDoubt *doubt = &session->doubts[kind];
+    if (atomic_exchange(&doubt->is_taken, true))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(doubt->detail, sizeof doubt->detail, format, arguments);
+    va_end(arguments);
+    doubt->is_ready = true;
+}
+
+void session_doubts(const Session *session, Doubts *doubts) {
+    for (DoubtKind kind = 0; kind < DOUBT_KIND_COUNT; kind++) {
+        const NotedDoubt *doubt = &session->doubts[kind];
+        OWNED char *detail = heap_format("%.*s", doubt->is_ready ? (int)sizeof doubt->detail : 0, doubt->detail);
+        if (doubt->is_taken)
+            doubts_note(doubts, kind, detail);
+    }
+}
+
+bool session_is_reachable(const Session *session) {
+    OWNED char *path = session_path(session, "session");
+    OWNED char *library = session_path(session, "libcuda.so.1");
+    return access(path, F_OK) == 0 && access(library, F_OK) == 0;
+}
+
+void session_note_crash(Session *session, int signal) {
+    session->crash_signal = (uint32_t)signal;
+    session->crash_pid = (uint32_t)getpid();
+    session->crashes++;
 }

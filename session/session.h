@@ -6,6 +6,7 @@
 
 #include "api_ids.h"
 #include "common/problem.h"
+#include "session/doubts.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -21,6 +22,8 @@ enum {
     SESSION_MAX_NOTICES = 32,
     SESSION_MAX_MARKERS = 256,
     SESSION_TABLE_REQUESTS = 8,
+    SESSION_DEAD_ENDS = 32,
+    SESSION_CALLBACK_WATCHES = 64,
     SESSION_MAX_DEVICES = 16,
     SESSION_RECENT_PIDS = 256,
     SESSION_CARD_USERS = 256
@@ -41,6 +44,24 @@ typedef struct {
     uint64_t ticks;
 } SessionMarker;
 
+typedef struct {
+    _Atomic bool is_taken, is_ready;
+    char detail[1022];
+} NotedDoubt;
+
+/* A call that the simulator lacks, after which its process has not asked for any GPU work. */
+typedef struct {
+    _Atomic int32_t pid; /* 0 while the place is free. */
+    char what[124];
+} DeadEnd;
+
+/* Lets cufault see that a process is stuck in one callback of a script. */
+typedef struct {
+    _Atomic int32_t pid, tid; /* The pid is 0 while the place is free. */
+    _Atomic uint64_t turn;    /* Odd while a callback runs. */
+    char where[128];
+} CallbackWatch;
+
 /* The bytes in use on each simulated card: in all, and by each process. */
 typedef struct {
     _Atomic uint64_t used[SESSION_MAX_DEVICES], held[SESSION_CARD_USERS][SESSION_MAX_DEVICES];
@@ -53,25 +74,30 @@ typedef struct {
     uint64_t sim_memory, origin_ticks, origin_ns;
     uint64_t seed;
     uint32_t sim_devices, stacks;
-    bool has_whole_stack[API_CALL_COUNT]; /* Whatever `stacks` says: an expectation needs these. */
+    bool has_whole_stack[API_CALL_COUNT];  /* Whatever `stacks` says: an expectation needs these. */
+    bool has_timed_pauses[API_CALL_COUNT]; /* An expectation judges the pauses between these. */
     uint32_t is_simulated, records, injects, needs_stacks, uses_tsc;
     bool awaits_ready, watches_crashes;
     char folder[PATH_MAX], unwinder[PATH_MAX];
 
     double ns_per_tick; /* 0 until measured. */
     _Atomic uint32_t keep;
-    _Atomic uint32_t processes,
-        lanes;                  /* How many have made a hooked call, and how many spool lanes they have opened. */
-    _Atomic uint32_t cut_errno; /* Why the spool could not be written, at `cut_ticks`. */
+    _Atomic uint32_t processes;           /* How many have made a hooked call. */
+    _Atomic uint32_t lanes, usable_lanes; /* How many spool lanes they have begun to make, and have made. */
+    _Atomic uint32_t cut_errno;           /* Why the spool could not be written, at `cut_ticks`. */
     _Atomic uint64_t cut_ticks;
     _Atomic int32_t recent_pids[SESSION_RECENT_PIDS]; /* Of those processes. */
     _Atomic uint64_t simulated_kernels;
     _Atomic bool has_simulated_context;
     SessionCards cards;
     _Atomic uint32_t table_request_count;
-    char table_requests[SESSION_TABLE_REQUESTS]
-                       [1024];              /* The files that asked the simulator for NVIDIA's private tables. */
-    _Atomic uint32_t crashes, crash_signal; /* If it watches for them: processes that had used CUDA. */
+    /* The files that asked the simulator for NVIDIA's private tables. */
+    char table_requests[SESSION_TABLE_REQUESTS][1024];
+    _Atomic uint32_t dead_end_count;
+    DeadEnd dead_ends[SESSION_DEAD_ENDS];
+    _Atomic uint32_t crashes, crash_signal, crash_pid; /* If it watches for them: processes that had used CUDA. */
+    NotedDoubt doubts[DOUBT_KIND_COUNT];
+    CallbackWatch callbacks[SESSION_CALLBACK_WATCHES];
     _Atomic uint32_t marker_count;
     SessionMarker markers[SESSION_MAX_MARKERS];
     _Atomic uint32_t notice_count;
@@ -89,8 +115,8 @@ Session *session_of_library(void);
 
 void session_close(Session *session);
 
-/* Closes the session and removes its folder. */
-void session_destroy(Session *session);
+/* Closes the session and removes its folder, or only what is in that. */
+void session_destroy(Session *session, bool keeps_folder);
 
 /* A process that has made a hooked call and is still there, or 0. */
 int session_live_user(const Session *session);
@@ -107,10 +133,15 @@ void session_trouble(Session *session, const char *text);
 bool session_has_trouble(const Session *session);
 void session_say_notices(Session *session);
 
-static inline void session_note_crash(Session *session, int signal) {
-    session->crash_signal = (uint32_t)signal;
-    session->crashes++;
-}
+/* Notes a doubt about the run, from any of its processes; and adds those that have been noted. */
+void session_doubt(Session *session, DoubtKind kind, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void session_doubts(const Session *session, Doubts *doubts);
+
+/* Whether this process can still get to the session's files by their paths. */
+bool session_is_reachable(const Session *session);
+
+/* Safe in a signal handler. */
+void session_note_crash(Session *session, int signal);
 
 /* markers.c. A marker keeps the time at which it was first set. It is NULL until then. */
 void session_mark(Session *session, const char *name, uint64_t ticks);
@@ -122,6 +153,15 @@ const SessionMarker *session_marker(const Session *session, const char *name);
 #define SESSION_CARD_UUID "GPU-%08x-0000-0000-0000-0000c0fa0000"
 void session_say_not_simulated(Session *session, const char *what);
 void session_note_table_request(Session *session, const char *file);
+
+/* This process has asked for GPU work, or has met an injected fault: it did not end on a call that the simulator lacks.
+ */
+void session_forget_dead_end(Session *session);
+
+static inline void session_note_progress(Session *session) {
+    if (atomic_load_explicit(&session->dead_end_count, memory_order_relaxed))
+        session_forget_dead_end(session);
+}
 
 /* The card that a number or a UUID names, and the one that a PCI bus id names; or -1. */
 int session_parse_card(const char *text);

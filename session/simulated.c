@@ -3,9 +3,28 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void session_say_not_simulated(Session *session, const char *what) {
     session_notice(session, "the simulator does not have %s, and returned NOT_SUPPORTED", what);
+    session_note_progress(session);
+    for (DeadEnd *end = session->dead_ends; end < session->dead_ends + SESSION_DEAD_ENDS; end++) {
+        int32_t nobody = 0;
+        if (atomic_compare_exchange_strong(&end->pid, &nobody, getpid())) {
+            snprintf(end->what, sizeof end->what, "%s", what);
+            session->dead_end_count++;
+            return;
+        }
+    }
+}
+
+void session_forget_dead_end(Session *session) {
+    pid_t self = getpid();
+    for (DeadEnd *end = session->dead_ends; end < session->dead_ends + SESSION_DEAD_ENDS; end++) {
+        int32_t own = self;
+        if (end->pid == self && atomic_compare_exchange_strong(&end->pid, &own, 0))
+            session->dead_end_count--;
+    }
 }
 
 void session_note_table_request(Session *session, const char *file) {

@@ -32,10 +32,7 @@ void gpu_unlock(void) {
 
 void gpu_sleep(void) {
     Moment own = now;
-    int cancel_state; /* A thread cancelled here would keep the lock. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_cond_wait(&progress, &lock);
-    pthread_setcancelstate(cancel_state, NULL);
     now = own;
 }
 
@@ -122,6 +119,8 @@ static CUresult handle(const Call *call) {
     }
     if (!handler)
         return not_simulated(call->variant->call->name);
+    if (gpu.session && api_is_progress(call->variant->call))
+        session_note_progress(gpu.session);
     if (!(handler->traits & CHECKS_FIRST))
         TRY(gpu_admit());
     TRY(check_arguments(call, handler));
@@ -139,10 +138,13 @@ CUresult gpu_run_due(const Call *call, Context *context, bool is_rehearsal) {
 CUresult api_enter(const Call *call, void *caller) {
     (void)caller;
     int saved_errno = errno;
+    int cancel_state; /* Some calls open or close files, and a thread that was cancelled there would keep the lock. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     start();
     gpu_lock();
     CUresult result = handle(call);
     gpu_unlock();
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return result;
 }

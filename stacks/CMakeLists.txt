@@ -1,4 +1,4 @@
-add_library(stacks STATIC capture.c frame.c mailbox.c unwinder.c)
+add_library(stacks STATIC capture.c frame.c mailbox.c origin.c unwinder.c)
 target_link_libraries(stacks PUBLIC common Threads::Threads ${CMAKE_DL_LIBS})
 
 # Never inside the program. libstdc++ is for its demangler.

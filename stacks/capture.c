@@ -1,6 +1,7 @@
 #include "stacks/capture.h"
 
 #include "common/index.h"
+#include "common/text.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -21,6 +22,22 @@ void stack_capture_prepare(bool in_fork) {
     is_fork = in_fork;
     if (is_fork)
         stack_unwind = unwind_nothing;
+}
+
+typedef struct {
+    void **addresses;
+    int count;
+} Unwinding;
+
+static void unwind(void *argument) {
+    Unwinding *unwinding = argument;
+    unwinding->count = stack_unwind(unwinding->addresses, unwinding->count);
+}
+
+int stack_unwind_in_shelter(void **addresses, int capacity) {
+    Unwinding unwinding = {addresses, capacity};
+    shelter_run(unwind, &unwinding);
+    return unwinding.count;
 }
 
 static int read_unloads(struct dl_phdr_info *module, size_t size, void *unloads) {
@@ -74,6 +91,22 @@ uint64_t stack_locate(void *const *addresses, size_t count, CodeAddress *located
     for (size_t i = 0; i < count; i++)
         identity = hash_word(hash_text(identity, located[i].module), located[i].offset);
     return identity ? identity : 1;
+}
+
+CodeAddress stack_locate_without_lock(void *address) {
+    const struct link_map *nearest = NULL;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+        if (module->l_addr <= (uintptr_t)address && (!nearest || module->l_addr > nearest->l_addr))
+            nearest = module;
+    if (!nearest)
+        return (CodeAddress){"", 0};
+    return (CodeAddress){nearest->l_name[0] ? nearest->l_name : executable, (uintptr_t)address - nearest->l_addr};
+}
+
+const char *stack_module_name(void *address) {
+    CodeAddress located;
+    stack_locate(&address, 1, &located);
+    return text_file_name(located.module);
 }
 
 void site_identity_add(SiteIdentity *identity, uint64_t offset) {

@@ -1,11 +1,13 @@
 /* Stacks, inside the program: return addresses, and what they are in terms of files. */
 #pragma once
 
+#include "common/shelter.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STACK_MAX_FRAMES = 64, STACK_OWN_FRAMES = 8 };
+enum { STACK_MAX_FRAMES = 64, STACK_OWN_FRAMES = 16 };
 
 /* A return address that means the same in every run of the same files. */
 typedef struct {
@@ -40,9 +42,13 @@ typedef struct {
 
 extern int (*stack_unwind)(void **addresses, int capacity);
 
+/* The same, for a thread whose stack may have no room for the unwinder. */
+int stack_unwind_in_shelter(void **addresses, int capacity);
+
 /* This thread's return addresses, from `caller` outwards. Inline, since each frame of cufault's own costs time too. */
 static inline __attribute__((always_inline)) void stack_capture(CapturedStack *stack, void *caller) {
-    int count = stack_unwind(stack->room, STACK_OWN_FRAMES + STACK_MAX_FRAMES);
+    int count = (shelter_stack_is_roomy() ? stack_unwind
+                                          : stack_unwind_in_shelter)(stack->room, STACK_OWN_FRAMES + STACK_MAX_FRAMES);
     int first = 0;
     while (first < count && stack->room[first] != caller)
         first++;
@@ -56,3 +62,9 @@ static inline __attribute__((always_inline)) void stack_capture(CapturedStack *s
 
 /* Takes the loader's lock, so callers cache the result. Returns the stack's identity, which is never 0. */
 uint64_t stack_locate(void *const *addresses, size_t count, CodeAddress *located);
+
+/* The name, without its folder, of the file that has this code; or "". It takes the same lock. */
+const char *stack_module_name(void *address);
+
+/* For a signal handler in a process that is about to die. Code that is in no file is put down to the one before it. */
+CodeAddress stack_locate_without_lock(void *address);

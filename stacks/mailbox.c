@@ -7,10 +7,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Only one process at a time gets here, so whoever else holds the lock is cufault. */
+static bool is_served(Mailbox *mailbox) {
+    int outcome = pthread_mutex_trylock(&mailbox->open);
+    if (outcome == EOWNERDEAD)
+        pthread_mutex_consistent(&mailbox->open);
+    if (outcome == 0 || outcome == EOWNERDEAD)
+        pthread_mutex_unlock(&mailbox->open);
+    return outcome == EBUSY;
+}
+
 static bool await_answer(Mailbox *mailbox) {
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + 120 * (uint64_t)SECOND; /* Large debug tables take a while. */
     while (mailbox->answered != mailbox->asked) {
-        if (clock_ns(CLOCK_MONOTONIC) > deadline)
+        if (!is_served(mailbox) || clock_ns(CLOCK_MONOTONIC) > deadline)
             return false;
         nanosleep(&(struct timespec){0, MILLISECOND / 10}, NULL);
     }
@@ -20,7 +30,7 @@ static bool await_answer(Mailbox *mailbox) {
 static bool ask_locked(Mailbox *mailbox, void *const *addresses, size_t count, FrameTaker *take, void *context) {
     CodeAddress located[STACK_MAX_FRAMES];
     Frame frames[STACK_MAX_SOURCE_FRAMES];
-    if (!await_answer(mailbox)) /* To a question from someone who has died since. */
+    if (!is_served(mailbox) || !await_answer(mailbox)) /* To a question from someone who has died since. */
         return false;
     stack_locate(addresses, count, located);
     for (size_t i = 0; i < count; i++) {

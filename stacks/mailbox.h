@@ -16,6 +16,7 @@ enum { MAILBOX_SIGNAL = SIGURG };
 
 typedef struct {
     pthread_mutex_t lock; /* Among those who ask. Robust, since they can die. */
+    pthread_mutex_t open; /* cufault holds this one for as long as it answers. It is robust too. */
     pid_t server;
     _Atomic uint64_t asked, answered;
     uint32_t address_count, frame_count;
@@ -32,6 +33,9 @@ typedef struct {
 /* In cufault. NULL, with errno set, if the file cannot be made. */
 Mailbox *mailbox_create(const char *path);
 void mailbox_serve(Mailbox *mailbox, Symbols *symbols);
+
+/* In the thread that made it. */
+void mailbox_close(Mailbox *mailbox);
 
 /* In the program. `take` gets the frames, whose text lasts only until it returns. False if cufault did not answer. */
 typedef void FrameTaker(const Frame *frames, size_t count, void *context);

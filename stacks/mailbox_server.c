@@ -2,6 +2,7 @@
 #include "common/text.h"
 #include "stacks/mailbox.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 Mailbox *mailbox_create(const char *path) {
@@ -13,8 +14,15 @@ Mailbox *mailbox_create(const char *path) {
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&mailbox->lock, &attributes);
+    pthread_mutex_init(&mailbox->open, &attributes);
+    pthread_mutex_lock(&mailbox->open);
     mailbox->server = getpid();
     return mailbox;
+}
+
+void mailbox_close(Mailbox *mailbox) {
+    pthread_mutex_unlock(&mailbox->open);
+    munmap(mailbox, sizeof *mailbox);
 }
 
 void mailbox_serve(Mailbox *mailbox, Symbols *symbols) {

@@ -194,6 +194,18 @@ size_t symbols_resolve_stack(Symbols *symbols, const CodeAddress *addresses, siz
     return used;
 }
 
+uint64_t symbols_build_of(Symbols *symbols, const char *path) {
+    const Module *module = module_at(symbols, path);
+    const unsigned char *id;
+    GElf_Addr address;
+    struct stat status;
+    int length = module->elf ? dwfl_module_build_id(module->elf, &id, &address) : 0;
+    uint64_t hash = length <= 0 && stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    for (int i = 0; i < length; i++)
+        hash = hash_word(hash, id[i]);
+    return hash;
+}
+
 void symbols_destroy(Symbols *symbols) {
     for (size_t i = 0; i < symbols->module_count; i++) {
         dwfl_end(symbols->modules[i].session);

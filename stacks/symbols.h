@@ -13,6 +13,9 @@ Symbols *symbols_create(void);
 size_t symbols_resolve_stack(Symbols *symbols, const CodeAddress *addresses, size_t count,
                              Frame frames[STACK_MAX_SOURCE_FRAMES]);
 
+/* A number that changes when the file is built from other sources: a hash of its build id, or else of its size. */
+uint64_t symbols_build_of(Symbols *symbols, const char *path);
+
 void symbols_destroy(Symbols *symbols);
 
 /* A C++ symbol as its source spells it; any other name as it is. The caller frees it. */

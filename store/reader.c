@@ -173,11 +173,16 @@ char *trace_site_text(Trace *trace, int64_t stack, const char *otherwise) {
     return frames->count ? frame_text(&frames->frames[frames->site], false) : heap_copy(otherwise);
 }
 
-bool trace_call_is_probe(Trace *trace, const TraceCall *row) {
-    if (row->result != CUDA_ERROR_INVALID_CONTEXT || trace_call_injected(row))
-        return false;
-    const TraceStack *stack = trace_stack(trace, row->stack);
-    return stack->count && (stack->site || frame_is_in_runtime(stack->frames));
+void trace_doubts(Trace *trace, Doubts *doubts) {
+    for (int64_t run = 0; (run = trace_next_run(trace, run));) {
+        Facts facts = {0};
+        trace_facts(trace, run, &facts);
+        doubts_from_facts(doubts, &facts, run);
+        facts_free(&facts);
+    }
+    /* Traces from before there were doubt facts can be empty too. */
+    if (!doubts->count && !SQL(&trace->database, "SELECT 1 FROM call_rows LIMIT 1", ""))
+        doubts_note(doubts, DOUBT_NO_CALLS, "");
 }
 
 void trace_seek(Trace *trace, uint64_t first_seq) {

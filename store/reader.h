@@ -6,6 +6,7 @@
 
 #include "common/facts.h"
 #include "common/problem.h"
+#include "session/doubts.h"
 #include "stacks/frame.h"
 #include "store/rows.h"
 
@@ -21,6 +22,9 @@ bool trace_check(const Trace *trace, Problem *problem);
 /* The lowest run number above `after`, or 0. */
 int64_t trace_next_run(Trace *trace, int64_t after);
 void trace_facts(Trace *trace, int64_t run, Facts *facts);
+
+/* Those of all its runs. `doubts` starts empty. */
+void trace_doubts(Trace *trace, Doubts *doubts);
 
 /* The row with the lowest id above the one passed in. */
 bool trace_next_process(Trace *trace, TraceProcess *process);
@@ -44,10 +48,6 @@ char *trace_site_text(Trace *trace, int64_t stack, const char *otherwise);
 /* Calls are read in order, from the start or from the last seek. The caller may change what `row->call` points to. */
 void trace_seek(Trace *trace, uint64_t first_seq);
 bool trace_next_call(Trace *trace, TraceCall *row);
-
-/* The CUDA runtime finds out that a thread has no context yet by making a call that fails, and then makes it again. The
- * program never sees that failure. This calls trace_stack. */
-bool trace_call_is_probe(Trace *trace, const TraceCall *row);
 
 /* The first call after `seq` that acquired memory which was never released, or 0. A module's variables do not count. */
 uint64_t trace_next_unreleased(Trace *trace, uint64_t seq);

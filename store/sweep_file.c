@@ -14,7 +14,8 @@ const char *const verdict_names[VERDICT_COUNT] = {[VERDICT_NOT_RUN] = "not-run",
                                                   [VERDICT_LEAK] = "leak",
                                                   [VERDICT_CRASH] = "crash",
                                                   [VERDICT_HANG] = "hang",
-                                                  [VERDICT_WRONG_OUTPUT] = "wrong-output"};
+                                                  [VERDICT_WRONG_OUTPUT] = "wrong-output",
+                                                  [VERDICT_INCONCLUSIVE] = "inconclusive"};
 
 struct SweepWriter {
     Database database;
@@ -39,6 +40,13 @@ bool sweep_has_passed(const Sweep *sweep) {
         was_reached |= item->verdict != VERDICT_NOT_REACHED;
     }
     return was_reached && !sweep_missing_cases(sweep);
+}
+
+int sweep_status(const Sweep *sweep) {
+    for (size_t i = 0; i < sweep->count; i++)
+        if (sweep->cases[i].verdict == VERDICT_INCONCLUSIVE && case_fails_sweep(&sweep->cases[i]))
+            return STATUS_TROUBLE;
+    return sweep_has_passed(sweep) ? 0 : STATUS_FINDING;
 }
 
 static void case_free(SweepCase *item) {
@@ -137,7 +145,7 @@ bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
     Database database;
     *sweep = (Sweep){0};
     database_open(&database, &sweep_format, path, false);
-    for (sqlite3_stmt *row = database_bind(&database, "SELECT key, value FROM fact_rows LIMIT 256", "");
+    for (sqlite3_stmt *row = database_bind(&database, "SELECT key, value FROM fact_rows LIMIT 8192", "");
          database_step(&database, row);)
         facts_set(&sweep->facts, column_text(row, 0), "%s", column_text(row, 1));
     for (sqlite3_stmt *row = database_bind(&database, "SELECT * FROM case_rows ORDER BY number", "");

@@ -14,6 +14,7 @@ typedef enum {
     VERDICT_CRASH,
     VERDICT_HANG,
     VERDICT_WRONG_OUTPUT,
+    VERDICT_INCONCLUSIVE, /* A doubt left nothing to judge. */
     VERDICT_COUNT
 } CaseVerdict;
 
@@ -61,6 +62,9 @@ uint64_t sweep_missing_cases(const Sweep *sweep);
 /* No case missing, none bad but accepted ones, and at least one that was reached. A shard that was given no case passes
  * too. */
 bool sweep_has_passed(const Sweep *sweep);
+
+/* 0 if it has passed; 125 if a case that is not accepted is inconclusive; and otherwise 1. */
+int sweep_status(const Sweep *sweep);
 
 void sweep_free(Sweep *sweep);
 

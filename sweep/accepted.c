@@ -7,10 +7,25 @@
 #include "common/text.h"
 #include "common/text_file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define SITE_KEY "site="
+
+/* Cuts it off the end of the place. NULL if there is none. */
+static const char *split_off_site(char *place) {
+    char *last_word = place + strlen(place);
+    while (last_word > place && !isblank((unsigned char)last_word[-1]))
+        last_word--;
+    if (last_word == place || !text_starts_with(last_word, SITE_KEY))
+        return NULL;
+    for (char *end = last_word; isblank((unsigned char)end[-1]); end--)
+        end[-1] = '\0';
+    return last_word + strlen(SITE_KEY);
+}
 
 static bool add_line(char *line, void *context, Problem *problem) {
     Accepted *accepted = context;
@@ -26,12 +41,19 @@ static bool add_line(char *line, void *context, Problem *problem) {
     if (!*line)
         return PROBLEM(problem, "expected VERDICT CALL ERROR PLACE, such as: leak cuMemMap OUT_OF_MEMORY pool_grow");
     int code = 0;
+    Fingerprint fingerprint = {0};
+    const char *site = split_off_site(line);
+    if (site && !fingerprint_parse(site, &fingerprint))
+        return PROBLEM(
+            problem,
+            "'" SITE_KEY "%.100s' is not as --write-accepted writes it; leave it off to accept every such site", site);
     if (!strpbrk(call, "*?[") && !call_set_add(&(CallSet){0}, call, problem))
         return false;
     if (!strchr(error, '*') && !error_parse(error, &code, problem))
         return false;
     APPEND(accepted->items, accepted->count) = (__typeof__(*accepted->items)){
-        verdict, heap_copy(call), heap_copy(strchr(error, '*') ? error : error_name(code).text), heap_copy(line)};
+        verdict,         heap_copy(call), heap_copy(strchr(error, '*') ? error : error_name(code).text),
+        heap_copy(line), site != NULL,    fingerprint};
     return true;
 }
 
@@ -43,12 +65,17 @@ static bool fits(const char *glob, const char *text) {
     return !strcmp(glob, text) || fnmatch(glob, text, 0) == 0;
 }
 
-bool accepted_has(const Accepted *accepted, const SweepCase *item) {
+bool accepted_has(const Accepted *accepted, const SweepCase *item, const Facts *facts) {
+    Fingerprint own = fingerprint_of_case(item, facts);
     for (size_t i = 0; i < accepted->count; i++) {
-        const char *place = accepted->items[i].place;
-        if (accepted->items[i].verdict == item->verdict && fits(accepted->items[i].call, item->call) &&
-            fits(accepted->items[i].error, item->error) &&
-            (fits(place, item->function) || fits(place, item->file) || fits(place, text_file_name(item->file))))
+        const __typeof__(*accepted->items) *line = &accepted->items[i];
+        if (line->verdict != item->verdict || !fits(line->call, item->call) || !fits(line->error, item->error))
+            continue;
+        if (line->is_for_one_site && !fingerprints_match(line->site, own) &&
+            !fingerprints_match(line->site, fingerprint_of_site_name(item)))
+            continue;
+        if (fits(line->place, item->function) || fits(line->place, item->file) ||
+            fits(line->place, text_file_name(item->file)))
             return true;
     }
     return false;
@@ -67,10 +94,11 @@ bool accepted_write(const char *path, const Sweep *sweep, Problem *problem) {
     FILE *file = fopen(path, "we");
     Index written = {0};
     if (file)
-        fputs("# Cases that cufault sweep --accept lets pass: VERDICT CALL ERROR PLACE\n", file);
+        fputs("# Cases that cufault sweep --accept lets pass: VERDICT CALL ERROR PLACE [site=ONE_SITE]\n", file);
     for (const SweepCase *item = sweep->cases; file && item && item < sweep->cases + sweep->count; item++) {
-        OWNED char *line = heap_format("%s %s %s %s", verdict_names[item->verdict], item->call, item->error,
-                                       *item->function ? item->function : "*");
+        OWNED char *line = heap_format("%s %s %s %s " SITE_KEY "%s", verdict_names[item->verdict], item->call,
+                                       item->error, *item->function ? item->function : "*",
+                                       fingerprint_text(fingerprint_of_case(item, &sweep->facts)).text);
         for (char *odd = line; (odd = strpbrk(odd, "#\r\n"));)
             *odd = '?';
         if (case_is_bad(item) && !index_get(&written, hash_text(1, line)))

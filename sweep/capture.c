@@ -10,7 +10,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static void keep(Capture *capture, const char *bytes, size_t count, bool is_output) {
@@ -41,10 +40,8 @@ static void *read_pipes(void *argument) {
 }
 
 bool capture_begin(Capture *capture, Supervision *supervision, Problem *problem) {
-    struct stat input;
     capture->length = capture->output_hash = 0;
-    capture->input = open(fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode) ? "/proc/self/fd/0" : "/dev/null",
-                          O_RDONLY | O_CLOEXEC);
+    capture->input = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (capture->input < 0 || pipe2(capture->pipes[0], O_CLOEXEC) || pipe2(capture->pipes[1], O_CLOEXEC) ||
         pipe2(capture->stop, O_CLOEXEC) || fcntl(capture->pipes[0][0], F_SETFL, O_NONBLOCK) ||
         fcntl(capture->pipes[1][0], F_SETFL, O_NONBLOCK) ||

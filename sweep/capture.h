@@ -15,8 +15,8 @@ typedef struct {
     char head[CAPTURE_PART], tail[CAPTURE_PART]; /* The tail is a ring. */
 } Capture;
 
-/* Points the supervision's streams at the capture, which must stay at its address. Each run reads the same input: the
- * file that cufault's own is, or nothing. */
+/* Points the supervision's streams at the capture, which must stay at its address. Its input is empty, unless the run
+ * has one to repeat. */
 bool capture_begin(Capture *capture, Supervision *supervision, Problem *problem);
 
 /* Returns what was kept, as text. The caller frees it. */

@@ -5,6 +5,8 @@
 #include "common/text.h"
 #include "ledger/activity.h"
 #include "runner/environment.h"
+#include "store/routine.h"
+#include "sweep/fingerprint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,31 +41,39 @@ static bool is_wanted(const SweepSettings *settings, const Call *call) {
                : api->call_class == CLASS_ALLOC || api->call_class == CLASS_MAP || is_asynchronous(call);
 }
 
-/* 1 if --stack leaves it out. */
-static uint64_t identity_of(Trace *trace, const SweepSettings *settings, int64_t id) {
+/* 1 if it has no frames. */
+static uint64_t identity_of(Trace *trace, int64_t id) {
     const TraceStack *stack = trace_stack(trace, id);
     SiteIdentity identity = {0};
-    bool is_chosen = !settings->stacks.count;
     for (size_t i = 0; i < stack->count; i++)
         site_identity_add(&identity, stack->frames[i].offset);
+    return stack->count ? identity.hash : 1;
+}
+
+static bool is_chosen(Trace *trace, const SweepSettings *settings, int64_t id) {
+    const TraceStack *stack = trace_stack(trace, id);
     for (size_t i = 0; i < settings->stacks.count; i++)
-        is_chosen |= stack_matches(stack->frames, stack->count, &settings->stacks.globs[i], 1);
-    return is_chosen && stack->count ? identity.hash : 1;
+        if (stack_matches(stack->frames, stack->count, &settings->stacks.globs[i], 1))
+            return true;
+    return !settings->stacks.count;
 }
 
 static Site *find_sites(Trace *trace, const SweepSettings *settings, size_t *count) {
     Site *sites = NULL;
     Index identities = {0};
+    Index chosen = {0};
     Index places = {0};
     Facts facts = {0};
     trace_facts(trace, 1, &facts);
     uint64_t ready_ns = settings->run.supervision.ready ? facts_number(&facts, "marker." SESSION_READY_MARKER) : 0;
     facts_free(&facts);
     for (TraceCall row; trace_next_call(trace, &row);) {
-        if (row.start_ns < ready_ns || !is_wanted(settings, &row.call))
+        if (row.start_ns < ready_ns || !is_wanted(settings, &row.call) || trace_call_is_probe(trace, &row))
             continue;
-        if (!index_get(&identities, (uint64_t)row.stack))
-            index_put(&identities, (uint64_t)row.stack, identity_of(trace, settings, row.stack));
+        if (!index_get(&identities, (uint64_t)row.stack)) {
+            index_put(&identities, (uint64_t)row.stack, identity_of(trace, row.stack));
+            index_put(&chosen, (uint64_t)row.stack, 1 + is_chosen(trace, settings, row.stack));
+        }
         Site site = {.api = row.call.variant->call,
                      .identity = index_get(&identities, (uint64_t)row.stack),
                      .stack = row.stack,
@@ -76,13 +86,14 @@ static Site *find_sites(Trace *trace, const SweepSettings *settings, size_t *cou
             index_put(&places, key, *count);
         }
         Site *known = &sites[index_get(&places, key) - 1];
-        if (!trace_call_failed(&row)) {
+        if (!trace_call_failed(&row) && index_get(&chosen, (uint64_t)row.stack) > 1) {
             known->first = known->first ? known->first : known->count + 1;
             known->last = known->count + trace_call_count(&row);
         }
         known->count += trace_call_count(&row);
     }
     index_clear(&identities);
+    index_clear(&chosen);
     index_clear(&places);
     return sites;
 }
@@ -181,7 +192,14 @@ static SweepCase describe(Trace *trace, const Choice *choice, const SweepSetting
     return item;
 }
 
-bool cases_plan(Trace *clean, const SweepSettings *settings, Sweep *sweep, Problem *problem) {
+static void keep_fingerprints(Trace *clean, Symbols *symbols, const Site *sites, size_t count, Facts *facts) {
+    OWNED SiteOfCall *all = heap_resize(NULL, count, sizeof *all);
+    for (size_t i = 0; i < count; i++)
+        all[i] = (SiteOfCall){sites[i].api, sites[i].identity, sites[i].stack};
+    fingerprints_keep(clean, symbols, all, count, facts);
+}
+
+bool cases_plan(Trace *clean, const SweepSettings *settings, Symbols *symbols, Sweep *sweep, Problem *problem) {
     size_t site_count = 0;
     size_t count = 0;
     OWNED Site *sites = find_sites(clean, settings, &site_count);
@@ -206,6 +224,7 @@ bool cases_plan(Trace *clean, const SweepSettings *settings, Sweep *sweep, Probl
         }
     }
     describe_setting(clean, &sweep->facts);
+    keep_fingerprints(clean, symbols, sites, site_count, &sweep->facts);
     facts_set(&sweep->facts, "plan", "%016" PRIx64, plan);
     facts_set(&sweep->facts, "cases", "%zu", count);
     return trace_check(clean, problem);

@@ -6,7 +6,7 @@
 #include "sweep/settings.h"
 
 /* Adds this shard's cases, and the facts that tell shards of one sweep from others. */
-bool cases_plan(Trace *clean, const SweepSettings *settings, Sweep *sweep, Problem *problem);
+bool cases_plan(Trace *clean, const SweepSettings *settings, Symbols *symbols, Sweep *sweep, Problem *problem);
 
 /* The Lua that injects it. The caller frees it. */
 char *case_rule(const SweepCase *item, const SweepSettings *settings);

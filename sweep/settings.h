@@ -21,7 +21,6 @@ typedef struct {
     /* How to run and judge them. */
     uint64_t jobs;
     bool compares_output;
-    bool allowed_statuses[256];
     regex_t *allowed_outputs;
     size_t allowed_output_count;
     const char *trace_folder;

@@ -44,7 +44,8 @@ static Trial *execute(const SweepSettings *settings, RunOptions options, const c
     options.plan = &trial->plan;
     options.script = trial->script =
         script_run(&trial->plan, &(ScriptHost){.fail = give_up, .seed = options.seed, .used_chance = &used_chance});
-    options.records_privately = options.supervision.ends_tree = true;
+    options.records_privately = options.watches_crashes = options.supervision.ends_tree = true;
+    options.claim = CLAIM_RECOVERED;
     trial->status = STATUS_TROUBLE;
     if (!capture_begin(&trial->capture, &options.supervision, &problem))
         give_up(problem.text);
@@ -80,7 +81,8 @@ static int plan_from(const Trial *trial, const SweepSettings *settings, Baseline
     struct stat file;
     Problem problem;
     Trace *trace = trace_open(path, &problem);
-    bool is_planned = trace && cases_plan(trace, settings, sweep, &problem);
+    bool is_planned = trace && cases_plan(trace, settings, baseline->symbols, sweep, &problem);
+    doubts_to_facts(&trial->run.doubts, &sweep->facts);
     baseline->duration_ns = trial->run.end.duration_ns;
     baseline->output_hash = trial->capture.output_hash;
     baseline->trace_size = stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
@@ -102,7 +104,7 @@ int trial_clean(const SweepSettings *settings, Baseline *baseline, Sweep *sweep)
     int status = trial->status;
     if (run->end.was_interrupted) {
         status = STATUS_INTERRUPTED;
-    } else if (run->has_run && !run->is_troubled && (status || run->end.timed_out)) {
+    } else if (run_can_be_judged(run) && (status || run->end.timed_out)) {
         fputs(trial->output, stderr);
         if (run->end.timed_out)
             say("error: with nothing injected, the program did not end within --timeout");
@@ -130,13 +132,14 @@ static bool was_injected(Trace *trace, uint64_t seq) {
     return trace_next_call(trace, &row) && trace_call_injected(&row);
 }
 
+#define BECAUSE(verdict, ...) (snprintf(result->reason, sizeof result->reason, __VA_ARGS__), VERDICT_##verdict)
+
 /* What a real failure leaks, the clean run has leaked too. */
-static bool finds_leak(const char *path, TrialResult *result) {
+static CaseVerdict judge_calls(const char *path, TrialResult *result) {
     Problem problem;
     Findings findings = {0};
     Trace *trace = trace_open(path, &problem);
-    if (trace)
-        check_trace(trace, &findings, &problem);
+    bool is_read = trace && check_trace(trace, NULL, &findings, &problem);
     for (size_t i = 0; i < findings.count && !*result->reason; i++) {
         const Finding *finding = findings.items[i];
         if (finding->rule != CHECK_LEAK || !was_injected(trace, finding->details[0].seq))
@@ -146,22 +149,32 @@ static bool finds_leak(const char *path, TrialResult *result) {
     }
     findings_free(&findings);
     trace_close(trace);
-    return *result->reason;
+    if (!is_read)
+        return BECAUSE(INCONCLUSIVE, "%.1000s", problem.text);
+    return *result->reason ? VERDICT_LEAK : VERDICT_RECOVERED;
 }
 
 static bool gave_up_in_order(const SweepSettings *settings, const Trial *trial) {
     for (size_t i = 0; i < settings->allowed_output_count; i++)
         if (regexec(&settings->allowed_outputs[i], trial->output, 0, NULL, 0) == 0)
             return true;
-    return settings->allowed_statuses[trial->status & 255];
+    return settings->run.allowed_statuses[trial->status & 255];
 }
 
-#define BECAUSE(verdict, ...) (snprintf(result->reason, sizeof result->reason, __VA_ARGS__), VERDICT_##verdict)
+static CaseVerdict blame_doubt(const Doubts *doubts, TrialResult *result) {
+    const Doubt *doubt = doubts->items;
+    while (doubt_effect(doubt->kind, CLAIM_RECOVERED) == EFFECT_SAID)
+        doubt++;
+    OWNED char *text = doubt_text(doubt);
+    return BECAUSE(INCONCLUSIVE, "%.900s [%s]", text, doubt_name(doubt->kind));
+}
 
 static CaseVerdict judge_trial(const SweepSettings *settings, const Baseline *baseline, const Trial *trial,
                                TrialResult *result) {
     const ProgramEnd *end = &trial->run.end;
     const char *who = end->was_stopped ? "--drive" : "it";
+    if (trial->run.is_spoilt)
+        return blame_doubt(&trial->run.doubts, result);
     if (!was_reached(trial->run.scoreboard))
         return BECAUSE(NOT_REACHED, "this run did not get there, or nothing waited for that work");
     if (end->signal && !end->timed_out)
@@ -177,7 +190,7 @@ static CaseVerdict judge_trial(const SweepSettings *settings, const Baseline *ba
         return BECAUSE(FAILED, "%s ended with status %d", who, trial->status);
     if (settings->compares_output && trial->capture.output_hash != baseline->output_hash)
         return BECAUSE(WRONG_OUTPUT, "its standard output differs from the clean run's");
-    return finds_leak(trial->run.options.trace->path, result) ? VERDICT_LEAK : VERDICT_RECOVERED;
+    return judge_calls(trial->run.options.trace->path, result);
 }
 
 static void keep_trace(const SweepSettings *settings, const SweepCase *item, const Trial *trial, TrialResult *result) {
@@ -187,6 +200,12 @@ static void keep_trace(const SweepSettings *settings, const SweepCase *item, con
         snprintf(result->trace, sizeof result->trace, "%s", path);
     else
         say("warning: cannot write %s: %s", path, strerror(errno));
+}
+
+/* Only the calls are left to judge such a case by. */
+static bool has_passed_but_is_capped(const Trial *trial) {
+    const Run *run = &trial->run;
+    return !trial->status && !run->end.was_interrupted && doubts_find(&run->doubts, DOUBT_CAPPED_TRACE);
 }
 
 void trial_run(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item, TrialResult *result) {
@@ -199,11 +218,17 @@ void trial_run(const SweepSettings *settings, const Baseline *baseline, const Sw
         options.supervision.time_limit_ns = LIMIT_FACTOR * baseline->duration_ns + LIMIT_SECONDS * (uint64_t)SECOND;
     OWNED char *rule = case_rule(item, settings);
     Trial *trial = execute(settings, options, rule);
+    if (has_passed_but_is_capped(trial)) { /* It is now known to end, so all of it can be recorded. */
+        end_trial(trial);
+        options.private_max_size = 0;
+        trial = execute(settings, options, rule);
+    }
     const Run *run = &trial->run;
-    bool can_be_judged = run->has_trace && !run->end.was_interrupted && !run->is_troubled;
+    bool can_be_judged = !run->end.was_interrupted && (run->is_spoilt || (run->has_trace && !run->is_troubled));
     CaseVerdict verdict = can_be_judged ? judge_trial(settings, baseline, trial, result) : VERDICT_NOT_RUN;
     if (verdict > VERDICT_NOT_REACHED) {
-        keep_trace(settings, item, trial, result);
+        if (run->has_trace)
+            keep_trace(settings, item, trial, result);
         snprintf(result->output, sizeof result->output, "%s", trial->output);
     }
     result->status = run->end.was_interrupted ? STATUS_INTERRUPTED : trial->status;

@@ -4,6 +4,7 @@
 #include "common/heap.h"
 #include "common/numbers.h"
 #include "replayer/whole_trace.h"
+#include "store/routine.h"
 #include "views/c_source.h"
 
 #include <inttypes.h>
@@ -101,7 +102,7 @@ static void choose_process(Export *export, Trace *trace) {
     int64_t first_thread = 0;
     trace_seek(trace, 0);
     for (TraceCall row; trace_next_call(trace, &row) && trace_thread(trace, row.thread, &thread);) {
-        bool has_failed = trace_call_failed(&row) && !trace_call_is_probe(trace, &row);
+        bool has_failed = trace_call_went_wrong(trace, &row);
         if (!export->process || has_failed)
             export->process = thread.process;
         if (has_failed)

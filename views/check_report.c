@@ -3,6 +3,7 @@
 #include "common/colour.h"
 #include "common/heap.h"
 #include "common/text.h"
+#include "views/doubt_report.h"
 #include "views/json.h"
 
 #include <inttypes.h>
@@ -46,8 +47,10 @@ static void print_finding(FILE *out, Trace *trace, const Finding *finding) {
     fprintf(out, "%s%s[%s]%s: ", colour(out, tints[finding->severity]), severity_names[finding->severity],
             check_rule_names[finding->rule], colour(out, TINT_PLAIN));
     text_print(out, finding->message);
-    fputs("\n  ", out);
-    print_place(out, trace, finding->seq, finding->rule == CHECK_MANAGED_ACCESS || finding->rule == CHECK_LEAK);
+    if (finding_has_place(finding)) {
+        fputs("\n  ", out);
+        print_place(out, trace, finding->seq, finding->rule == CHECK_MANAGED_ACCESS || finding->rule == CHECK_LEAK);
+    }
     if (finding->count > 1)
         fprintf(out, ", and %" PRIu64 " more like it", finding->count - 1);
     for (size_t i = 0; i < finding->detail_count; i++) {
@@ -63,7 +66,11 @@ static void print_finding(FILE *out, Trace *trace, const Finding *finding) {
     fputs("\n\n", out);
 }
 
-void check_report_text(FILE *out, Trace *trace, const Findings *findings) {
+void check_report_text(FILE *out, Trace *trace, const Findings *findings, bool has_told_doubts) {
+    const Doubts *doubts = &findings->doubts;
+    for (size_t i = 0; i < doubts->count && !has_told_doubts; i++)
+        if (doubt_effect(doubts->items[i].kind, CLAIM_NO_FINDINGS) != EFFECT_FINDING)
+            print_doubt(out, &doubts->items[i], NULL);
     for (size_t i = 0; i < findings->count; i++)
         print_finding(out, trace, findings->items[i]);
     fprintf(out, "%" PRIu64 " call%s", findings->calls, text_plural(findings->calls));
@@ -74,6 +81,8 @@ void check_report_text(FILE *out, Trace *trace, const Findings *findings) {
     }
     if (findings->suppressed)
         fprintf(out, "; %zu suppressed", findings->suppressed);
+    if (doubts_status(doubts, CLAIM_NO_FINDINGS, 0))
+        fputs("; but this run cannot be judged", out);
     fputc('\n', out);
 }
 
@@ -100,11 +109,12 @@ static json_t *json_finding(Trace *trace, const Finding *finding) {
                       trace, finding->seq);
 }
 
-void check_report_json(FILE *out, Trace *trace, const Findings *findings) {
+void check_report_json(FILE *out, Trace *trace, const Findings *findings, json_t *expectations) {
     json_t *list = json_array();
     for (size_t i = 0; i < findings->count; i++)
         json_array_append_new(list, json_finding(trace, findings->items[i]));
-    json_print(out, json_pack("{sI sI so}", "calls", (json_int_t)findings->calls, "suppressed",
-                              (json_int_t)findings->suppressed, "findings", list));
+    json_print(out, json_pack("{sI sI so so so}", "calls", (json_int_t)findings->calls, "suppressed",
+                              (json_int_t)findings->suppressed, "findings", list, "doubts",
+                              json_doubts(&findings->doubts), "expectations", expectations));
     fputc('\n', out);
 }

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "views/call_text.h"
+#include "views/doubt_report.h"
 #include "views/json.h"
 #include "views/machine_text.h"
 
@@ -58,6 +59,12 @@ void diff_report_text(FILE *out, Trace *const traces[2], const Diff *diff) {
     MachineDifferences machines = differences_of(traces);
     print_machine_differences(out, &machines, "in A", "in B");
     machine_differences_free(&machines);
+    for (size_t side = 0; side < 2; side++) {
+        Doubts doubts = {0};
+        trace_doubts(traces[side], &doubts);
+        print_doubts(out, &doubts, sides[side]);
+        doubts_free(&doubts);
+    }
     if (diff->differences) {
         fprintf(out, "first difference: %s\n", headings[diff->first.kind]);
         for (size_t side = 0; side < 2; side++)
@@ -89,6 +96,21 @@ static json_t *json_counts(const uint64_t counts[DIFFERENCE_KINDS]) {
     return object;
 }
 
+static json_t *json_doubts_of_both(Trace *const traces[2]) {
+    json_t *both = json_array();
+    for (size_t side = 0; side < 2; side++) {
+        Doubts doubts = {0};
+        trace_doubts(traces[side], &doubts);
+        json_t *list = json_doubts(&doubts);
+        for (size_t i = 0; i < doubts.count; i++)
+            json_object_set_new(json_array_get(list, i), "trace", json_string(side ? "b" : "a"));
+        json_array_extend(both, list);
+        json_decref(list);
+        doubts_free(&doubts);
+    }
+    return both;
+}
+
 void diff_report_json(FILE *out, Trace *const traces[2], const Diff *diff) {
     MachineDifferences machines = differences_of(traces);
     json_t *calls = json_object();
@@ -99,9 +121,10 @@ void diff_report_json(FILE *out, Trace *const traces[2], const Diff *diff) {
     if (diff->differences)
         first = json_pack("{ss so so}", "kind", keys[diff->first.kind], "a", json_side(traces[0], diff->first.seqs[0]),
                           "b", json_side(traces[1], diff->first.seqs[1]));
-    json_print(out, json_pack("{sI sI so so so so}", "same", (json_int_t)diff->same, "differences",
+    json_print(out, json_pack("{sI sI so so so so so}", "same", (json_int_t)diff->same, "differences",
                               (json_int_t)diff->differences, "first", first, "kinds", json_counts(diff->of_kind),
-                              "calls", calls, "machines", json_machine_differences(&machines, "a", "b")));
+                              "calls", calls, "machines", json_machine_differences(&machines, "a", "b"), "doubts",
+                              json_doubts_of_both(traces)));
     fputc('\n', out);
     machine_differences_free(&machines);
 }

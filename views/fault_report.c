@@ -66,20 +66,17 @@ static void say_tally(const Scoreboard *scoreboard, const Tally *tally) {
             *deliveries ? "; came out of " : "", deliveries);
 }
 
-bool fault_report(const Scoreboard *scoreboard) {
-    bool all_fired = true;
+void fault_report(const Scoreboard *scoreboard) {
     for (size_t i = 0, count = scoreboard_rule_count(scoreboard); i < count; i++) {
         const Tally *tally = &scoreboard->tallies[i];
         if (!tally->label.is_of_platform || (tally_reached_program(tally) && tally->label.action != RULE_OVERRIDE))
             say_tally(scoreboard, tally);
-        all_fired &= tally->label.is_optional || tally_reached_program(tally);
     }
     uint64_t armed = scoreboard->armed_by_program;
     uint64_t fired = scoreboard->fired_by_program;
     if (armed)
         say("the program armed %" PRIu64 " rule%s itself, which fired %" PRIu64 " time%s", armed, text_plural(armed),
             fired, text_plural(fired));
-    return all_fired;
 }
 
 static void print_evidence(Trace *trace, uint64_t seq) {
@@ -97,7 +94,8 @@ static void print_evidence(Trace *trace, uint64_t seq) {
     fputs(trace_call_injected(&row) ? " (injected)\n" : "\n", stderr);
 }
 
-void expectation_report(const Expectation *expectation, const Judgement *judgement, Trace *trace) {
+/* "expect.retry cuMemMap". The caller frees it. */
+static char *expectation_text(const Expectation *expectation) {
     static const char *const names[] = {[EXPECT_RETRY] = "retry ",
                                         [EXPECT_NO_LEAKS] = "no_leaks",
                                         [EXPECT_EXIT] = "exit ",
@@ -108,9 +106,20 @@ void expectation_report(const Expectation *expectation, const Judgement *judgeme
             ? heap_format("%d", expectation->status)
             : heap_format("%s%s", expectation->kind == EXPECT_NO_LEAKS && *expectation->subject ? " since " : "",
                           expectation->subject);
+    return heap_format("expect.%s%s", names[expectation->kind], subject);
+}
+
+json_t *json_expectation(const Expectation *expectation, const Judgement *judgement) {
+    OWNED char *text = expectation_text(expectation);
+    return json_pack("{so so sb so}", "expectation", json_text(text), "where", json_text(expectation->where), "held",
+                     judgement->is_met, "reason", json_optional_text(judgement->is_met ? "" : judgement->why));
+}
+
+void expectation_report(const Expectation *expectation, const Judgement *judgement, Trace *trace) {
+    OWNED char *text = expectation_text(expectation);
     bool explains = !judgement->is_met && *judgement->why;
-    say("%s: expect.%s%s (%s)%s%s", judgement->is_met ? "held" : "unmet", names[expectation->kind], subject,
-        expectation->where, explains ? ": " : "", explains ? judgement->why : "");
-    for (size_t i = 0; i < judgement->evidence_count && !judgement->is_met; i++)
+    say("%s: %s (%s)%s%s", judgement->is_met ? "held" : "unmet", text, expectation->where, explains ? ": " : "",
+        explains ? judgement->why : "");
+    for (size_t i = 0; trace && i < judgement->evidence_count && !judgement->is_met; i++)
         print_evidence(trace, judgement->evidence[i]);
 }

@@ -1,12 +1,14 @@
-/* What inject says when the run is over. */
+/* What is said of the scripts when a run is over. */
 #pragma once
 
 #include "injector/expectation.h"
 #include "injector/scoreboard.h"
 #include "store/reader.h"
+#include "views/json.h"
 
-/* Says what each rule did. False if one that had to reach the program never did. */
-bool fault_report(const Scoreboard *scoreboard);
+/* Says what each rule did. */
+void fault_report(const Scoreboard *scoreboard);
 
 /* `trace` may be NULL if the judgement cites no call. */
 void expectation_report(const Expectation *expectation, const Judgement *judgement, Trace *trace);
+json_t *json_expectation(const Expectation *expectation, const Judgement *judgement);

@@ -1,6 +1,7 @@
 #include "views/listing.h"
 
 #include "common/numbers.h"
+#include "store/routine.h"
 
 #include <fnmatch.h>
 
@@ -19,8 +20,11 @@ static bool matches(const char *wanted, int64_t number, const char *name) {
 static bool is_wanted(Listing *listing) {
     const CallFilter *filter = listing->filter;
     const TraceCall *row = &listing->row;
-    if ((filter->has_calls && !filter->calls.has[row->call.variant->call->id]) ||
-        (filter->only_failures && row->finished && !trace_call_failed(row)) ||
+    if (filter->has_calls && !filter->calls.has[row->call.variant->call->id])
+        return false;
+    listing->is_routine = trace_call_is_routine(listing->trace, row);
+    listing->has_failed = trace_call_failed(row) && !(filter->excuses_routine && listing->is_routine);
+    if ((filter->only_failures && row->finished && !listing->has_failed) ||
         !trace_thread(listing->trace, row->thread, &listing->thread))
         return false;
     TraceProcess process;
@@ -34,9 +38,10 @@ static bool is_wanted(Listing *listing) {
                                           matches(filter->thread, listing->thread.tid, listing->thread.name));
 }
 
-static void add(Totals *totals, const TraceCall *row) {
+static void add(Totals *totals, const Listing *listing) {
+    const TraceCall *row = &listing->row;
     totals->calls = saturating_add(totals->calls, trace_call_count(row));
-    totals->failed += trace_call_failed(row);
+    totals->failed += listing->has_failed;
     totals->injected += trace_call_injected(row);
     totals->unfinished += !row->finished;
     totals->duration_ns = saturating_add(totals->duration_ns, row->duration_ns);
@@ -47,8 +52,8 @@ bool listing_next(Listing *listing) {
     uint64_t last_seq = listing->filter->last_seq ? listing->filter->last_seq : UINT64_MAX;
     while (trace_next_call(listing->trace, row) && row->seq <= last_seq) {
         if (is_wanted(listing)) {
-            add(&listing->totals, row);
-            add(&listing->totals_of[row->call.variant->call->id], row);
+            add(&listing->totals, listing);
+            add(&listing->totals_of[row->call.variant->call->id], listing);
             return true;
         }
     }

@@ -8,6 +8,7 @@
 /* Zeroed, it lets everything through. */
 typedef struct {
     bool has_calls, only_failures;
+    bool excuses_routine; /* Routine errors do not count as failures. */
     CallSet calls;
     const char *thread;  /* A number, or a glob on its name. */
     const char *process; /* A pid, or a glob on its command line. */
@@ -27,6 +28,7 @@ typedef struct {
     TraceCall row;
     TraceThread thread;
     int64_t pid;
+    bool is_routine, has_failed;
 
     int64_t process;
     bool process_is_wanted;

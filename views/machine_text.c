@@ -3,6 +3,7 @@
 #include "common/heap.h"
 #include "common/numbers.h"
 #include "common/text.h"
+#include "views/doubt_report.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -71,8 +72,11 @@ void print_run(FILE *out, const Facts *facts) {
     else if (*facts_text(facts, "exit_status"))
         print_labelled(out, "ended", "with status %s after %s", facts_text(facts, "exit_status"), duration.text);
     else
-        print_labelled(out, "ended", "unknown, because the recorder was killed first");
+        print_labelled(out, "ended", "unknown");
     if (*facts_text(facts, "cut.after"))
-        print_labelled(out, "cut", "after call %s%s%s", facts_text(facts, "cut.after"),
-                       *facts_text(facts, "cut.reason") ? ": " : "", facts_text(facts, "cut.reason"));
+        print_labelled(out, "cut", "after call %s", facts_text(facts, "cut.after"));
+    Doubts doubts = {0};
+    doubts_from_facts(&doubts, facts, 1);
+    print_doubts(out, &doubts, NULL);
+    doubts_free(&doubts);
 }

@@ -10,7 +10,7 @@ void print_labelled(FILE *out, const char *label, const char *format, ...) __att
 /* The computer, the driver and each GPU, a labelled line each. */
 void print_machine(FILE *out, const Facts *facts);
 
-/* The same, with the command, its variables and any model; and that, with how the run ended. */
+/* The same, with the command, its variables and any model; and that, with how the run ended and the doubts about it. */
 void print_setting(FILE *out, const Facts *facts);
 void print_run(FILE *out, const Facts *facts);
 

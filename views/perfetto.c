@@ -4,6 +4,7 @@
 #include "common/heap.h"
 #include "common/text.h"
 #include "views/call_text.h"
+#include "views/doubt_report.h"
 #include "views/json.h"
 
 #include <inttypes.h>
@@ -128,7 +129,12 @@ bool perfetto_export(FILE *out, Trace *trace, Problem *problem) {
         print_slice(&export);
         print_counters(&export);
     }
-    fputs("\n]}\n", out);
+    Doubts doubts = {0};
+    trace_doubts(trace, &doubts);
+    fputs("\n], \"otherData\": ", out);
+    json_print(out, json_pack("{so}", "doubts", json_doubts(&doubts)));
+    fputs("}\n", out);
+    doubts_free(&doubts);
     usage_end(&export.usage);
     index_free_objects(&export.origins, NULL);
     index_clear(&export.next_starts);

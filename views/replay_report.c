@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "replayer/verdict.h"
 #include "views/call_text.h"
+#include "views/doubt_report.h"
 #include "views/json.h"
 
 #include <inttypes.h>
@@ -73,15 +74,19 @@ static void print_divergences(FILE *out, Trace *trace, const ReplayResult *resul
         fprintf(out, "and %zu more divergences, which --json lists\n", result->divergence_count - MOST_LISTED);
 }
 
-static void print_skips(FILE *out, const ReplayResult *result) {
+/* Returns how many calls that were. Every program of the CUDA runtime makes some after the shutdown. */
+static uint64_t print_skips(FILE *out, const ReplayResult *result) {
+    uint64_t total = 0;
     for (size_t id = 0; id < API_CALL_COUNT; id++) {
         for (size_t reason = 0; reason < SKIP_REASON_COUNT; reason++) {
-            uint64_t count = result->skips[id][reason].count;
+            uint64_t count = reason == SKIP_AFTER_SHUTDOWN ? 0 : result->skips[id][reason].count;
+            total += count;
             if (count)
                 fprintf(out, "skipped %s %" PRIu64 " time%s, from call %" PRIu64 ": %s\n", api_calls[id].name, count,
                         text_plural(count), result->skips[id][reason].first_seq, skip_reasons[reason]);
         }
     }
+    return total;
 }
 
 /* Failures that are alike are told once. */
@@ -121,15 +126,22 @@ static void print_verdict(FILE *out, const ReplayReport *report, const Outcome *
     fputc('\n', out);
 }
 
+static bool needs_verdict(const Outcome *failure) {
+    return !failure->is_routine || failure->kind == OUTCOME_DIVERGED;
+}
+
 static void print_verdicts(FILE *out, const ReplayReport *report) {
     const ReplayResult *result = &report->tally->shown;
     Index counts = {0};
     Index told = {0};
     for (size_t i = 0; i < result->failure_count; i++) {
         uint64_t group = group_of(&result->failures[i], report->tally);
-        index_put(&counts, group, index_get(&counts, group) + 1);
+        if (needs_verdict(&result->failures[i]))
+            index_put(&counts, group, index_get(&counts, group) + 1);
     }
     for (size_t i = 0; i < result->failure_count && told.count < MOST_LISTED; i++) {
+        if (!needs_verdict(&result->failures[i]))
+            continue;
         uint64_t group = group_of(&result->failures[i], report->tally);
         if (!index_get(&told, group))
             print_verdict(out, report, &result->failures[i], index_get(&counts, group));
@@ -144,15 +156,16 @@ static void print_verdicts(FILE *out, const ReplayReport *report) {
 void replay_report_text(FILE *out, const ReplayReport *report) {
     const ReplayTally *tally = report->tally;
     const ReplayResult *result = &tally->shown;
+    print_doubts(out, report->recorded_doubts, NULL);
     print_divergences(out, report->trace, result);
     if (result->hang.seq) {
         fprintf(out, "call %" PRIu64 ", %s, had not returned after %s, so the replay ended there", result->hang.seq,
                 api_calls[result->hang.call].name, duration_rounded(report->settings->timeout_ns).text);
         print_details(out, report->trace, &result->hang);
     }
-    print_skips(out, result);
+    uint64_t skipped = print_skips(out, result);
     fprintf(out, "%" PRIu64 " call%s: %zu diverged, %" PRIu64 " skipped\n", result->calls, text_plural(result->calls),
-            result->divergence_count, result->skipped);
+            result->divergence_count, skipped);
     if (tally->runs > 1)
         fprintf(out, "%" PRIu64 " of %" PRIu64 " replays diverged%s\n", tally->diverged_runs, tally->runs,
                 tally->diverged_runs ? "; the first of them is shown" : "");
@@ -206,12 +219,17 @@ void replay_report_json(FILE *out, const ReplayReport *report) {
     }
     for (size_t i = 0; i < result->failure_count; i++)
         json_array_append_new(failures, json_failure(report, &result->failures[i]));
+    Doubts doubts = {0};
+    doubts_add_all(&doubts, report->recorded_doubts);
+    doubts_add_all(&doubts, report->own_doubts);
     json_print(out,
-               json_pack("{sI sI sI so so so so sI sI so}", "calls", (json_int_t)result->calls, "diverged",
+               json_pack("{sI sI sI so so so so sI sI so so sO}", "calls", (json_int_t)result->calls, "diverged",
                          (json_int_t)result->divergence_count, "skipped", (json_int_t)result->skipped, "divergences",
                          divergences, "skips", json_skips(result), "failures", failures, "hang",
                          result->hang.seq ? json_outcome(&result->hang) : json_null(), "runs",
                          (json_int_t)report->tally->runs, "diverged_runs", (json_int_t)report->tally->diverged_runs,
-                         "machines", json_machine_differences(report->machines, "recorded", "here")));
+                         "machines", json_machine_differences(report->machines, "recorded", "here"), "doubts",
+                         json_doubts(&doubts), "expectations", report->expectations));
+    doubts_free(&doubts);
     fputc('\n', out);
 }

@@ -13,6 +13,8 @@ typedef struct {
     const ReplaySettings *settings;
     const ReplayTally *tally;
     const MachineDifferences *machines;
+    const Doubts *recorded_doubts, *own_doubts; /* The latter have been told when they arose. */
+    struct json_t *expectations;
 } ReplayReport;
 
 /* The text leaves the machines out, since they are printed before the replay starts. */

@@ -1,6 +1,7 @@
 #include "api/errors.h"
 #include "common/heap.h"
 #include "common/numbers.h"
+#include "views/doubt_report.h"
 #include "views/json.h"
 #include "views/show.h"
 
@@ -68,6 +69,7 @@ static json_t *json_call(const Listing *listing, bool all_stacks) {
         json_amount(row->start_ns), "duration_ns", row->finished ? json_amount(row->duration_ns) : json_null(),
         "repeats", json_amount(trace_call_count(row)), "args", json_arguments(&row->call), "stack",
         json_stack(trace_stack(listing->trace, row->stack), all_stacks || failed || !row->finished ? SIZE_MAX : 1));
+    json_object_set_new(object, "routine", json_boolean(listing->is_routine));
     if (row->kernel)
         json_object_set_new(object, "kernel", json_text(trace_text(listing->trace, row->kernel)));
     if (row->remark)
@@ -109,5 +111,10 @@ void show_json(FILE *out, Trace *trace, const ShowOptions *options) {
             json_print_element(out, &separator, json_call(listing, options->all_stacks));
     fputs("],\n\"summary\": ", out);
     json_print(out, json_summary(listing));
+    Doubts doubts = {0};
+    trace_doubts(trace, &doubts);
+    fputs(",\n\"doubts\": ", out);
+    json_print(out, json_doubts(&doubts));
+    doubts_free(&doubts);
     fputs("}\n", out);
 }

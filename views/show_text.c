@@ -2,6 +2,7 @@
 #include "common/heap.h"
 #include "common/numbers.h"
 #include "common/text.h"
+#include "stacks/origin.h"
 #include "views/call_text.h"
 #include "views/machine_text.h"
 #include "views/show.h"
@@ -15,7 +16,8 @@ typedef struct {
     FILE *out;
     const ShowOptions *options;
     Listing listing;
-    bool names_processes, saw_lines, saw_sites;
+    bool names_processes;
+    LineSurvey lines;
     struct {
         int64_t stack;
         char *text;
@@ -56,8 +58,7 @@ static const char *site_text(Page *page, int64_t id) {
         free(recent->text);
         recent->stack = id;
         recent->text = stack->count ? frame_text(site, false) : heap_copy("");
-        page->saw_sites |= stack->count && *site->module;
-        page->saw_lines |= stack->count && site->line;
+        line_survey_add(&page->lines, stack->frames, stack->count, stack->site);
     }
     return recent->text;
 }
@@ -79,7 +80,7 @@ static void print_row(Page *page) {
     print_call(out, &row->call);
     fputs(" = ", out);
     if (row->finished) {
-        bool has_failed = trace_call_failed(row);
+        bool has_failed = listing->has_failed;
         fputs(has_failed ? colour(out, trace_call_injected(row) ? TINT_DOUBTFUL : TINT_BAD) : "", out);
         print_result(out, row->result);
         fputs(has_failed ? colour(out, TINT_PLAIN) : "", out);
@@ -93,7 +94,7 @@ static void print_row(Page *page) {
         print_labelled(out, INDENT "kernel", "%.200s", trace_text(listing->trace, row->kernel));
     if (row->remark)
         print_remark(out, row, INDENT);
-    if (page->options->all_stacks || !row->finished || trace_call_failed(row))
+    if (page->options->all_stacks || !row->finished || listing->has_failed)
         print_stack(out, trace_stack(listing->trace, row->stack));
 }
 
@@ -119,7 +120,7 @@ static void print_summary(const Page *page) {
     print_totals(page->out, &listing->totals, "in all");
     if (listing->totals.unfinished)
         fprintf(page->out, "\n%" PRIu64 " never returned; see them with --failures\n", listing->totals.unfinished);
-    if (page->saw_sites && !page->saw_lines)
+    if (line_survey_wants_lines(&page->lines))
         fputs("\nThe program has no line tables. Build it with -g to see files and lines.\n", page->out);
 }
 

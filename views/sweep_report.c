@@ -5,6 +5,7 @@
 #include "common/index.h"
 #include "common/numbers.h"
 #include "common/text.h"
+#include "views/doubt_report.h"
 #include "views/json.h"
 
 #include <inttypes.h>
@@ -131,6 +132,10 @@ void sweep_report_totals(FILE *out, const Sweep *sweep) {
 }
 
 void sweep_report_text(FILE *out, const Sweep *sweep) {
+    Doubts doubts = {0};
+    doubts_from_facts(&doubts, &sweep->facts, 1);
+    print_doubts(out, &doubts, "the clean run");
+    doubts_free(&doubts);
     print_bad_cases(out, sweep);
     print_table(out, sweep);
     sweep_report_totals(out, sweep);
@@ -168,9 +173,12 @@ void sweep_report_json(FILE *out, const Sweep *sweep) {
         json_object_set_new(verdicts, verdict_names[verdict], json_integer((json_int_t)counts[verdict]));
     for (size_t i = 0; i < sweep->count; i++)
         json_array_append_new(cases, json_case(&sweep->cases[i]));
+    Doubts doubts = {0};
+    doubts_from_facts(&doubts, &sweep->facts, 1);
     json_print(out,
-               json_pack("{so sb sI so so}", "command", json_text(facts_text(&sweep->facts, "command")), "passed",
+               json_pack("{so sb sI so so so}", "command", json_text(facts_text(&sweep->facts, "command")), "passed",
                          sweep_has_passed(sweep), "estimate_ns", (json_int_t)facts_number(&sweep->facts, "estimate_ns"),
-                         "verdicts", verdicts, "cases", cases));
+                         "verdicts", verdicts, "cases", cases, "doubts", json_doubts(&doubts)));
+    doubts_free(&doubts);
     fputc('\n', out);
 }

@@ -1,4 +1,5 @@
 #include "analysis/check/walk.h"
+#include "store/routine.h"
 
 #include <stdlib.h>
 
@@ -44,7 +45,8 @@ static Process *process_for(Walk *walk, int64_t id) {
     history_begin(&process->history);
     process->history.granularity = facts_number(facts, "gpu.0.granularity");
     process->last_whole_seq = *facts_text(facts, "cut.after") ? facts_number(facts, "cut.after") : UINT64_MAX;
-    process->ended_badly = facts_number(facts, "exit_status");
+    process->end = ending_of(walk, facts);
+    process->ended_badly = process->end == END_BAD_EXIT || process->end == END_CRASH;
     process->is_whole =
         process->last_whole_seq == UINT64_MAX && !facts_number(facts, "signal") && !facts_number(facts, "shrunk");
     process->has_managed_fault =
@@ -77,6 +79,10 @@ static void take_failure(Walk *walk) {
         finding = explainers[i](walk);
     if (finding->seq == row->seq)
         add_circumstances(walk, finding);
+    if (trace_call_is_routine(walk->trace, row))
+        finding->has_routine_failure = true;
+    else
+        finding->has_real_failure = true;
 
     Failure failure = {row->seq,        saturating_add(row->start_ns, row->duration_ns),
                        row->thread,     walk->api->id,
@@ -211,14 +217,16 @@ static void finish(Walk *walk) {
                        "its thread did no more work, and the program ended with status %s",
                        facts_text(&ending.gave_up->process->facts, "exit_status"));
     }
+    ending_finish(walk);
     if (findings->count)
         qsort(findings->items, findings->count, sizeof(Finding *), worst_first);
 }
 
-bool check_trace(Trace *trace, Findings *findings, Problem *problem) {
-    Walk walk = {.trace = trace, .findings = findings};
+bool check_trace(Trace *trace, const bool *allowed_statuses, Findings *findings, Problem *problem) {
+    Walk walk = {.trace = trace, .allowed_statuses = allowed_statuses, .findings = findings};
     TraceThread thread;
     *findings = (Findings){0};
+    trace_doubts(trace, &findings->doubts);
     trace_seek(trace, 0);
     for (TraceCall row; trace_next_call(trace, &row) && trace_thread(trace, row.thread, &thread);)
         take_call(&walk, &row, &thread);

@@ -19,7 +19,10 @@ const char *const check_rule_names[CHECK_RULE_COUNT] = {[CHECK_DIRTY_STRUCT] = "
                                                         [CHECK_NOT_READY] = "not-ready",
                                                         [CHECK_DEFERRED_ERROR] = "deferred-error",
                                                         [CHECK_OUT_OF_MEMORY] = "out-of-memory",
-                                                        [CHECK_FAILED_CALL] = "failed-call"};
+                                                        [CHECK_FAILED_CALL] = "failed-call",
+                                                        [CHECK_CRASH] = "crash",
+                                                        [CHECK_BAD_EXIT] = "bad-exit",
+                                                        [CHECK_CUT_TRACE] = "cut-trace"};
 
 const char *const severity_names[] = {
     [SEVERITY_NOTE] = "note", [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
@@ -63,7 +66,19 @@ size_t findings_count(const Findings *findings, Severity severity) {
     return count;
 }
 
+void findings_drop_routine(Findings *findings) {
+    size_t kept = 0;
+    for (size_t i = 0; i < findings->count; i++) {
+        if (finding_is_routine(findings->items[i]))
+            finding_free(findings->items[i]);
+        else
+            findings->items[kept++] = findings->items[i];
+    }
+    findings->count = kept;
+}
+
 void findings_free(Findings *findings) {
+    doubts_free(&findings->doubts);
     for (size_t i = 0; i < findings->count; i++)
         finding_free(findings->items[i]);
     free(findings->items);

@@ -12,20 +12,30 @@ static uint64_t request_of(Walk *walk) {
     return hash_word(has_site ? attempt_site(walk->trace, &walk->sites, walk->row->stack) : 1, walk_bytes(walk));
 }
 
-static void abandon(void *object, void *process) {
+/* `ended` is the thread if the run is over, and otherwise NULL. */
+static void abandon(void *object, void *ended) {
     Chain *chain = object;
+    const Thread *thread = ended;
     if (!chain->finding)
         return;
     Aftermath *aftermath = &chain->finding->aftermath;
-    *(chain->attempts > 1 ? &aftermath->given_up : &aftermath->not_repeated) += 1;
-    aftermath->is_fatal |= process && ((const Process *)process)->ended_badly;
+    if (chain->attempts > 1)
+        aftermath->given_up++;
+    else
+        aftermath->not_repeated++;
+    aftermath->is_fatal |= thread && thread->process->ended_badly;
+    if (thread && thread->process->end == END_IN_ORDER && thread->last_failure == chain->finding)
+        aftermath->excused++;
     chain->finding = NULL;
 }
 
 static void count_streak(Walk *walk, Chain *chain) {
     const Thread *thread = walk->thread;
     bool made_room = thread->oldest_released && thread->oldest_released < chain->first_seq;
-    if (made_room || !chain->streak || thread->idleness.idle_ns - chain->streak_idle_ns >= PAUSE_NS) {
+    /* Each attempt is then a request of its own, for the next piece of work. */
+    bool was_answered = (walk->api->call_class == CLASS_ALLOC || walk->api->call_class == CLASS_MAP) &&
+                        thread->last_served_seq > chain->last_seq;
+    if (made_room || was_answered || !chain->streak || thread->idleness.idle_ns - chain->streak_idle_ns >= PAUSE_NS) {
         chain->streak = 0;
         chain->streak_idle_ns = thread->idleness.idle_ns;
     }
@@ -54,6 +64,7 @@ void retries_fail(Walk *walk, Finding *finding) {
     chain->attempts++;
     if (walk->row->result == CUDA_ERROR_OUT_OF_MEMORY || walk->row->result == CUDA_ERROR_NOT_READY)
         count_streak(walk, chain);
+    chain->last_seq = walk->row->seq;
     walk->thread->oldest_released = 0;
 }
 
@@ -66,9 +77,19 @@ static void note_release(const Walk *walk) {
         walk->thread->oldest_released = seq;
 }
 
+/* Whether the thread has got memory that it can use, or is using some. A handle or a mapping is only a step on the way.
+ */
+static bool is_served(const ApiCall *api) {
+    bool is_usable = api->kind == KIND_MEMORY || api->kind == KIND_ARRAY || api->kind == KIND_MIPMAP;
+    return (api->effect == API_ACQUIRES && is_usable) || api->id == API_cuMemSetAccess ||
+           api->call_class == CLASS_COPY || api->call_class == CLASS_LAUNCH;
+}
+
 void retries_follow(Walk *walk) {
     if (!walk->thread->chains.count)
         return;
+    if (is_served(walk->api))
+        walk->thread->last_served_seq = walk->row->seq;
     if (walk->api->call_class == CLASS_FREE)
         note_release(walk);
     Chain *chain = as_pointer(index_get(&walk->thread->chains, walk->api->id));
@@ -87,5 +108,5 @@ void retries_follow(Walk *walk) {
 }
 
 void retries_finish(Thread *thread) {
-    index_visit_objects(&thread->chains, abandon, thread->process);
+    index_visit_objects(&thread->chains, abandon, thread);
 }

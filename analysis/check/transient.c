@@ -157,7 +157,7 @@ static void finish(Finding *finding, bool is_end_explained) {
     if (aftermath->is_fatal && (finding->rule == CHECK_DEFERRED_ERROR || !is_end_explained))
         finding->severity = SEVERITY_ERROR;
     else if (finding->rule == CHECK_DEFERRED_ERROR && !aftermath->is_sticky &&
-             (aftermath->given_up || aftermath->not_repeated))
+             aftermath->given_up + aftermath->not_repeated > aftermath->excused)
         finding->severity = SEVERITY_WARNING;
 }
 

@@ -33,8 +33,18 @@ typedef struct {
     bool is_lost;      /* ...and has then repeated the failed call. */
 } Suspect;
 
+/* How a run ended. */
+typedef enum {
+    END_WELL,     /* With status 0; or nobody knows. */
+    END_IN_ORDER, /* With a status that was allowed. */
+    END_STOPPED,  /* After a signal that cufault sent or passed on. */
+    END_BAD_EXIT,
+    END_CRASH
+} RunEnd;
+
 typedef struct {
     TraceProcess row;
+    RunEnd end;
     Facts facts;
     uint64_t last_whole_seq;
     bool ended_badly, is_whole, has_managed_fault;
@@ -55,7 +65,7 @@ typedef struct {
 /* The attempts of a thread at one request, from a failure on. */
 typedef struct {
     Finding *finding; /* NULL once it is over. */
-    uint64_t request, first_seq, first_ns, attempts;
+    uint64_t request, first_seq, last_seq, first_ns, attempts;
     uint64_t streak, streak_idle_ns; /* Attempts since the last pause, or since room was made. */
     int64_t stack;
     bool was_busy;
@@ -68,6 +78,7 @@ typedef struct {
     Idleness idleness;
     Index chains;             /* By ApiCallId. */
     uint64_t oldest_released; /* What it has released since its last failure: the earliest seq, or 0. */
+    uint64_t last_served_seq; /* When it last got or used memory, as it does in a fallback. */
     Failure unmet;            /* Its last failure that left it without something, until it gets one. */
     Finding *last_failure;    /* Until it gets on with its work. */
     uint64_t last_failure_seq, previous_seq, last_acquired;
@@ -79,6 +90,7 @@ typedef struct {
 
 typedef struct {
     Trace *trace;
+    const bool *allowed_statuses;
     Findings *findings;
     Index groups, sites, processes, threads;
 
@@ -134,6 +146,10 @@ void leaks_finish(Walk *walk, Thread *thread);
 void mappings_finish(Walk *walk);
 void managed_finish(Walk *walk);
 void transient_finish(const Findings *findings);
+
+/* ending.c: crash, bad-exit and cut-trace. The second comes after every other rule. */
+RunEnd ending_of(const Walk *walk, const Facts *facts);
+void ending_finish(Walk *walk);
 
 /* mappings.c. The handle is NULL if it has been released. */
 void mappings_acquire(const Walk *walk, Thing *mapping);

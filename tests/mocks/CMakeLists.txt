@@ -5,3 +5,13 @@ foreach(mock loader old_driver)
   target_link_options(${mock} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${mock}.map)
   cufault_place(${mock} tests/mocks/${mock} COMPONENT tests EXCLUDE_FROM_ALL)
 endforeach()
+
+# As cuda-compat's driver is: it has a library of its own, which it finds by $ORIGIN/../lib.
+file(CONFIGURE OUTPUT companion.c CONTENT "typedef int nothing;\n")
+add_library(companion SHARED ${CMAKE_CURRENT_BINARY_DIR}/companion.c)
+cufault_place(companion tests/mocks/compat/lib COMPONENT tests EXCLUDE_FROM_ALL)
+add_library(compat SHARED loader.c)
+target_link_libraries(compat PRIVATE all_entries api -Wl,--push-state,--no-as-needed companion -Wl,--pop-state)
+set_target_properties(compat PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 INSTALL_RPATH $ORIGIN/../lib)
+target_link_options(compat PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/loader.map,--disable-new-dtags)
+cufault_place(compat tests/mocks/compat/bin COMPONENT tests EXCLUDE_FROM_ALL)

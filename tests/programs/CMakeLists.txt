@@ -1,11 +1,18 @@
-foreach(name deaths embeds_lua failed_outputs habits handoff linked managed mistakes misuse planted processes
-             retrier self_arming server sharer simulated spikes steps tour wild_calls)
+foreach(name deaths delicate doubtful embeds_lua failed_outputs fallbacks habits handoff linked managed mistakes misuse
+             planted processes retrier self_arming server sharer simulated sites spikes steps tour wild_calls)
   cufault_cuda_program(${name} tests/programs ${name}.c)
 endforeach()
 target_sources(tour PRIVATE tour_more.c)
 target_link_libraries(wild_calls PRIVATE api)
 target_link_libraries(embeds_lua PRIVATE lua)
-set_target_properties(embeds_lua PROPERTIES ENABLE_EXPORTS ON)
+set_target_properties(doubtful embeds_lua PROPERTIES ENABLE_EXPORTS ON)
+# Binding lazily takes more stack than its coroutine has, on some processors.
+target_link_options(delicate PRIVATE LINKER:-z,now)
+
+cufault_cuda_program(sites_edited tests/programs sites.c)
+target_compile_definitions(sites_edited PRIVATE EDITED)
+cufault_cuda_program(sites_stripped tests/programs sites.c)
+target_link_options(sites_stripped PRIVATE LINKER:--strip-all)
 
 foreach(name first_plugin other_plugin)
   add_library(${name} MODULE plugin.c)
@@ -28,6 +35,11 @@ if(NOT CUFAULT_SANITIZE AND NOT CMAKE_CROSSCOMPILING AND CMAKE_C_COMPILER_ID STR
   cufault_cuda_program(linked_with_asan tests/programs linked.c)
   target_compile_options(linked_with_asan PRIVATE -fsanitize=address)
   target_link_options(linked_with_asan PRIVATE -fsanitize=address -static-libasan -no-pie)
+endif()
+
+if(NOT CUFAULT_SANITIZE) # It has a malloc of its own.
+  cufault_cuda_program(locked_fault tests/programs locked_fault.c)
+  set_target_properties(locked_fault PROPERTIES ENABLE_EXPORTS ON)
 endif()
 
 foreach(name loaded every_variant)

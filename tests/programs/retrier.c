@@ -1,8 +1,10 @@
-/* usage: retrier WAY    Maps one chunk. The way "right" rolls back, pauses and retries; each other way has one flaw. */
+/* usage: retrier WAY    Maps one chunk. The way "right" rolls back, pauses and retries, and so do those that
+ * begin with "steady"; each other way has one flaw. */
 #include "support.h"
 
 #include <signal.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 static const char *way;
@@ -22,6 +24,28 @@ static CUresult add_chunk(CUdeviceptr address, CUmemGenericAllocationHandle *han
     return result;
 }
 
+static long now_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static void pause_after(unsigned attempt) {
+    if (is("steady-spin") || is("steady-naps")) {
+        for (long deadline = now_us() + 30000; now_us() < deadline;)
+            if (is("steady-naps"))
+                usleep(1000);
+    } else if (is("shrinking-pause")) {
+        usleep(400000 >> 3 * attempt);
+    } else if (is("halving-pause")) {
+        usleep(32000 >> attempt);
+    } else if (is("steady-short") || is("endless")) {
+        usleep(1100);
+    } else if (!is("no-pause")) {
+        usleep(is("steady") ? 10000 : 20000 << attempt);
+    }
+}
+
 static bool tries_again(unsigned attempt) {
     if (is("crashes")) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
@@ -29,8 +53,7 @@ static bool tries_again(unsigned attempt) {
     }
     if (is("no-retry") || (attempt == 4 && !is("endless")))
         return false;
-    if (!is("no-pause"))
-        usleep(is("shrinking-pause") ? 400000 >> 3 * attempt : is("endless") ? 1100 : 20000 << attempt);
+    pause_after(attempt);
     return true;
 }
 

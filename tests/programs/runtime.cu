@@ -54,6 +54,15 @@ static int run_out_of_memory() {
     return 0;
 }
 
+/* The first of these is the program's first call of all. */
+static int allocate_in_stream() {
+    void *pointer;
+    for (int i = 0; i < 4; i++)
+        printf("%d\n", cudaMallocAsync(&pointer, 1 << 20, nullptr));
+    printf("%d\n", cudaStreamSynchronize(nullptr));
+    return 0;
+}
+
 static void *managed() {
     void *pointer = nullptr;
     cudaMallocManaged(&pointer, 1 << 16);
@@ -160,5 +169,7 @@ static int call_by_name(const char *wanted) {
 int main(int argc, char **argv) {
     if (argc < 2)
         return compute();
+    if (!strcmp(argv[1], "pooled"))
+        return allocate_in_stream();
     return strcmp(argv[1], "oom") ? call_by_name(argv[1]) : run_out_of_memory();
 }

@@ -1,4 +1,5 @@
 /* There is a scene for the worst findings, the first failures, and the peak. */
+#include "store/routine.h"
 #include "views/call_text.h"
 #include "views/report/parts.h"
 
@@ -114,8 +115,8 @@ static json_t *json_call(Texts *texts, Trace *trace, const TraceCall *row, const
                      (json_int_t)thread->process, "thread", (json_int_t)thread->number, "call",
                      (int)row->call.variant->call->id, "text", json_amount(texts_add(texts, call)), "result",
                      json_string(trace_call_succeeded(row) ? "" : failure_name(row->finished, row->result).text),
-                     "failed", !row->finished || trace_call_failed(row), "injected", trace_call_injected(row), "notes",
-                     json_amount(texts_add(texts, notes)), "site",
+                     "failed", !row->finished || trace_call_went_wrong(trace, row), "injected",
+                     trace_call_injected(row), "notes", json_amount(texts_add(texts, notes)), "site",
                      json_amount(texts_add_site(texts, trace, row->stack)), "frames",
                      json_frames(texts, trace, row->stack));
 }

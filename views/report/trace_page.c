@@ -76,7 +76,8 @@ static void print_finding(FILE *out, Trace *trace, const Scenes *scenes, const F
             check_rule_names[finding->rule]);
     print_markup(out, finding->message);
     fputs("</h3>\n<ul>\n<li>", out);
-    print_linked_place(out, trace, scenes, finding->seq);
+    if (finding_has_place(finding))
+        print_linked_place(out, trace, scenes, finding->seq);
     if (finding->count > 1)
         fprintf(out, ", and %" PRIu64 " more like it", finding->count - 1);
     for (size_t i = 0; i < MIN(finding->detail_count, MOST_DETAILS); i++) {
@@ -164,8 +165,10 @@ static void print_page(FILE *out, Trace *trace, const Findings *findings) {
 
 bool report_trace(FILE *out, Trace *trace, Problem *problem) {
     Findings findings;
-    if (check_trace(trace, &findings, problem))
+    if (check_trace(trace, NULL, &findings, problem)) {
+        findings_drop_routine(&findings);
         print_page(out, trace, &findings);
+    }
     findings_free(&findings);
     return trace_check(trace, problem);
 }

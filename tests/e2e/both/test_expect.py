@@ -30,6 +30,12 @@ class Retry(ExpectCase):
 
     def test_a_pause_that_shrinks(self):
         self.assertIn("shrank", self.judged(TWICE + RETRY, "shrinking-pause"))
+        self.assertIn("shrank", self.judged(ALWAYS + RETRY, "halving-pause"))
+
+    def test_a_steady_pause_does_not_shrink(self):
+        for way in ("steady", "steady-short", "steady-spin", "steady-naps"):
+            with self.subTest(way):
+                self.judged(ALWAYS + RETRY, way, 0)
 
     def test_endless_retry_is_stopped(self):
         said = self.judged(ALWAYS + RETRY, "endless")
@@ -85,6 +91,40 @@ class Others(ExpectCase):
             "-e:1: attempt to index", self.judged("expect.that('x', function() return x.y end)", "right", 125)
         )
 
+    def test_only_true_is_true(self):
+        for value, said in (("'a leak'", 'returned "a leak"; it must'), ("0", "returned a number"), ("{}", "a table")):
+            with self.subTest(value):
+                self.assertIn(said, self.judged(f"expect.that('x', function() return {value} end)", "right"))
+
+    def for_each_call(self, body):
+        return f"expect.that('x', function(calls) for c in calls() do {body} end return true end)"
+
+    def test_a_call_says_whether_it_failed(self):
+        lua = self.for_each_call("if c.failed then return false end")
+        self.judged(lua, "right", 0)
+        self.assertIn("unmet: expect.that x", self.judged(TWICE + lua, "right"))
+
+    def test_a_field_that_no_call_has_is_an_error(self):
+        said = self.judged(self.for_each_call("if c.sise then return false end"), "right", 125)
+        self.assertIn("-e:1: no call has a field 'sise'; did you mean 'size'?", said)
+        said = self.judged(self.for_each_call("if c.prop and c.prop.locaton then return false end"), "right", 125)
+        self.assertIn("no struct has a field 'locaton'; did you mean 'location'?", said)
+        self.judged(self.for_each_call("if c.pool or c.driver_log and not c.failed then return false end"), "right", 0)
+
+    def test_a_call_has_the_columns_of_call_details(self):
+        self.record(program("linked"))
+        columns = self.column("SELECT name FROM pragma_table_info('call_details')")
+        lua = self.for_each_call("print('row', " + ", ".join(f"c['{column}']" for column in columns) + ")")
+        options = ("-e", TWICE + lua, "-o", "t.db", "--force")
+        said = self.cufault("inject", *options, "--", program("retrier"), "right").stderr
+        words = {"nil": "None", "true": "1", "false": "0"}
+        rows = [line.split("\t")[1:] for line in said.splitlines() if line.startswith("row\t")]
+        stored = self.query("SELECT * FROM call_details")
+        self.assertEqual(
+            [[words.get(value, value) for value in row] for row in rows],
+            [[str(value) for value in row] for row in stored],
+        )
+
 
 class Sizes(Case):
     def test_a_retry_asks_for_the_same_size_unless_any_will_do(self):
@@ -94,6 +134,9 @@ class Sizes(Case):
 
         self.assertEqual(self.steps(rule(""), "alloc:8M sleep:2 alloc:8M"), [2, 0, 0])
         self.steps(rule(""), "alloc:8M sleep:2 alloc:4M", status=1)
+        self.assertIn("only with another size; if that is its way to retry, add any_size = true", self.said)
+        self.steps(rule(""), "alloc:8M", status=1)
+        self.assertNotIn("any_size", self.said)
         self.steps(rule("any_size = true"), "alloc:8M sleep:2 alloc:4M")
 
 

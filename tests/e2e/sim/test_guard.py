@@ -76,6 +76,6 @@ class Guard(Case):
     def test_a_crash_where_the_restriction_is_real_is_explained_too(self):
         self.record(program("steps"), "launch:a", "touch", options=["--platform", "jetson"], status=139)
         self.query("DELETE FROM fact_rows WHERE key GLOB 'managed.*'")
-        self.assertEqual(self.findings("t.db", status=0), [])
+        self.assertEqual(self.findings("t.db"), ["error crash"])
         self.query("UPDATE fact_rows SET value = 0 WHERE key GLOB '*CONCURRENT_MANAGED_ACCESS'")
         self.assertEqual(self.findings("t.db"), ["error managed-access"])

@@ -1,5 +1,7 @@
 """Scripts as people write and save them, right and wrong."""
 
+import re
+
 from harness import Case, needs_plain_build, program
 
 RULE = "-- größer als nötig\nfail { call = 'cuMemAlloc', error = 'OOM' }\n"
@@ -129,3 +131,44 @@ class Scripts(Case):
     def test_a_flag_lets_a_script_write(self):
         self.steps(RULE + "io.open('x', 'w'):close()", "alloc:1", "--allow-unsafe")
         self.assertTrue((self.folder / "x").exists())
+
+
+class Streams(Case):
+    def in_callback(self, lua, **options):
+        command = ("--", program("doubtful"), "input")
+        return self.cufault("inject", "-e", f"on('cuInit', function() {lua} end)", *command, input="a\nb\n", **options)
+
+    def test_a_script_gets_at_none_of_the_programs(self):
+        for lua, saying in [
+            ("for line in io.lines() do end", "io.lines() without --allow-unsafe"),
+            ("io.stdin:read('a')", "the program's io.stdin"),
+            ("io.open('/dev/stdin'):read('a')", "it is a pipe or a terminal"),
+            ("for line in io.lines('/proc/self/fd/0') do end", "it is a pipe or a terminal"),
+            ("io.stdout:write('mine')", "the program's io.stdout"),
+            ("io.stderr:setvbuf('full')", "the program's io.stderr"),
+            ("io.flush()", "io.flush"),
+        ]:
+            with self.subTest(lua):
+                done = self.in_callback(lua, status=125)
+                self.assertRegex(done.stderr, f"-e:1: scripts may not .*{re.escape(saying)}")
+                self.assertEqual(done.stdout, "")
+
+    def test_it_may_read_files_and_write_to_standard_error(self):
+        (self.folder / "words").write_text("one\ntwo\n")
+        done = self.in_callback("for word in io.lines('words') do io.stderr:write(word, 1, '\\n'):flush() end")
+        self.assertEqual((done.stdout, done.stderr[:10]), ("2 lines\n", "one1\ntwo1\n"))
+
+
+@needs_plain_build  # Each takes ten seconds.
+class Patterns(Case):
+    ENDLESS = "string.rep('a', 200):find(string.rep('.-', 20) .. 'b')"
+
+    def test_one_that_never_ends_in_the_script(self):
+        self.refused("inject", "-e", f"\n{self.ENDLESS}", "--", "true", saying="-e:2: still running after 10 s")
+
+    def test_one_that_never_ends_in_a_callback(self):
+        lua = f"on('cuInit', function() end)\non('cuMemAlloc', function() {self.ENDLESS} end)"
+        self.assertIn(
+            "-e:2: still running after 10 s",
+            self.cufault("inject", "-e", lua, "--", program("linked"), status=125).stderr,
+        )

@@ -88,8 +88,8 @@ class Verdicts(Sweeping):
 
     def test_accepted_cases(self):
         self.sweep("--write-accepted", "known.txt", *self.fragile, status=1)
-        self.assertEqual(
-            (self.folder / "known.txt").read_text().splitlines()[1:], ["failed cuMemMap OUT_OF_MEMORY pool_grow"]
+        self.assertRegex(
+            (self.folder / "known.txt").read_text(), r"\A#.*\nfailed cuMemMap OUT_OF_MEMORY pool_grow site=\S+\n\Z"
         )
         self.assertEqual(
             [case["accepted"] for case in self.sweep("--accept", "known.txt", *self.fragile)], [True, True]
