@@ -3,7 +3,6 @@
 #include "common/shelter.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <sys/param.h>
 
 _Thread_local SpoolRemark *log_listener __attribute__((tls_model("initial-exec")));
@@ -55,18 +54,27 @@ static bool has_first_reading_due(const Driver *driver, const Call *call) {
     return false;
 }
 
-void observe_memory(const Driver *driver, const Call *call, CUresult result, SpoolRemark *remark) {
-    bool wanted =
-        result == CUDA_SUCCESS ? has_first_reading_due(driver, call) : api_is_failure(call->variant->call, (int)result);
-    if (!wanted || result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_DEINITIALIZED)
-        return;
-    int saved_errno = errno;
+typedef struct {
+    const Driver *driver;
+    SpoolRemark *remark;
+} Reading;
+
+/* The driver takes more stack for this than for some of the calls that it follows. */
+static void read_memory(void *argument) {
+    const Driver *driver = ((const Reading *)argument)->driver;
+    SpoolRemark *remark = ((const Reading *)argument)->remark;
     CUcontext context = NULL;
     remark->has_reading =
         DRIVER_CALL(driver, cuCtxGetCurrent, ARG(&context)) == CUDA_SUCCESS && context &&
         DRIVER_CALL(driver, cuCtxGetDevice, ARG(&remark->device)) == CUDA_SUCCESS &&
         DRIVER_CALL(driver, cuMemGetInfo, ARG(&remark->free_bytes), ARG(&remark->total_bytes)) == CUDA_SUCCESS;
-    errno = saved_errno;
+}
+
+void observe_memory(const Driver *driver, const Call *call, CUresult result, SpoolRemark *remark) {
+    bool wanted =
+        result == CUDA_SUCCESS ? has_first_reading_due(driver, call) : api_is_failure(call->variant->call, (int)result);
+    if (wanted && result != CUDA_ERROR_NOT_INITIALIZED && result != CUDA_ERROR_DEINITIALIZED)
+        shelter_run(read_memory, &(Reading){driver, remark});
 }
 
 static void read_scheduler(void *argument) {

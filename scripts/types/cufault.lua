@@ -13,7 +13,21 @@
 
 ---@class cufault.PastCall: cufault.Call
 ---@field seq integer
+---@field process integer
 ---@field pid integer
+---@field tid integer
+---@field symbol string The driver's symbol, unless the call has an argument of this name.
+---@field class string
+---@field finished boolean
+---@field failed boolean
+---@field routine boolean It failed as calls do in every healthy run.
+---@field repeats integer
+---@field kernel_name? string
+---@field driver_log? string
+---@field stack? integer
+---@field ["function"]? string
+---@field file? string
+---@field line? integer
 ---@field result? integer
 ---@field error? string
 ---@field injected boolean
@@ -97,6 +111,7 @@ function on(calls, callback) end
 ---@field pinned? cufault.Size
 ---@field address_space? cufault.Size
 ---@field includes? ("managed"|"pinned")[] What else counts against `device`.
+---@field optional? boolean With false, the run fails unless the limit refuses something.
 
 ---Caps what a process may hold.
 ---@param limits cufault.Limits

@@ -1,4 +1,5 @@
-/* usage: delicate WHAT    Programs that are easy to harm from inside. Each prints "done" if it was left in peace. */
+/* usage: delicate WHAT [STACK_KIB]    Programs that are easy to harm from inside. Each prints "done" if it was left in
+ * peace. */
 #include "support.h"
 
 #include <pthread.h>
@@ -142,16 +143,16 @@ static void grow_after_input(void) {
 
 int main(int argc, char **argv) {
     const char *what = argc > 1 ? argv[1] : "";
+    size_t stack_size = argc > 2 ? strtoul(argv[2], NULL, 10) * KiB : 0;
     if (!strcmp(what, "cancel-at-start"))
         in_thread(start_while_cancelled, 0);
     context = start();
     if (!strcmp(what, "cancel"))
         in_thread(grow_while_cancelled, 0);
     if (!strcmp(what, "small-thread"))
-        in_thread(grow_in_context,
-                  (size_t)16 * KiB < (size_t)PTHREAD_STACK_MIN ? (size_t)PTHREAD_STACK_MIN : (size_t)16 * KiB);
+        in_thread(grow_in_context, stack_size);
     if (!strcmp(what, "coroutine"))
-        on_small_stack((size_t)(argc > 2 ? strtol(argv[2], NULL, 10) : 8) * KiB);
+        on_small_stack(stack_size);
     if (!strcmp(what, "long-jump"))
         leak_after_a_time_out();
     if (!strcmp(what, "handler"))

@@ -1,5 +1,5 @@
 /* usage: locked_fault [loader]    Touches managed memory too early, as if from inside malloc; and perhaps while another
- * thread holds the loader's lock. Exits with 42 if anything allocates after that. */
+ * thread holds the loader's lock. Exits with 42 if its thread allocates after that. */
 #include "support.h"
 
 #include <link.h>
@@ -9,7 +9,7 @@
 
 void *libc_malloc(size_t size) __asm__("__libc_malloc");
 
-static volatile bool is_in_allocator;
+static _Thread_local volatile bool is_in_allocator;
 static sem_t is_holding;
 
 __attribute__((visibility("default"))) void *malloc(size_t size) {

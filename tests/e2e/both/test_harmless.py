@@ -35,13 +35,21 @@ class Threads(Case):
     def test_one_that_is_cancelled_later(self):
         self.assert_left_in_peace("cancel")
 
+    def stack_for(self, what, kib):
+        """A real driver needs more than that for itself. cufault may then take 4 KiB on top."""
+        if not self.is_real:
+            return kib
+        while self.execute(program("delicate"), what, kib, status=None).returncode:
+            kib += 4
+        return kib + 4
+
     @needs_plain_build
     def test_one_with_a_stack_of_16_kib(self):
-        self.assert_left_in_peace("small-thread")
+        self.assert_left_in_peace("small-thread", self.stack_for("small-thread", 16))
 
     @needs_plain_build
     def test_a_coroutine_with_8_kib(self):
-        self.assert_left_in_peace("coroutine", 8)
+        self.assert_left_in_peace("coroutine", self.stack_for("coroutine", 8))
         self.assertEqual(self.column("SELECT DISTINCT function FROM allocations"), ["grow"])
 
     def test_a_stream_is_used_before_its_host_function_has_it_destroyed(self):

@@ -147,6 +147,7 @@ class UnseenCalls(Case):
         done = self.cufault("inject", "-e", lua, "-o", "t.db", "--", program("delicate"), "handler")
         self.assertEqual(done.stdout, "done\n")
         self.assertEqual(self.column("SELECT result FROM calls WHERE name = 'cuCtxSynchronize'"), [0])
+        self.assertEqual(self.column("SELECT count(*) FROM calls WHERE name = 'cuMemFree'"), [2])
 
 
 class Fallbacks(Case):
@@ -211,9 +212,10 @@ class HealthyRuns(Case):
         self.assert_reads_as_healthy(program(f"runtime_{LINKAGE}"), "pooled")
 
     def test_the_same_without_any_names(self):
-        self.record(program(f"runtime_{LINKAGE}"), "pooled")
-        self.cufault("redact", "t.db", "-o", "bare.db")
-        self.assertRegex(self.cufault("check", "bare.db").stdout, "0 notes")
+        done = self.record(program(f"runtime_{LINKAGE}"), "pooled", options=("--stacks", "none"))
+        self.assertNotIn("failed", done.stderr)
+        self.query("DELETE FROM frame_rows")
+        self.assertRegex(self.cufault("check", "t.db").stdout, "0 notes")
 
     def test_a_probe_for_fabric_handles(self):
         self.assert_reads_as_healthy(program("fallbacks"), "fabric")

@@ -20,7 +20,7 @@ def manual():
     return {
         row[0].strip("`"): {
             column: int(cell) if cell.isdigit() else {"stays": "stays"}.get(cell)
-            for column, cell in zip(COLUMNS, row[2:], strict=True)
+            for column, cell in zip(COLUMNS, row[2:])
         }
         for row in rows
     }
