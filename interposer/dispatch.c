@@ -207,7 +207,8 @@ static CUresult make_recorded_call(const Call *call, void *caller) {
     return result;
 }
 
-CUresult api_enter(const Call *call, void *caller) {
+/* Flattened, since every frame of cufault's own is one more to unwind. */
+__attribute__((flatten)) CUresult api_enter(const Call *call, void *caller) {
     if (__builtin_expect(thread.is_inside, 0)) {
         if (shelter_thread.is_inside || caller_is_nvidias(caller))
             return driver_invoke(&real_driver()->driver, call);

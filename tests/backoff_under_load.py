@@ -6,6 +6,7 @@ minutes and disturbs everything else on the machine, so it is no part of the sui
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 RULE = "fail { call = 'cuMemSetAccess', error = 'NOT_READY', times = math.huge }"
@@ -19,19 +20,21 @@ def status_of(prefix, way, backoff):
     return subprocess.run(command, capture_output=True, check=False).returncode
 
 
+def wrong_verdicts(prefix, way, runs):
+    wrong = sum(status_of(prefix, way, (RIGHT | WRONG)[way]) != (way in WRONG) for _ in range(runs))
+    print(f"{way}: {wrong} wrong in {runs}", flush=True)
+    return wrong
+
+
 def main():
     prefix, runs = Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 200
     busy = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(10)]
-    wrong_in_all = 0
     try:
-        for way, backoff in (RIGHT | WRONG).items():
-            wrong = sum(status_of(prefix, way, backoff) != (way in WRONG) for _ in range(runs))
-            print(f"{way}: {wrong} wrong in {runs}", flush=True)
-            wrong_in_all += wrong
+        with ThreadPoolExecutor(len(RIGHT | WRONG)) as pool:
+            return sum(pool.map(lambda way: wrong_verdicts(prefix, way, runs), RIGHT | WRONG)) > 0
     finally:
         for process in busy:
             process.kill()
-    return wrong_in_all > 0
 
 
 if __name__ == "__main__":
