@@ -8,6 +8,6 @@ files["scripts/scenarios"] = script_api
 files["scripts/platforms"] = { read_globals = names, ignore = { "113/CU_.*" } }
 files["scripts/types"] = { globals = names, unused_args = false }
 
--- The table's words come from api/generator/vocabulary.lua, which refuses any that it does not know.
-files["api/calls.lua"] = { ignore = { "113" } }
-files["api/structs.lua"] = { ignore = { "113" } }
+-- The table's words come from core/api/generator/vocabulary.lua, which refuses any that it does not know.
+files["core/api/calls.lua"] = { ignore = { "113" } }
+files["core/api/structs.lua"] = { ignore = { "113" } }

@@ -28,8 +28,7 @@ include(cmake/Targets.cmake)
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${CUFAULT_CUDA_INCLUDE_DIR})
 
-foreach(folder common api session ledger stacks store recorder injector interposer simulator runner replayer analysis
-               sweep views cli scripts examples cmake/package packaging)
+foreach(folder core recorder injector interposer simulator replayer tool scripts examples cmake/package packaging)
   add_subdirectory(${folder})
 endforeach()
 

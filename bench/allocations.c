@@ -1,6 +1,6 @@
 /* usage: allocations LIVE    Prints the nanoseconds that a call takes while LIVE other allocations exist: cuMemAlloc
  * and cuMemFree, the stream-ordered pair, and the five calls that map memory and give it back. */
-#include "common/clock.h"
+#include "core/common/clock.h"
 #include "tests/programs/support.h"
 
 static CUstream stream;

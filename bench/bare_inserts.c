@@ -1,6 +1,6 @@
 /* usage: bare_inserts FILE ROWS    The yardstick for collection: rows of 11 integers, 64 to a statement, in one
  * transaction with no journal. Prints rows a second. */
-#include "common/clock.h"
+#include "core/common/clock.h"
 
 #include <sqlite3.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* usage: call_loop hooked|unhooked THREADS FRAMES CALLS    Prints the nanoseconds that a call takes each thread.
  *
  * The calls are among the driver's cheapest and take no lock in it, so that what a tool adds stands out. */
-#include "common/clock.h"
+#include "core/common/clock.h"
 #include "tests/programs/support.h"
 
 #include <execinfo.h>

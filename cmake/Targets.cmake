@@ -17,7 +17,7 @@ endfunction()
 # A library that calls itself libcuda.so.1. It is bound at once, since binding lazily takes KiB of a caller's stack.
 function(cufault_driver target folder)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map LINKER:-Bsymbolic
+  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/core/api/exports.map LINKER:-Bsymbolic
                                         LINKER:-z,nodelete,-z,now)
   cufault_place(${target} ${folder} ${ARGN})
 endfunction()

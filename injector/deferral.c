@@ -1,6 +1,6 @@
 #include "injector/deferral.h"
 
-#include "common/heap.h"
+#include "core/common/heap.h"
 
 /* Work in one stream fails once: a second error behind the first, with no wait between them, would never be seen. */
 static bool is_hidden(const Deferrals *deferrals, const DeferredError *error, const Downstream *work) {

@@ -1,8 +1,8 @@
 /* Private to injector/: errors that wait, as a GPU's do, for someone to wait on the work that caused them. */
 #pragma once
 
+#include "core/model/downstream.h"
 #include "injector/turns.h"
-#include "ledger/downstream.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* What a script expects of the run. Only the run of the script in cufault itself counts; analysis/ judges it. */
 #pragma once
 
-#include "api/call.h"
+#include "core/api/call.h"
 #include "injector/rule.h"
 
 typedef enum { EXPECT_RETRY, EXPECT_NO_LEAKS, EXPECT_EXIT, EXPECT_FIRED, EXPECT_THAT } ExpectationKind;

@@ -1,11 +1,11 @@
 #include "injector/filters.h"
 
-#include "common/files.h"
-#include "common/heap.h"
-#include "common/index.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
+#include "core/session/process.h"
+#include "core/stacks/mailbox.h"
 #include "injector/place.h"
-#include "session/process.h"
-#include "stacks/mailbox.h"
 
 #include <fnmatch.h>
 #include <sys/prctl.h>

@@ -1,8 +1,8 @@
 /* Private to injector/: decides which calls a rule counts. */
 #pragma once
 
-#include "api/driver.h"
-#include "injector/script.h"
+#include "core/api/driver.h"
+#include "injector/lua/script.h"
 
 /* The call in hand. */
 typedef struct {

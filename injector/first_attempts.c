@@ -1,10 +1,10 @@
 #include "injector/first_attempts.h"
 
-#include "common/index.h"
-#include "common/text.h"
+#include "core/common/index.h"
+#include "core/common/text.h"
+#include "core/stacks/capture.h"
 #include "injector/injector.h"
 #include "injector/place.h"
-#include "stacks/capture.h"
 
 _Thread_local FirstAttempt first_attempt __attribute__((tls_model("initial-exec")));
 

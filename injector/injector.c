@@ -1,9 +1,9 @@
 #include "injector/injector.h"
 
-#include "api/errors.h"
-#include "common/clock.h"
+#include "core/api/errors.h"
+#include "core/common/clock.h"
 #include "injector/first_attempts.h"
-#include "injector/guard.h"
+#include "injector/guard/guard.h"
 #include "injector/limiter.h"
 #include "injector/place.h"
 #include "injector/poison.h"

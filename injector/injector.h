@@ -1,9 +1,9 @@
 /* Injection, inside the program: stands between a hooked call and the driver. */
 #pragma once
 
-#include "api/driver.h"
-#include "api/injection.h"
-#include "session/session.h"
+#include "core/api/driver.h"
+#include "core/api/injection.h"
+#include "core/session/session.h"
 
 /* What the injector did to one call, for whoever records it. */
 typedef struct {

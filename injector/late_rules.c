@@ -1,6 +1,6 @@
 #include "injector/late_rules.h"
 
-#include "common/heap.h"
+#include "core/common/heap.h"
 #include "injector/turns.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Rules that the program arms and disarms itself, through cufault.h. Call these after injector_start. */
 #pragma once
 
-#include "common/problem.h"
+#include "core/common/problem.h"
 
 /* A number from 1 for the rules that the Lua makes, or -1. */
 long late_rules_arm(const char *lua, Problem *problem);

@@ -1,10 +1,10 @@
 #include "injector/limiter.h"
 
-#include "common/heap.h"
-#include "common/numbers.h"
-#include "injector/guard.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "core/model/budget.h"
+#include "injector/guard/guard.h"
 #include "injector/place.h"
-#include "ledger/budget.h"
 
 #include <pthread.h>
 

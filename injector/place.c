@@ -1,6 +1,6 @@
 #include "injector/place.h"
 
-#include "common/index.h"
+#include "core/common/index.h"
 
 uint64_t current_context(const Driver *driver) {
     uint64_t context = 0;

@@ -1,11 +1,11 @@
 #include "injector/plan.h"
 
-#include "api/errors.h"
-#include "api/selection.h"
-#include "common/files.h"
-#include "common/heap.h"
-#include "common/numbers.h"
-#include "common/text_file.h"
+#include "core/api/errors.h"
+#include "core/api/selection.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "core/common/text_file.h"
 #include "injector/scenarios.h"
 
 #include <errno.h>

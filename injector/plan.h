@@ -2,8 +2,8 @@
  * folder afterwards. */
 #pragma once
 
-#include "common/problem.h"
-#include "session/session.h"
+#include "core/common/problem.h"
+#include "core/session/session.h"
 
 #include <stddef.h>
 

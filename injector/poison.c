@@ -1,6 +1,6 @@
 #include "injector/poison.h"
 
-#include "common/heap.h"
+#include "core/common/heap.h"
 #include "injector/place.h"
 
 typedef struct {

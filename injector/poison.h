@@ -1,7 +1,7 @@
 /* Private to injector/: contexts after a sticky error, as a real driver leaves them (tests/conformance). */
 #pragma once
 
-#include "api/driver.h"
+#include "core/api/driver.h"
 #include "injector/deferral.h"
 
 void poison_start(const Driver *driver);

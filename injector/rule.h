@@ -1,8 +1,8 @@
 /* A rule of a script, compiled so that counting a call does not enter Lua. */
 #pragma once
 
-#include "api/selection.h"
-#include "ledger/budget.h"
+#include "core/api/selection.h"
+#include "core/model/budget.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 #include "injector/runaway.h"
 
-#include "common/index.h"
-#include "common/numbers.h"
+#include "core/common/index.h"
+#include "core/common/numbers.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 #include "injector/scenarios.h"
 
-#include "common/files.h"
-#include "common/heap.h"
-#include "common/text.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/text.h"
 
 #include <dirent.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The scripts that cufault ships, which are used by name. Each opens with a comment that describes it. */
 #pragma once
 
-#include "common/problem.h"
+#include "core/common/problem.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "injector/scoreboard.h"
 
-#include "common/files.h"
-#include "common/heap.h"
-#include "common/index.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What each rule did, in a file that all processes of a run map. It is right even if they crash. */
 #pragma once
 
-#include "injector/script.h"
-#include "session/session.h"
+#include "core/session/session.h"
+#include "injector/lua/script.h"
 
 enum { SCOREBOARD_MAX_RULES = 1024, SCOREBOARD_MAX_COUNTERS = 4096, TALLY_EXAMPLES = 4 };
 

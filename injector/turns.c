@@ -1,7 +1,7 @@
 #include "injector/turns.h"
 
-#include "common/heap.h"
-#include "common/index.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
 
 const RuleList *_Atomic rules_of_call[API_CALL_COUNT], *_Atomic overrides_of_call[API_CALL_COUNT];
 

@@ -1,9 +1,9 @@
 #include "interposer/callers.h"
 
-#include "common/heap.h"
-#include "common/text.h"
-#include "session/session.h"
-#include "stacks/capture.h"
+#include "core/common/heap.h"
+#include "core/common/text.h"
+#include "core/session/session.h"
+#include "core/stacks/capture.h"
 
 /* The stand-in fits the first too, and is the caller when the driver's last act is to call one of its own exports. */
 static const char *const nvidias_files[] = {"libcuda.so", SESSION_DRIVER_LINK, "libnvidia-",       "libcudadebugger",

@@ -1,6 +1,6 @@
 /* The one function of the C library that the stand-in takes over. A program that is started under a root without the
  * run's folder loads no stand-in, so nothing but this could tell of it. */
-#include "api/entry.h"
+#include "core/api/entry.h"
 #include "interposer/real_driver.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "interposer/crashes.h"
 
-#include "common/heap.h"
+#include "core/common/heap.h"
 
 #include <signal.h>
 

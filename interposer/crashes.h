@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "session/session.h"
+#include "core/session/session.h"
 
 /* Takes only the signals that the program has left at their default. The process still dies of them. */
 void crashes_watch(Session *session);

@@ -1,6 +1,7 @@
 /* Where every hooked call arrives: it goes through the recorder and the injector, as the session asks. */
-#include "api/entry.h"
-#include "common/heap.h"
+#include "core/api/entry.h"
+#include "core/common/heap.h"
+#include "core/stacks/capture.h"
 #include "include/cufault.h"
 #include "injector/injector.h"
 #include "injector/late_rules.h"
@@ -9,7 +10,6 @@
 #include "interposer/observations.h"
 #include "recorder/recorder.h"
 #include "recorder/ticks.h"
-#include "stacks/capture.h"
 
 #include <pthread.h>
 #include <unistd.h>

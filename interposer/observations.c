@@ -1,6 +1,6 @@
 #include "interposer/observations.h"
 
-#include "common/shelter.h"
+#include "core/common/shelter.h"
 
 #include <dlfcn.h>
 #include <sys/param.h>

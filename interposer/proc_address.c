@@ -1,7 +1,7 @@
 /* cuGetProcAddress. The driver decides which variant a request means; its answer is then swapped for the entry point
  * of the variant that it gives the same answer for. Comparing with dlsym would not do: behind a loader, as on WSL2,
  * the two differ. */
-#include "api/entry.h"
+#include "core/api/entry.h"
 #include "injector/injector.h"
 #include "interposer/real_driver.h"
 

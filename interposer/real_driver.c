@@ -1,6 +1,6 @@
 #include "interposer/real_driver.h"
 
-#include "api/entry.h"
+#include "core/api/entry.h"
 #include "interposer/lua_stdio.h"
 
 #include <dlfcn.h>

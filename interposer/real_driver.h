@@ -1,8 +1,8 @@
 /* The driver behind the stand-in. The loader has already loaded it, as a dependency under another name. */
 #pragma once
 
-#include "api/driver.h"
-#include "session/session.h"
+#include "core/api/driver.h"
+#include "core/session/session.h"
 
 typedef struct {
     void *library;

@@ -1,7 +1,6 @@
-# Inside the program.
 add_library(recorder STATIC lane.c recorder.c)
 target_link_libraries(recorder PUBLIC session stacks Threads::Threads)
 
-# Outside it.
-add_library(collector STATIC builder.c collector.c intake.c lane_reader.c merger.c overlap.c rewrite.c ticks.c)
-target_link_libraries(collector PUBLIC ledger session store symbols)
+# The half of the clock that only the collector needs.
+add_library(ticks STATIC ticks.c)
+target_link_libraries(ticks PUBLIC session)

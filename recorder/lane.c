@@ -1,10 +1,10 @@
 #include "recorder/lane.h"
 
-#include "common/files.h"
-#include "common/heap.h"
-#include "common/index.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
+#include "core/stacks/capture.h"
 #include "recorder/ticks.h"
-#include "stacks/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>

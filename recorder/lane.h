@@ -1,8 +1,8 @@
 /* The writing end of a spool lane. Holds no file descriptor between calls, since programs close and count them. */
 #pragma once
 
+#include "core/stacks/capture.h"
 #include "recorder/spool.h"
-#include "stacks/capture.h"
 
 enum { LANE_KNOWN_STACKS = 1024, LANE_KNOWN_SITES = 64 };
 

@@ -1,9 +1,9 @@
 #include "recorder/recorder.h"
 
-#include "common/heap.h"
+#include "core/common/heap.h"
+#include "core/session/process.h"
+#include "core/stacks/capture.h"
 #include "recorder/ticks.h"
-#include "session/process.h"
-#include "stacks/capture.h"
 
 #include <pthread.h>
 #include <stdio.h>

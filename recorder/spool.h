@@ -8,9 +8,9 @@
  * The process holds a flock on the lane for as long as it is mapped, which is how others know that it is alive. */
 #pragma once
 
-#include "api/pack.h"
-#include "session/process.h"
-#include "session/session.h"
+#include "core/api/pack.h"
+#include "core/session/process.h"
+#include "core/session/session.h"
 
 #define SPOOL_LANE_NAME "%s/lane-%u"
 #define SPOOL_SEGMENT_NAME "%s/lane-%u.%llu"

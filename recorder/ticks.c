@@ -1,7 +1,7 @@
 #include "recorder/ticks.h"
 
-#include "common/files.h"
-#include "common/heap.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
 
 #include <string.h>
 

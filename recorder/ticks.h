@@ -2,8 +2,8 @@
  * than half as much as CLOCK_MONOTONIC, and CLOCK_MONOTONIC elsewhere. */
 #pragma once
 
-#include "common/clock.h"
-#include "session/session.h"
+#include "core/common/clock.h"
+#include "core/session/session.h"
 
 /* May be read a little early, so it times a call but never orders one. */
 static inline uint64_t ticks_loose(bool uses_tsc) {

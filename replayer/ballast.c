@@ -1,8 +1,8 @@
 #include "replayer/ballast.h"
 
-#include "common/heap.h"
-#include "common/numbers.h"
-#include "session/session.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "core/session/session.h"
 
 #include <pthread.h>
 

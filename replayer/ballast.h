@@ -1,7 +1,7 @@
 /* Memory that a replay takes only so that the driver has as little left as it had in the recording. */
 #pragma once
 
-#include "api/driver.h"
+#include "core/api/driver.h"
 
 /* Takes or gives back until about that much is free on the current context's device. */
 void ballast_leave_free(const Driver *driver, uint64_t bytes);

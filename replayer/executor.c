@@ -1,7 +1,7 @@
 #include "replayer/executor.h"
 
-#include "common/numbers.h"
-#include "ledger/budget.h"
+#include "core/common/numbers.h"
+#include "core/model/budget.h"
 #include "replayer/ballast.h"
 #include "replayer/filler.h"
 

@@ -1,7 +1,7 @@
 #include "replayer/filler.h"
 
-#include "api/pack.h"
-#include "common/numbers.h"
+#include "core/api/pack.h"
+#include "core/common/numbers.h"
 #include "replayer/planner.h"
 
 #include <pthread.h>

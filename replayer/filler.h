@@ -1,7 +1,7 @@
 /* Fills the gaps of a step with this process's own values. */
 #pragma once
 
-#include "api/driver.h"
+#include "core/api/driver.h"
 #include "replayer/step.h"
 
 /* Sets scratch memory aside. */

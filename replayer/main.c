@@ -2,11 +2,11 @@
  *
  * This process never touches the driver. It starts a worker for each recorded process, gives them turns in the
  * recorded order, and watches for crashes and hangs. */
-#include "common/clock.h"
-#include "common/files.h"
-#include "common/heap.h"
+#include "core/common/clock.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/store/reader.h"
 #include "replayer/worker.h"
-#include "store/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

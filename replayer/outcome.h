@@ -1,7 +1,7 @@
 /* What cufault-replay tells cufault: a file of these records. */
 #pragma once
 
-#include "ledger/cause.h"
+#include "core/model/cause.h"
 
 typedef enum {
     OUTCOME_SAME,

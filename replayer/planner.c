@@ -1,6 +1,6 @@
 #include "replayer/planner.h"
 
-#include "store/routine.h"
+#include "core/store/routine.h"
 
 #include <stdlib.h>
 

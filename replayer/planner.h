@@ -1,10 +1,10 @@
 /* Turns the calls of one recorded process into steps, in the recorded order. It needs no driver. */
 #pragma once
 
-#include "ledger/budget.h"
+#include "core/model/budget.h"
+#include "core/store/reader.h"
 #include "replayer/settings.h"
 #include "replayer/step.h"
-#include "store/reader.h"
 
 /* The CUDA runtime asks where a module's variable is, but not how long. It is taken to be at most this long, and so is
  * memory from a process that is not in the trace. */

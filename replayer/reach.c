@@ -1,6 +1,6 @@
 #include "replayer/reach.h"
 
-#include "common/numbers.h"
+#include "core/common/numbers.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "replayer/schedule.h"
 
-#include "common/clock.h"
-#include "common/heap.h"
-#include "common/numbers.h"
+#include "core/common/clock.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
 #include "replayer/executor.h"
 #include "replayer/gate.h"
 

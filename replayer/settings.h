@@ -1,7 +1,7 @@
 /* How to replay. cufault hands this to cufault-replay as a file. */
 #pragma once
 
-#include "session/session.h"
+#include "core/session/session.h"
 
 typedef enum { PRESSURE_LIMIT, PRESSURE_BALLAST, PRESSURE_NONE } Pressure;
 

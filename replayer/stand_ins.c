@@ -1,8 +1,8 @@
 /* Every module is replayed as the stand-in kernel's, and every launch as that kernel. A module's variable, and whatever
  * another process shared, becomes something local of its size. */
-#include "api/driver.h"
-#include "common/heap.h"
-#include "common/index.h"
+#include "core/api/driver.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
 #include "replayer/planner.h"
 
 static bool failed_because_of_code(const TraceCall *row) {

@@ -1,6 +1,6 @@
 #include "replayer/step.h"
 
-#include "common/heap.h"
+#include "core/common/heap.h"
 
 #include <stdlib.h>
 

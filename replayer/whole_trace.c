@@ -1,6 +1,6 @@
 #include "replayer/whole_trace.h"
 
-#include "common/heap.h"
+#include "core/common/heap.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "replayer/worker.h"
 
-#include "common/heap.h"
-#include "common/numbers.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
 #include "replayer/executor.h"
 
 #include <dlfcn.h>

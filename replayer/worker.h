@@ -1,7 +1,7 @@
 /* The process that stands for one recorded process. */
 #pragma once
 
-#include "common/index.h"
+#include "core/common/index.h"
 #include "replayer/schedule.h"
 
 /* A stretch of the trace in which every call is this process's. */

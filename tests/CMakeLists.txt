@@ -26,7 +26,7 @@ foreach(driver sim gpu)
 endforeach()
 
 add_test(NAME call_table COMMAND ${CUFAULT_LUA} ${CMAKE_CURRENT_SOURCE_DIR}/call_table.lua ${PROJECT_SOURCE_DIR}
-                                 ${PROJECT_BINARY_DIR}/api ${CUFAULT_CUDA_INCLUDE_DIR})
+                                 ${PROJECT_BINARY_DIR}/core/api ${CUFAULT_CUDA_INCLUDE_DIR})
 
 # The rest of what `./dev bundle` needs, laid out as it is in the source tree.
 foreach(folder tests/e2e tests/programs tests/python_programs tests/conformance examples scripts traces bench docs)

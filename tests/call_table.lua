@@ -2,8 +2,8 @@
 -- Checks the call table against the CUDA headers of the build, for what is missing. The build checks what is there.
 
 local source, generated, include = arg[1], arg[2], arg[3]
-package.path = source .. "/api/generator/?.lua"
-local model = require("vocabulary")(source .. "/api")
+package.path = source .. "/core/api/generator/?.lua"
+local model = require("vocabulary")(source .. "/core/api")
 local header = require("header")(generated .. "/headers.i")
 
 local passed, failed = 0, 0

@@ -1,5 +1,5 @@
 /* Arrays, whose format the runtime gives as the bits of each channel. */
-#include "common/heap.h"
+#include "core/common/heap.h"
 #include "simulator/runtime/runtime.h"
 
 typedef enum { KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_WITHOUT_CHANNELS } ChannelKind;

@@ -1,5 +1,5 @@
 /* Copies and memsets. Each takes the place of a stream, or NULL if it is to block. */
-#include "common/numbers.h"
+#include "core/common/numbers.h"
 #include "simulator/runtime/runtime.h"
 
 #define EITHER(stream, name, ...)                                                                                      \

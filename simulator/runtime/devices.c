@@ -1,5 +1,5 @@
 /* Devices, versions, and the driver's entry points. */
-#include "api/entry.h"
+#include "core/api/entry.h"
 #include "simulator/runtime/runtime.h"
 
 enum { RUNTIME_VERSION = RUNTIME_MAJOR == 12 ? 12090 : 13000 };

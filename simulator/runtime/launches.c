@@ -1,5 +1,5 @@
 /* Launching kernels, and asking about them. */
-#include "common/heap.h"
+#include "core/common/heap.h"
 #include "simulator/runtime/runtime.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* Allocating, freeing, sharing and asking about memory. */
-#include "common/numbers.h"
+#include "core/common/numbers.h"
 #include "simulator/runtime/runtime.h"
 
 /* Unlike the driver, the runtime answers a request for nothing with NULL. */

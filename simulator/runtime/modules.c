@@ -1,6 +1,6 @@
 /* What nvcc's start-up code registers. Each module is loaded, and each kernel looked up, on first use. */
-#include "common/heap.h"
-#include "common/index.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
 #include "simulator/runtime/runtime.h"
 
 #include <pthread.h>

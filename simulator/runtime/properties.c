@@ -1,6 +1,6 @@
 /* cudaDeviceProp. As NVIDIA's runtime does, this asks the driver once, at the start. */
-#include "common/heap.h"
-#include "common/numbers.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
 #include "simulator/runtime/runtime.h"
 
 typedef struct {

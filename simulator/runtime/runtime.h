@@ -5,8 +5,8 @@
  * driver's. The runtime's error codes have the driver's numbers. */
 #pragma once
 
-#include "api/driver.h"
-#include "session/session.h"
+#include "core/api/driver.h"
+#include "core/session/session.h"
 
 #define RUNTIME_EXPORT __attribute__((visibility("default")))
 

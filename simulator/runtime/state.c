@@ -1,6 +1,6 @@
 /* Starting the driver, choosing a context, and the last error. */
-#include "api/errors.h"
-#include "simulator/error_text.h"
+#include "core/api/errors.h"
+#include "simulator/driver/error_text.h"
 #include "simulator/runtime/runtime.h"
 
 #include <dlfcn.h>

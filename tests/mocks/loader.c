@@ -3,8 +3,8 @@
  *
  * It also has the awkward habits that a driver may have: it calls its own exports, and with MOCK_NEWER it has a version
  * of cuMemAlloc that cufault cannot know. */
-#include "api/driver.h"
-#include "api/entry.h"
+#include "core/api/driver.h"
+#include "core/api/entry.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Run under cufault: for every variant in the table that the driver is new enough for, cuGetProcAddress must give the
  * stand-in's export of that very symbol. Prints those for which it does not, and then how many were tried. */
-#include "api/entry.h"
+#include "core/api/entry.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

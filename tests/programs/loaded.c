@@ -1,6 +1,6 @@
 /* usage: loaded LIBRARY ROUTE [SYMBOL]    Reaches the driver at run time. Prints the result of one allocation or, given
  * a symbol, whether dlsym finds it. */
-#include "api/entry.h"
+#include "core/api/entry.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

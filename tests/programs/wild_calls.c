@@ -1,9 +1,9 @@
 /* usage: wild_calls SEED COUNT    Makes every call of the table with null, stale, foreign and mismatched handles and
  * addresses, and with sizes that overflow. Only the simulator can be expected to survive it. Prints how many calls
  * succeeded, and how many were refused. */
-#include "api/driver.h"
-#include "common/heap.h"
-#include "common/index.h"
+#include "core/api/driver.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
 #include "support.h"
 
 #include <dlfcn.h>

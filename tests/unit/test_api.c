@@ -1,7 +1,7 @@
-#include "api/errors.h"
-#include "api/pack.h"
-#include "api/selection.h"
-#include "common/heap.h"
+#include "core/api/errors.h"
+#include "core/api/pack.h"
+#include "core/api/selection.h"
+#include "core/common/heap.h"
 #include "unit.h"
 
 TEST(every_spelling_of_an_error) {

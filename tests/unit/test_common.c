@@ -1,8 +1,8 @@
-#include "common/careful.h"
-#include "common/heap.h"
-#include "common/numbers.h"
-#include "common/text.h"
-#include "store/varint.h"
+#include "core/common/careful.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "core/common/text.h"
+#include "core/store/varint.h"
 #include "unit.h"
 
 #include <errno.h>

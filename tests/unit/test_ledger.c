@@ -1,4 +1,4 @@
-#include "ledger/tracker.h"
+#include "core/model/tracker.h"
 #include "unit.h"
 
 enum { SPACE = 400 };

@@ -1,7 +1,7 @@
-#include "analysis/pauses.h"
-#include "common/clock.h"
-#include "common/index.h"
+#include "core/common/clock.h"
+#include "core/common/index.h"
 #include "tests/unit/unit.h"
+#include "tool/analysis/pauses.h"
 
 /* A pause that the program meant to last `meant_ms`, in which its thread then waited `waited_ms` for a core. */
 static Pause slept(uint64_t meant_ms, uint64_t waited_ms) {

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "common/index.h"
+#include "core/common/index.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

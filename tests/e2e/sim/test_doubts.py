@@ -132,7 +132,7 @@ class Doubts(Case):
             shutil.rmtree(self.temporary)
 
     def test_the_manual_has_every_kind(self):
-        kinds = re.findall(r'\[DOUBT_\w+\] =\s+\{\s*"([a-z-]+)"', (SOURCE / "session/doubts.c").read_text())
+        kinds = re.findall(r'\[DOUBT_\w+\] =\s+\{\s*"([a-z-]+)"', (SOURCE / "core/session/doubts.c").read_text())
         self.assertEqual(list(manual()), kinds)
 
     def test_a_sound_run_has_none(self):

@@ -1,0 +1,47 @@
+-- The exported functions of the two libraries that call themselves libcuda.so.1. See core/api/entry.h.
+
+local signature = require "signature"
+
+local function emit_entries(write, model, wanted)
+  write('#include "core/api/entry.h"')
+  local addresses = {}
+  for index, variant, call in signature.variants(model) do
+    if wanted(call) then
+      -- An assembler name, because cuda.h declares and renames many of these symbols.
+      local head = ("CUresult entry_%s(%s)"):format(variant.symbol, signature.join(variant.args, function(arg, at)
+        return signature.type_of(arg) .. " a" .. at
+      end, "void"))
+      write('API_EXPORT %s __asm__("%s");\n%s {', head, variant.symbol, head)
+      write("    Call call;\n    call.variant = &api_variants[%d];\n    call.uncaptured = 0;", index)
+      for position, arg in ipairs(variant.args) do
+        write("    call.args[%d] = %sa%d;", position - 1, arg.passing == "BY_COPY" and "(uintptr_t)&" or "",
+          position - 1)
+      end
+      write("    return api_enter(&call, __builtin_return_address(0));\n}")
+      addresses[#addresses + 1] = ("    [%d] = (void *)entry_%s,"):format(index, variant.symbol)
+    end
+  end
+  write("void *const api_entries[API_VARIANT_COUNT] = {\n%s\n};", table.concat(addresses, "\n"))
+end
+
+local emit = {}
+
+emit["api_hooked_entries.c"] = function(write, model)
+  emit_entries(write, model, function(call) return call.hooked end)
+end
+
+emit["api_all_entries.c"] = function(write, model, header)
+  emit_entries(write, model, function() return true end)
+  local known = { cuGetProcAddress = true, cuGetProcAddress_v2 = true }
+  for _, variant in signature.variants(model) do known[variant.symbol] = true end
+  for _, declared in ipairs(header:functions()) do
+    local symbol = declared.symbol
+    if not known[symbol] then
+      write('API_EXPORT CUresult entry_%s(void) __asm__("%s");', symbol, symbol)
+      write('CUresult entry_%s(void) {\n    return api_enter_unlisted("%s", __builtin_return_address(0));\n}',
+        symbol, symbol)
+    end
+  end
+end
+
+return emit

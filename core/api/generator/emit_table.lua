@@ -1,0 +1,147 @@
+-- api_ids.h and api_table.c: the model as the constant data that api.h declares.
+
+local signature = require "signature"
+
+local MEMORY_KINDS = { device = true, managed = true, pooled = true, pinned = true, registered = true,
+  imported = true, global = true }
+local NEVER_FOLLOWED = { OPAQUE = true, CALLBACK = true, OUTPUTS = true }
+
+local function index_of(fields, name, required)
+  for position, field in ipairs(fields) do
+    if field.name == name then return position - 1 end
+  end
+  assert(not required, "no field is named " .. tostring(name))
+  return -1
+end
+
+local function strings(list)
+  local quoted = signature.join(list or {}, function(text) return '"' .. text .. '"' end)
+  return ("(const char *const[]){%s}"):format(quoted and quoted .. ", NULL" or "NULL")
+end
+
+local function emit_constants(write, header, source, emitted)
+  if not emitted[source] then
+    write("static const ApiConstant constants_%s[] = {", source)
+    for _, name in ipairs(header:constants(source)) do write('    {"%s", %s},', name, name) end
+    write("    {NULL, 0}};")
+    emitted[source] = "constants_" .. source
+  end
+  return emitted[source]
+end
+
+local function emit_fields(write, header, fields, emitted)
+  if #fields == 0 then return "NULL" end
+  if emitted[fields] then return emitted[fields] end
+  local rows = {}
+  for position, field in ipairs(fields) do
+    local mask = 0
+    for _, value in ipairs(field.values or {}) do mask = mask | 1 << value end
+    local governor = field.count or field.selector or field.condition
+    rows[position] = ([[    {.name = "%s", .role = API_%s, .passing = API_%s, .kind = KIND_%s, .width = %d,
+     .offset = %s, .cleared = %s, .is_list = %s, .governor = %d, .only_if = %d, .constants = %s,
+     .members = %s, .member_count = %d, .type_name = %s},]]):format(field.name, field.role, field.passing or "BY_VALUE",
+      (field.kind or "none"):upper(), field.width, field.offset or 0, field.cleared or false, field.count ~= nil,
+      index_of(fields, governor, governor), mask,
+      field.constants and emit_constants(write, header, field.constants, emitted) or "NULL",
+      emit_fields(write, header, field.members or {}, emitted), #(field.members or {}),
+      field.type_name and '"' .. field.type_name .. '"' or "NULL")
+  end
+  emitted.count = emitted.count + 1
+  emitted[fields] = "fields_" .. emitted.count
+  write("static const ApiField %s[] = {\n%s\n};", emitted[fields], table.concat(rows, "\n"))
+  return emitted[fields]
+end
+
+local function emit_invoker(write, variant)
+  local values = signature.join(variant.args, function(arg, index)
+    local cast = arg.passing == "BY_COPY" and "*(const %s *)(uintptr_t)args[%d]" or "(%s)args[%d]"
+    return cast:format(signature.type_of(arg), index)
+  end, "")
+  write("static CUresult invoke_%s(void *function, const uint64_t *args) {", variant.symbol)
+  write("    (void)args;\n    return ((CUresult(*)(%s))function)(%s);\n}",
+    signature.join(variant.args, signature.type_of, "void"), values)
+end
+
+local function effect_of(call)
+  for _, effect in ipairs { "acquires", "retains", "releases" } do
+    if call[effect] then return effect, call[effect][1], call[effect][2] end
+  end
+  return call.ends_context and "ends_context" or "no_effect", "none"
+end
+
+local function words_of(text)
+  local words = {}
+  for word in (text or ""):gmatch("%S+") do words[#words + 1] = word end
+  return words
+end
+
+local function emit_call(write, call, first_variant)
+  local effect, what = effect_of(call)
+  local extent, factor = {}, 1
+  for _, term in ipairs(call.extent or {}) do
+    if type(term) == "number" then factor = term else extent[#extent + 1] = term end
+  end
+  write([[    {.name = "%s", .id = API_%s, .hooked = %s, .call_class = CLASS_%s, .effect = API_%s,
+     .kind = KIND_%s, .memory = MEMORY_%s, .waits = KIND_%s, .runtime_names = %s, .looked_up_by = %s,
+     .extent = %s, .extent_factor = %d, .variants = &api_variants[%d], .variant_count = %d,
+     .survives_fault = %s},]],
+    call.name, call.name, call.hooked, (call.class or "query"):upper(), effect:upper(),
+    MEMORY_KINDS[what] and "MEMORY" or what:upper(), MEMORY_KINDS[what] and what:upper() or "NONE",
+    (call.waits or "none"):upper(), strings(words_of(call.runtime)), strings(words_of(call.looked_up_by)),
+    strings(extent), factor, first_variant, #call.variants, call.survives_fault or false)
+end
+
+local function emit_variant(write, index, variant, call, args)
+  local _, _, subject = effect_of(call)
+  local indirect, opaque, exchanged = 0, 0, -1
+  for position, arg in ipairs(variant.args) do
+    if arg.passing then indirect = indirect | 1 << position - 1 end
+    if not arg.passing and NEVER_FOLLOWED[arg.role] then opaque = opaque | 1 << position - 1 end
+    if arg.passing == "IN_OUT" then exchanged = position - 1 end
+  end
+  write([[    {.symbol = "%s", .call = &api_calls[API_%s], .index = %d, .since = %d, .per_thread = %s,
+     .args = %s, .arg_count = %d, .indirect_args = %d, .opaque_args = %d, .size_arg = %d, .stream_arg = %d,
+     .subject_arg = %d, .exchanged_arg = %d, .invoke = invoke_%s},]], variant.symbol, call.name, index, variant.since,
+    variant.per_thread or false, args, #variant.args, indirect, opaque, index_of(variant.args, "size"),
+    index_of(variant.args, "stream"), index_of(variant.args, subject, subject), exchanged, variant.symbol)
+end
+
+local emit = {}
+
+emit["api_ids.h"] = function(write, model)
+  local variant_count, most_args = 0, 0
+  write("#pragma once\ntypedef enum {")
+  for _, call in ipairs(model.calls) do write("    API_%s,", call.name) end
+  for _, variant in signature.variants(model) do
+    variant_count, most_args = variant_count + 1, math.max(most_args, #variant.args)
+  end
+  write("    API_CALL_COUNT\n} ApiCallId;")
+  write("enum { API_VARIANT_COUNT = %d, API_MAX_ARGS = %d };", variant_count, most_args)
+end
+
+emit["api_table.c"] = function(write, model, header)
+  local emitted, args, first_variant = { count = 0 }, {}, 0
+  write('#include "core/api/api.h"\n#include "core/api/errors.h"')
+  for index, variant in signature.variants(model) do
+    args[index] = emit_fields(write, header, variant.args, emitted)
+    emit_invoker(write, variant)
+  end
+  write("const ApiCall api_calls[API_CALL_COUNT] = {")
+  for _, call in ipairs(model.calls) do
+    emit_call(write, call, first_variant)
+    first_variant = first_variant + #call.variants
+  end
+  write("};\nconst ApiVariant api_variants[API_VARIANT_COUNT] = {")
+  for index, variant, call in signature.variants(model) do emit_variant(write, index, variant, call, args[index]) end
+  write("};")
+  write("const ApiConstant *const api_driver_errors = %s;", emit_constants(write, header, "CUresult", emitted))
+  write("const ApiConstant *const api_device_attributes = %s;",
+    emit_constants(write, header, "CUdevice_attribute", emitted))
+  write("const ApiConstant *const api_runtime_errors = (const ApiConstant[]){")
+  for _, runtime_error in ipairs(header:runtime_errors()) do
+    write('    {"%s", %s},', runtime_error.name, runtime_error.value)
+  end
+  write("    {NULL, 0}};")
+end
+
+return emit

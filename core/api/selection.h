@@ -1,0 +1,12 @@
+/* Sets of hooked calls, chosen by what a user types. */
+#pragma once
+
+#include "core/api/api.h"
+#include "core/common/problem.h"
+
+typedef struct {
+    bool has[API_CALL_COUNT];
+} CallSet;
+
+/* Adds the calls that `selector` stands for: a driver name or symbol, a runtime name, a glob over either, or @class. */
+bool call_set_add(CallSet *set, const char *selector, Problem *problem);

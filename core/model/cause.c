@@ -1,0 +1,178 @@
+#include "core/model/cause.h"
+
+#include "core/api/errors.h"
+#include "core/common/numbers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+const char *cause_text(CauseKind kind) {
+    static const char *const texts[CAUSE_COUNT] = {
+        [CAUSE_UNKNOWN] = "nothing in the trace explains it",
+        [CAUSE_FULL_CARD] = "less memory was free than it needed",
+        [CAUSE_NEARLY_FULL_CARD] = "the card was nearly full",
+        [CAUSE_KERNEL_FAULT] = "a kernel faulted",
+        [CAUSE_UNSUPPORTED] = "the platform does not have that feature",
+        [CAUSE_BAD_ARGUMENT] = "the driver refused an argument",
+        [CAUSE_NOT_STARTED] = "it came before cuInit, or in a forked child",
+        [CAUSE_NO_CONTEXT] = "it had no usable context",
+        [CAUSE_CAPTURE] = "it broke a rule of stream capture",
+        [CAUSE_DOUBLE_FREE] = "it releases what was released already",
+        [CAUSE_INTERIOR_FREE] = "it frees a pointer into the middle of an allocation",
+        [CAUSE_WRONG_FREE] = "it is the wrong call to free that kind of memory",
+        [CAUSE_USE_AFTER_FREE] = "it uses what was released already",
+        [CAUSE_NEVER_ALLOCATED] = "it uses an address or handle that CUDA never gave out",
+        [CAUSE_OUT_OF_BOUNDS] = "it reaches past the end of an allocation",
+        [CAUSE_GRANULARITY] = "a size or address is not a multiple of the granularity",
+        [CAUSE_DIRTY_STRUCT] = "its struct has garbage in fields that must be zero"};
+    return texts[kind];
+}
+
+typedef struct {
+    const History *history;
+    const Call *call;
+    Cause cause;
+} Search;
+
+static bool found(Search *search, CauseKind kind, const Thing *thing) {
+    search->cause = (Cause){thing ? thing->entry.seq : 0, thing ? thing->released : 0, kind};
+    return false;
+}
+
+static bool frees(ApiCallId id, ApiMemory memory) {
+    if (memory == MEMORY_PINNED || memory == MEMORY_REGISTERED)
+        return id == (memory == MEMORY_PINNED ? API_cuMemFreeHost : API_cuMemHostUnregister);
+    return id == API_cuMemFree || id == API_cuMemFreeAsync
+               ? memory != MEMORY_NONE && memory != MEMORY_GLOBAL && memory != MEMORY_IMPORTED
+               : memory == MEMORY_IMPORTED;
+}
+
+static bool check_address(Search *search, const ApiField *field, uint64_t address) {
+    const Call *call = search->call;
+    const ApiCall *api = call->variant->call;
+    const Thing *live = history_live_at(search->history, address);
+    bool is_copy = api->call_class == CLASS_COPY;
+    if (!live || (is_copy && live->entry.kind == KIND_RESERVATION)) {
+        const Thing *dead = api->kind == KIND_RESERVATION ? history_dead(search->history, KIND_RESERVATION, address, 1)
+                                                          : history_dead_at(search->history, address);
+        if (dead)
+            return found(search, api->effect == API_RELEASES ? CAUSE_DOUBLE_FREE : CAUSE_USE_AFTER_FREE, dead);
+        return live || field->role == API_POINTER || found(search, CAUSE_NEVER_ALLOCATED, NULL);
+    }
+    if (api->effect == API_RELEASES && api->kind == KIND_MEMORY && !frees(api->id, live->entry.memory))
+        return found(search, CAUSE_WRONG_FREE, live);
+    if (api->effect == API_RELEASES && api->kind == KIND_MEMORY && address != live->entry.start)
+        return found(search, CAUSE_INTERIOR_FREE, live);
+    uint64_t bytes;
+    bool overruns = is_copy && live->entry.kind == KIND_MEMORY && live->entry.size && call_bytes(call, &bytes) &&
+                    !ledger_covers(&live->entry, address, bytes);
+    return !overruns || found(search, CAUSE_OUT_OF_BOUNDS, live);
+}
+
+static bool check_object(Search *search, ApiKind kind, uint64_t value) {
+    bool is_default_stream = kind == KIND_STREAM && value <= (uintptr_t)CU_STREAM_PER_THREAD;
+    if (is_default_stream || kind == KIND_DESCRIPTOR || kind == KIND_KERNEL ||
+        history_live(search->history, kind, value, 1))
+        return true;
+    const Thing *dead = history_dead(search->history, kind, value, 1);
+    bool is_release = search->call->variant->call->effect == API_RELEASES && search->call->variant->call->kind == kind;
+    return found(search, !dead ? CAUSE_NEVER_ALLOCATED : is_release ? CAUSE_DOUBLE_FREE : CAUSE_USE_AFTER_FREE, dead);
+}
+
+static bool check_field(const ApiField *field, void *at, void *context) {
+    Search *search = context;
+    ApiCallId id = search->call->variant->call->id;
+    uint64_t value = field_load(field, at);
+    bool is_virtual =
+        id == API_cuMemCreate || id == API_cuMemAddressReserve || id == API_cuMemMap || id == API_cuMemSetAccess;
+    if (!value)
+        return true;
+    if (is_virtual && value % history_granularity(search->history) &&
+        (field->role == API_ADDRESS || field->role == API_HINT || !strcmp(field->name, "size")))
+        return found(search, CAUSE_GRANULARITY, NULL);
+    if (field->role == API_ADDRESS || field->role == API_POINTER)
+        return check_address(search, field, value);
+    return field->role != API_OBJECT || check_object(search, field->kind, value);
+}
+
+/* The bits that mean something on Linux. Other fields of the two structs have no such limit. */
+static bool note_garbage(const ApiField *field, void *at, void *context) {
+    static const ApiConstant meanings[] = {{"requestedHandleTypes", 9},
+                                           {"handleTypes", 9},
+                                           {"win32HandleMetaData", 0},
+                                           {"win32SecurityAttributes", 0},
+                                           {"compressionType", 1},
+                                           {"gpuDirectRDMACapable", 1},
+                                           {"usage", 3},
+                                           {"reserved", 0},
+                                           {NULL, 0}};
+    DirtyFields *dirty = context;
+    uint64_t value = field->role == API_RAW ? 0 : field_load(field, at);
+    for (size_t i = 0; field->role == API_RAW && i < field->width; i++)
+        value = value ? value : ((const unsigned char *)at)[i];
+    for (const ApiConstant *meaning = meanings; value && meaning->name; meaning++) {
+        size_t used = strlen(dirty->names);
+        if (value & ~(uint64_t)meaning->value && !strcmp(field->name, meaning->name))
+            snprintf(dirty->names + used, sizeof dirty->names - used, "%s%s (%#" PRIx64 ")", used ? ", " : "",
+                     field->name, value);
+    }
+    return true;
+}
+
+bool cause_finds_garbage(const Call *call, DirtyFields *dirty) {
+    ApiCallId id = call->variant->call->id;
+    if (id != API_cuMemCreate && id != API_cuMemPoolCreate)
+        return false;
+    unsigned arg = (unsigned)call_find_arg(call, id == API_cuMemCreate ? "prop" : "props");
+    dirty->type = call->variant->args[arg].type_name;
+    dirty->names[0] = '\0';
+    call_visit(call, arg, note_garbage, dirty);
+    return dirty->names[0];
+}
+
+/* cuMemMap says NOT_SUPPORTED of a wrong offset or size. A prefetch says INVALID_DEVICE of a device that cannot do it.
+ */
+static bool is_unsupported(const Call *call, int result) {
+    const ApiCall *api = call->variant->call;
+    if (result == CUDA_ERROR_INVALID_DEVICE && strstr(api->name, "Prefetch"))
+        return (int64_t)call_value(call, "location.id") <= 0 && (int)call_value(call, "device") <= 0 &&
+               (int)call_value(call, "device") >= CU_DEVICE_CPU;
+    return result == CUDA_ERROR_NOT_SUPPORTED ? api->id != API_cuMemMap
+                                              : result == CUDA_ERROR_NOT_PERMITTED && api->effect == API_ACQUIRES;
+}
+
+static CauseKind cause_of_code(int result) {
+    switch (result) {
+    case CUDA_ERROR_INVALID_VALUE:
+    case CUDA_ERROR_INVALID_DEVICE:
+    case CUDA_ERROR_INVALID_HANDLE:
+    case CUDA_ERROR_NOT_FOUND:
+    case CUDA_ERROR_NOT_SUPPORTED:
+    case CUDA_ERROR_ILLEGAL_STATE:
+    case CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED:
+    case CUDA_ERROR_PEER_ACCESS_NOT_ENABLED:
+    case CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED:
+    case CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED:
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
+        return CAUSE_BAD_ARGUMENT;
+    case CUDA_ERROR_NOT_INITIALIZED:
+        return CAUSE_NOT_STARTED;
+    case CUDA_ERROR_INVALID_CONTEXT:
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+        return CAUSE_NO_CONTEXT;
+    default:
+        if (result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED && result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
+            return CAUSE_CAPTURE;
+        return error_is_sticky(result) ? CAUSE_KERNEL_FAULT : CAUSE_UNKNOWN;
+    }
+}
+
+Cause cause_of_failure(const History *history, const Call *call, int result) {
+    Search search = {history, call, {.kind = is_unsupported(call, result) ? CAUSE_UNSUPPORTED : cause_of_code(result)}};
+    if (search.cause.kind == CAUSE_BAD_ARGUMENT && cause_finds_garbage(call, &(DirtyFields){0}))
+        return (Cause){.kind = CAUSE_DIRTY_STRUCT};
+    for (unsigned arg = 0; arg < call->variant->arg_count && search.cause.kind == CAUSE_BAD_ARGUMENT; arg++)
+        if (call->variant->args[arg].passing != API_OUT)
+            call_visit(call, arg, check_field, &search);
+    return search.cause;
+}

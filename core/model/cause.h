@@ -1,0 +1,49 @@
+/* Why a call failed, as far as its arguments and the history of its process tell. */
+#pragma once
+
+#include "core/model/history.h"
+
+typedef enum {
+    CAUSE_UNKNOWN,
+    CAUSE_FULL_CARD,
+    CAUSE_NEARLY_FULL_CARD,
+    CAUSE_KERNEL_FAULT,
+    CAUSE_UNSUPPORTED,
+    CAUSE_BAD_ARGUMENT, /* Only the error code says so. This one and the rest are misuse. */
+    CAUSE_NOT_STARTED,
+    CAUSE_NO_CONTEXT,
+    CAUSE_CAPTURE,
+    CAUSE_DOUBLE_FREE, /* This one and the rest are shown by the trace itself. */
+    CAUSE_INTERIOR_FREE,
+    CAUSE_WRONG_FREE,
+    CAUSE_USE_AFTER_FREE,
+    CAUSE_NEVER_ALLOCATED,
+    CAUSE_OUT_OF_BOUNDS,
+    CAUSE_GRANULARITY,
+    CAUSE_DIRTY_STRUCT,
+    CAUSE_COUNT
+} CauseKind;
+
+typedef struct {
+    uint64_t acquired, released; /* The calls that made and ended what it is about, or 0. */
+    uint32_t kind;
+} Cause;
+
+/* Looks at misuse and at the code. Whether the card was full is for whoever has the readings to say. */
+Cause cause_of_failure(const History *history, const Call *call, int result);
+
+/* Whether it would be wrong if calls were missing from the history. */
+static inline bool cause_needs_history(CauseKind kind) {
+    return kind >= CAUSE_DOUBLE_FREE && kind <= CAUSE_OUT_OF_BOUNDS;
+}
+
+typedef struct {
+    const char *type;
+    char names[256]; /* "usage (0xaaaa), …" */
+} DirtyFields;
+
+/* Whether the call's properties have values that no program would choose, whatever the driver made of them. */
+bool cause_finds_garbage(const Call *call, DirtyFields *dirty);
+
+/* "it was freed twice" */
+const char *cause_text(CauseKind kind);

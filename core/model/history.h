@@ -1,0 +1,62 @@
+/* What each address and handle of one process stands for, also for a while after its release. */
+#pragma once
+
+#include "core/model/tracker.h"
+
+#include <sys/queue.h>
+
+/* One allocation or object. A value that is used again is another Thing. */
+typedef struct Thing {
+    LedgerEntry entry; /* As it was acquired. Its `seq` is 0 if a call only named it. */
+    uint64_t released; /* The call that released it, or 0. */
+    unsigned users;
+    TAILQ_ENTRY(Thing) graves;
+
+    /* For a replay. */
+    _Atomic uint64_t counterpart;
+    void *last_user;
+    uint64_t last_use;
+    bool is_stand_in;
+
+    /* For check. */
+    bool is_used, is_captured, met_failure;
+    uint8_t access; /* Of a mapping, as are `handle` and the call that set that. */
+    uint64_t handle, access_seq;
+    uint32_t mappings; /* Of a handle. */
+    int64_t stack;
+} Thing;
+
+typedef struct {
+    Tracker tracker;
+    Ledger dead;
+    TAILQ_HEAD(, Thing) graves;
+    size_t grave_count;
+    uint64_t seq;
+    uint64_t granularity; /* 0 if it is not known. */
+} History;
+
+static inline uint64_t history_granularity(const History *history) {
+    return history->granularity ? history->granularity : 2 << 20;
+}
+
+/* The history must stay at its address. */
+void history_begin(History *history);
+void history_end(History *history);
+
+/* Takes in a successful call. Returns what it acquired or named, or NULL. */
+Thing *history_apply(History *history, ContextStack *thread, const Call *call, uint64_t seq);
+
+/* The lowest one in the range, or NULL. A handle's range has size 1. */
+Thing *history_live(const History *history, ApiKind kind, uint64_t start, uint64_t size);
+Thing *history_dead(const History *history, ApiKind kind, uint64_t start, uint64_t size);
+
+/* The live memory, mapping or reservation at an address; and the memory or mapping that was there last. */
+Thing *history_live_at(const History *history, uint64_t address);
+Thing *history_dead_at(const History *history, uint64_t address);
+
+/* For memory whose call did not say how long it is. It stops short of the next. */
+void history_set_size(History *history, Thing *thing, uint64_t size);
+
+/* A Thing lasts while the history or anyone else holds it. */
+Thing *thing_hold(Thing *thing);
+void thing_let_go(Thing *thing);

@@ -1,0 +1,228 @@
+#include "core/model/tracker.h"
+
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+
+#include <stdlib.h>
+
+uint64_t context_stack_top(const ContextStack *stack) {
+    return stack->depth ? stack->contexts[(stack->depth - 1) % COUNT_OF(stack->contexts)] : 0;
+}
+
+void context_stack_push(ContextStack *stack, uint64_t context) {
+    stack->contexts[stack->depth++ % COUNT_OF(stack->contexts)] = context;
+}
+
+void context_stack_pop(ContextStack *stack) {
+    stack->depth -= stack->depth > 0;
+}
+
+void context_stack_set(ContextStack *stack, uint64_t context) {
+    context_stack_pop(stack);
+    if (context)
+        context_stack_push(stack, context);
+}
+
+static void drop(LedgerEntry *entry, void *context) {
+    Tracker *tracker = context;
+    ledger_remove(&tracker->ledger, entry);
+    if (tracker->on_release)
+        tracker->on_release(entry, tracker->listener);
+    free(entry);
+}
+
+static void drop_range(Tracker *tracker, ApiKind kind, uint64_t start, uint64_t size) {
+    for (LedgerEntry *entry; (entry = ledger_find_first(&tracker->ledger, kind, start, size));)
+        drop(entry, tracker);
+}
+
+LedgerEntry *tracker_add(Tracker *tracker, LedgerEntry wanted) {
+    LedgerEntry *entry = heap_resize(NULL, 1, sizeof *entry);
+    *entry = wanted;
+    entry->references = 1;
+    /* Whatever is in the way was released by a call that was not seen. */
+    while (!ledger_insert(&tracker->ledger, entry))
+        drop_range(tracker, entry->kind, entry->start, entry->kind <= KIND_MAPPING ? entry->size : 1);
+    return entry;
+}
+
+LedgerEntry *tracker_mention(Tracker *tracker, ApiKind kind, uint64_t value) {
+    LedgerEntry *entry = ledger_find(&tracker->ledger, kind, value);
+    return entry ? entry : tracker_add(tracker, (LedgerEntry){.kind = kind, .start = value, .device = -1});
+}
+
+static bool ends_with_context(const ApiCall *api) {
+    switch (api->kind) {
+    case KIND_MEMORY:
+        return api->memory != MEMORY_POOLED;
+    case KIND_ARRAY:
+    case KIND_MIPMAP:
+    case KIND_STREAM:
+    case KIND_EVENT:
+    case KIND_MODULE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static int device_of(const Tracker *tracker, ApiKind kind, uint64_t start) {
+    const LedgerEntry *entry = ledger_find(&tracker->ledger, kind, start);
+    return entry ? entry->device : -1;
+}
+
+static int located_device(const Call *call, const char *type, const char *id) {
+    return call_value(call, type) == CU_MEM_LOCATION_TYPE_DEVICE ? (int)call_value(call, id) : -1;
+}
+
+int tracker_device_of_memory(const Tracker *tracker, const Call *call, int device) {
+    const LedgerEntry *pool = call->variant->call->id == API_cuMemAllocFromPoolAsync
+                                  ? ledger_find(&tracker->ledger, KIND_POOL, call_value(call, "pool"))
+                                  : NULL;
+    return pool && (pool->device >= 0 || pool->is_on_host) ? pool->device : device;
+}
+
+bool tracker_locates_pool(const ApiCall *api) {
+    return api->id == API_cuMemPoolCreate || api->id == API_cuDeviceGetDefaultMemPool ||
+           api->id == API_cuDeviceGetMemPool || api->id == API_cuMemGetDefaultMemPool || api->id == API_cuMemGetMemPool;
+}
+
+static void locate_pool(Tracker *tracker, const Call *call) {
+    bool is_new = call->variant->call->id == API_cuMemPoolCreate;
+    const char *type = is_new ? "props.location.type" : "location.type";
+    LedgerEntry *pool = tracker_mention(tracker, KIND_POOL, call_value(call, "pool"));
+    pool->is_on_host = call_value(call, type) > CU_MEM_LOCATION_TYPE_DEVICE;
+    pool->device = call_find_arg(call, "device") >= 0
+                       ? (int)call_value(call, "device")
+                       : located_device(call, type, is_new ? "props.location.id" : "location.id");
+}
+
+static int acquired_device(const Tracker *tracker, const Call *call, uint64_t context) {
+    const ApiCall *api = call->variant->call;
+    if (api->id == API_cuMemCreate)
+        return located_device(call, "prop.location.type", "prop.location.id");
+    if (api->kind == KIND_MAPPING)
+        return device_of(tracker, KIND_HANDLE, call_value(call, "handle"));
+    if (api->kind == KIND_CONTEXT)
+        return (int)call_value(call, "device");
+    if (api->kind == KIND_RESERVATION || api->memory == MEMORY_PINNED || api->memory == MEMORY_REGISTERED)
+        return -1;
+    return tracker_device_of_memory(tracker, call, device_of(tracker, KIND_CONTEXT, context));
+}
+
+static uint64_t acquired_size(const Call *call) {
+    uint64_t size = 0;
+    if (call->variant->call->id == API_cuMemAllocPitch)
+        return saturating_multiply(call_value(call, "pitch"), call_value(call, "height"));
+    return call_bytes(call, &size) ? size : call_value(call, "length");
+}
+
+static LedgerEntry *acquire(Tracker *tracker, const Call *call, uint64_t context, uint64_t seq) {
+    const ApiCall *api = call->variant->call;
+    uint64_t start = call_arg_value(call, call->variant->subject_arg);
+    if (!start)
+        return NULL;
+    LedgerEntry *held = api->effect == API_RETAINS ? ledger_find_exact(&tracker->ledger, api->kind, start) : NULL;
+    if (held) {
+        held->references++;
+        return NULL;
+    }
+    return tracker_add(tracker, (LedgerEntry){.kind = api->kind,
+                                              .memory = api->memory,
+                                              .start = start,
+                                              .size = acquired_size(call),
+                                              .context = ends_with_context(api) ? context : 0,
+                                              .device = acquired_device(tracker, call, context),
+                                              .is_primary = api->id == API_cuDevicePrimaryCtxRetain,
+                                              .seq = seq});
+}
+
+typedef struct {
+    Tracker *tracker;
+    const Call *call;
+    uint64_t context;
+} Ending;
+
+static void drop_if_owned(LedgerEntry *entry, void *context) {
+    const Ending *ending = context;
+    if (entry->context == ending->context)
+        drop(entry, ending->tracker);
+}
+
+static void empty_context(Tracker *tracker, uint64_t context) {
+    for (ApiKind kind = 0; kind < KIND_COUNT; kind++)
+        ledger_visit(&tracker->ledger, kind, drop_if_owned, &(Ending){.tracker = tracker, .context = context});
+}
+
+/* A primary context keeps its handle when it is emptied, so its entry stays. */
+static void end_if_primary(LedgerEntry *entry, void *context) {
+    const Ending *ending = context;
+    if (!entry->is_primary || entry->device != (int)call_value(ending->call, "device"))
+        return;
+    bool resets = ending->call->variant->call->id == API_cuDevicePrimaryCtxReset;
+    if (resets || (entry->references && --entry->references == 0))
+        empty_context(ending->tracker, entry->start);
+}
+
+static void release_mappings(Tracker *tracker, uint64_t start, uint64_t size, uint64_t seq) {
+    uint64_t end = saturating_add(start, size);
+    for (LedgerEntry *entry;
+         start < end && (entry = ledger_find_first(&tracker->ledger, KIND_MAPPING, start, end - start));) {
+        start = saturating_add(entry->start, entry->size ? entry->size : 1);
+        if (entry->seq <= seq)
+            drop(entry, tracker);
+    }
+}
+
+static void release(Tracker *tracker, const Call *call, uint64_t seq) {
+    ApiKind kind = call->variant->call->kind;
+    uint64_t start = call->args[call->variant->subject_arg];
+    if (kind == KIND_MAPPING) {
+        release_mappings(tracker, start, call->args[call->variant->size_arg], seq);
+        return;
+    }
+    if (kind == KIND_CONTEXT && start)
+        empty_context(tracker, start);
+    LedgerEntry *entry = ledger_find_exact(&tracker->ledger, kind, start);
+    if (entry && entry->seq <= seq && entry->references-- <= 1)
+        drop(entry, tracker);
+}
+
+void context_stack_follow(ContextStack *thread, const Call *call) {
+    switch (call->variant->call->id) {
+    case API_cuCtxSetCurrent:
+        context_stack_set(thread, call->args[0]);
+        break;
+    case API_cuCtxCreate:
+    case API_cuCtxPushCurrent:
+        context_stack_push(thread, call_arg_value(call, 0));
+        break;
+    case API_cuCtxDestroy:
+        if (context_stack_top(thread) == call->args[0])
+            context_stack_pop(thread);
+        break;
+    case API_cuCtxPopCurrent:
+        context_stack_pop(thread);
+        break;
+    default:
+        break;
+    }
+}
+
+LedgerEntry *tracker_apply(Tracker *tracker, ContextStack *thread, const Call *call, uint64_t seq) {
+    const ApiCall *api = call->variant->call;
+    context_stack_follow(thread, call);
+    if (api->effect == API_RELEASES)
+        release(tracker, call, seq);
+    if (api->effect == API_ENDS_CONTEXT)
+        ledger_visit(&tracker->ledger, KIND_CONTEXT, end_if_primary, &(Ending){.tracker = tracker, .call = call});
+    LedgerEntry *acquired = api_acquires(api) ? acquire(tracker, call, context_stack_top(thread), seq) : NULL;
+    if (tracker_locates_pool(api) && call_value(call, "pool"))
+        locate_pool(tracker, call);
+    return acquired;
+}
+
+void tracker_clear(Tracker *tracker) {
+    for (ApiKind kind = 0; kind < KIND_COUNT; kind++)
+        ledger_visit(&tracker->ledger, kind, drop, tracker);
+}

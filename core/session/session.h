@@ -1,0 +1,168 @@
+/* The private folder of one run, and the small file in it that cufault and the program's processes all map.
+ *
+ * The libraries are loaded through links in the folder and find it from their own path, so a launcher that scrubs the
+ * environment cannot separate them from it. */
+#pragma once
+
+#include "api_ids.h"
+#include "core/common/problem.h"
+#include "core/session/doubts.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define SESSION_FOLDER_PREFIX "cufault-run-"
+#define SESSION_READY_MARKER "ready"
+#define SESSION_DRIVER_LINK "libcufault-driver.so"
+
+#define SESSION_DEFAULT_SIM_MEMORY ((uint64_t)16 << 30)
+
+enum {
+    SESSION_MAX_NOTICES = 32,
+    SESSION_MAX_MARKERS = 256,
+    SESSION_TABLE_REQUESTS = 8,
+    SESSION_DEAD_ENDS = 32,
+    SESSION_CALLBACK_WATCHES = 64,
+    SESSION_MAX_DEVICES = 16,
+    SESSION_RECENT_PIDS = 256,
+    SESSION_CARD_USERS = 256
+};
+
+typedef enum { STACKS_DEFAULT, STACKS_ALL, STACKS_NONE } StackPolicy;
+typedef enum { KEEP_EVERYTHING, KEEP_FAILURES, KEEP_NOTHING } KeepPolicy;
+
+typedef struct {
+    _Atomic uint32_t is_ready;
+    uint32_t is_trouble; /* cufault could not do its job, so the run's status is 125. */
+    char text[1016];
+} Notice;
+
+typedef struct {
+    _Atomic bool is_set;
+    char name[64];
+    uint64_t ticks;
+} SessionMarker;
+
+typedef struct {
+    _Atomic bool is_taken, is_ready;
+    char detail[1022];
+} NotedDoubt;
+
+/* A call that the simulator lacks, after which its process has not asked for any GPU work. */
+typedef struct {
+    _Atomic int32_t pid; /* 0 while the place is free. */
+    char what[124];
+} DeadEnd;
+
+/* Lets cufault see that a process is stuck in one callback of a script. */
+typedef struct {
+    _Atomic int32_t pid, tid; /* The pid is 0 while the place is free. */
+    _Atomic uint64_t turn;    /* Odd while a callback runs. */
+    char where[128];
+} CallbackWatch;
+
+/* The bytes in use on each simulated card: in all, and by each process. */
+typedef struct {
+    _Atomic uint64_t used[SESSION_MAX_DEVICES], held[SESSION_CARD_USERS][SESSION_MAX_DEVICES];
+} SessionCards;
+
+typedef struct {
+    uint64_t build; /* Only the build that made a session can read it. */
+
+    /* Set before the program starts. */
+    uint64_t sim_memory, origin_ticks, origin_ns;
+    uint64_t seed;
+    uint32_t sim_devices, stacks;
+    bool has_whole_stack[API_CALL_COUNT];  /* Whatever `stacks` says: an expectation needs these. */
+    bool has_timed_pauses[API_CALL_COUNT]; /* An expectation judges the pauses between these. */
+    uint32_t is_simulated, records, injects, needs_stacks, uses_tsc;
+    bool awaits_ready, watches_crashes;
+    char folder[PATH_MAX], unwinder[PATH_MAX];
+
+    double ns_per_tick; /* 0 until measured. */
+    _Atomic uint32_t keep;
+    _Atomic uint32_t processes;           /* How many have made a hooked call. */
+    _Atomic uint32_t lanes, usable_lanes; /* How many spool lanes they have begun to make, and have made. */
+    _Atomic uint32_t cut_errno;           /* Why the spool could not be written, at `cut_ticks`. */
+    _Atomic uint64_t cut_ticks;
+    _Atomic int32_t recent_pids[SESSION_RECENT_PIDS]; /* Of those processes. */
+    _Atomic uint64_t simulated_kernels;
+    _Atomic bool has_simulated_context;
+    SessionCards cards;
+    _Atomic uint32_t table_request_count;
+    /* The files that asked the simulator for NVIDIA's private tables. */
+    char table_requests[SESSION_TABLE_REQUESTS][1024];
+    _Atomic uint32_t dead_end_count;
+    DeadEnd dead_ends[SESSION_DEAD_ENDS];
+    _Atomic uint32_t crashes, crash_signal, crash_pid; /* If it watches for them: processes that had used CUDA. */
+    NotedDoubt doubts[DOUBT_KIND_COUNT];
+    CallbackWatch callbacks[SESSION_CALLBACK_WATCHES];
+    _Atomic uint32_t marker_count;
+    SessionMarker markers[SESSION_MAX_MARKERS];
+    _Atomic uint32_t notice_count;
+    Notice notices[SESSION_MAX_NOTICES + 1]; /* The last is kept for trouble. */
+} Session;
+
+/* Makes the folder: on a local disk, and with a path that LD_PRELOAD can carry. */
+Session *session_create(Problem *problem);
+
+/* NULL if there is no session of this build in the folder. */
+Session *session_open(const char *folder);
+
+/* The session whose folder this library was loaded through, or NULL. */
+Session *session_of_library(void);
+
+void session_close(Session *session);
+
+/* Closes the session and removes its folder, or only what is in that. */
+void session_destroy(Session *session, bool keeps_folder);
+
+/* A process that has made a hooked call and is still there, or 0. */
+int session_live_user(const Session *session);
+
+/* Any process that has the session in its environment, and so may yet make one, or 0. */
+int session_live_member(const Session *session);
+
+/* The caller frees it. */
+char *session_path(const Session *session, const char *name);
+
+/* Leaves a line for cufault to say when the run ends. Repeats are dropped. */
+void session_notice(Session *session, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void session_trouble(Session *session, const char *text);
+bool session_has_trouble(const Session *session);
+void session_say_notices(Session *session);
+
+/* Notes a doubt about the run, from any of its processes; and adds those that have been noted. */
+void session_doubt(Session *session, DoubtKind kind, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void session_doubts(const Session *session, Doubts *doubts);
+
+/* Whether this process can still get to the session's files by their paths. */
+bool session_is_reachable(const Session *session);
+
+/* Safe in a signal handler. */
+void session_note_crash(Session *session, int signal);
+
+/* markers.c. A marker keeps the time at which it was first set. It is NULL until then. */
+void session_mark(Session *session, const char *name, uint64_t ticks);
+const SessionMarker *session_marker(const Session *session, const char *name);
+
+/* simulated.c: what the simulator's libraries share. */
+#define SESSION_SIM_DRIVER_VERSION 13000
+#define SESSION_CARD_NAME "cufault simulated GPU"
+#define SESSION_CARD_UUID "GPU-%08x-0000-0000-0000-0000c0fa0000"
+void session_say_not_simulated(Session *session, const char *what);
+void session_note_table_request(Session *session, const char *file);
+
+/* This process has asked for GPU work, or has met an injected fault: it did not end on a call that the simulator lacks.
+ */
+void session_forget_dead_end(Session *session);
+
+static inline void session_note_progress(Session *session) {
+    if (atomic_load_explicit(&session->dead_end_count, memory_order_relaxed))
+        session_forget_dead_end(session);
+}
+
+/* The card that a number or a UUID names, and the one that a PCI bus id names; or -1. */
+int session_parse_card(const char *text);
+int session_parse_bus_id(const char *text);

@@ -1,0 +1,309 @@
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "core/store/trace_private.h"
+#include "core/store/varint.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool load_ops(Trace *trace) {
+    Database *database = &trace->database;
+    sqlite3_stmt *rows = database_bind(database, "SELECT id, symbol FROM op_rows", "");
+    for (size_t count = 0; database_step(database, rows); count++) {
+        int64_t id = sqlite3_column_int64(rows, 0);
+        const ApiVariant *variant = api_find_variant(column_text(rows, 1));
+        if (id < 1 || id >= TRACE_MAX_OPS || count >= TRACE_MAX_OPS)
+            return database_damaged(database, "its list of functions is malformed");
+        if (!variant || !variant->call->hooked) {
+            database->failed = true;
+            return PROBLEM(&database->failure,
+                           "%s is from a newer cufault: it has calls to %.80s, which this one does not know",
+                           database->path, column_text(rows, 1));
+        }
+        trace->ops[id] = variant;
+    }
+    return !database->failed;
+}
+
+Trace *trace_open_as_is(const char *path, bool writable, Problem *problem) {
+    Trace *trace = heap_zeroed(sizeof *trace);
+    if (database_open(&trace->database, &trace_format, path, writable) && load_ops(trace))
+        return trace;
+    *problem = trace->database.failure;
+    trace_close(trace);
+    return NULL;
+}
+
+Trace *trace_open(const char *path, Problem *problem) {
+    Trace *trace = trace_open_as_is(path, false, problem);
+    if (!trace)
+        return NULL;
+    if (SQL(&trace->database, "SELECT 1 FROM fact_rows WHERE run = 1 AND key = 'state' AND value = 'recording'", ""))
+        problem_describe(problem, "%s is unfinished, because its recorder was killed; run: cufault repair %s", path,
+                         path);
+    else if (trace_check(trace, problem))
+        return trace;
+    trace_close(trace);
+    return NULL;
+}
+
+static void forget_stack(TraceStack *stack) {
+    for (size_t i = 0; i < stack->count; i++) {
+        free((char *)stack->frames[i].module);
+        free((char *)stack->frames[i].function);
+        free((char *)stack->frames[i].file);
+    }
+    stack->count = stack->site = 0;
+}
+
+void trace_close(Trace *trace) {
+    if (!trace)
+        return;
+    forget_stack(&trace->stack);
+    database_close(&trace->database);
+    free(trace);
+}
+
+bool trace_check(const Trace *trace, Problem *problem) {
+    if (trace->database.failed)
+        *problem = trace->database.failure;
+    return !trace->database.failed;
+}
+
+int64_t trace_next_run(Trace *trace, int64_t after) {
+    int64_t run = SQL(&trace->database, "SELECT run FROM fact_rows WHERE run > ? ORDER BY run LIMIT 1", "i", after);
+    return run > after ? run : 0;
+}
+
+void trace_facts(Trace *trace, int64_t run, Facts *facts) {
+    Database *database = &trace->database;
+    sqlite3_stmt *rows = database_bind(database, "SELECT key, value FROM fact_rows WHERE run = ? LIMIT 8193", "i", run);
+    for (size_t count = 1, bytes = 0; database_step(database, rows); count++) {
+        bytes += (size_t)sqlite3_column_bytes(rows, 0) + (size_t)sqlite3_column_bytes(rows, 1);
+        if (count > TRACE_MAX_FACTS || bytes > 16 * MiB)
+            database_damaged(database, "it has more facts about a run than cufault ever writes");
+        else
+            facts_set(facts, column_text(rows, 0), "%s", column_text(rows, 1));
+    }
+}
+
+#define SELECT_PROCESS "SELECT id, run, pid, parent_pid, coalesce(rank, -1), is_fork, command FROM process_rows WHERE "
+#define SELECT_THREAD "SELECT id, process, number, tid, name FROM thread_rows WHERE "
+
+static bool read_process(Trace *trace, sqlite3_stmt *row, int64_t above, TraceProcess *process) {
+    if (!database_step(&trace->database, row))
+        return false;
+    *process =
+        (TraceProcess){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
+                       sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5) != 0,
+                       column_text(row, 6)};
+    return process->id > above || database_damaged(&trace->database, "its processes are out of order");
+}
+
+static bool read_thread(Trace *trace, sqlite3_stmt *row, int64_t above, TraceThread *thread) {
+    if (!database_step(&trace->database, row))
+        return false;
+    *thread = (TraceThread){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
+                            sqlite3_column_int64(row, 3), column_text(row, 4)};
+    return (thread->id > above && thread->process > 0) || database_damaged(&trace->database, "a thread is malformed");
+}
+
+bool trace_next_process(Trace *trace, TraceProcess *process) {
+    sqlite3_stmt *row = database_bind(&trace->database, SELECT_PROCESS "id > ? ORDER BY id", "i", process->id);
+    return read_process(trace, row, process->id, process);
+}
+
+bool trace_next_thread(Trace *trace, TraceThread *thread) {
+    sqlite3_stmt *row = database_bind(&trace->database, SELECT_THREAD "id > ? ORDER BY id", "i", thread->id);
+    return read_thread(trace, row, thread->id, thread);
+}
+
+bool trace_process(Trace *trace, int64_t id, TraceProcess *process) {
+    return read_process(trace, database_bind(&trace->database, SELECT_PROCESS "id = ?", "i", id), 0, process) ||
+           database_damaged(&trace->database, "a thread belongs to no process");
+}
+
+bool trace_thread(Trace *trace, int64_t id, TraceThread *thread) {
+    __typeof__(&trace->recent_threads[0]) recent =
+        &trace->recent_threads[(uint64_t)id % COUNT_OF(trace->recent_threads)];
+    if (!id || recent->id != id) {
+        if (!read_thread(trace, database_bind(&trace->database, SELECT_THREAD "id = ?", "i", id), 0, &recent->thread))
+            return database_damaged(&trace->database, "a call belongs to no thread");
+        snprintf(recent->name, sizeof recent->name, "%s", recent->thread.name);
+        recent->thread.name = recent->name;
+        recent->id = id;
+    }
+    *thread = recent->thread;
+    return true;
+}
+
+const char *trace_text(Trace *trace, int64_t id) {
+    sqlite3_stmt *row = id ? database_bind(&trace->database, "SELECT text FROM text_rows WHERE id = ?", "i", id) : NULL;
+    return database_step(&trace->database, row) ? column_text(row, 0) : "";
+}
+
+static char *copy_text(Trace *trace, sqlite3_stmt *row, int column) {
+    return heap_format("%.*s", PACK_MAX_TEXT, trace_text(trace, sqlite3_column_int64(row, column)));
+}
+
+const TraceStack *trace_stack(Trace *trace, int64_t id) {
+    Database *database = &trace->database;
+    TraceStack *stack = &trace->stack;
+    if (id == trace->stack_id)
+        return stack;
+    forget_stack(stack);
+    trace->stack_id = id;
+    sqlite3_stmt *rows =
+        database_bind(database,
+                      "SELECT module, function, file, offset, line FROM frame_rows CROSS JOIN location_rows"
+                      " ON id = location WHERE stack = ? ORDER BY depth",
+                      "i", id);
+    while (stack->count < STACK_MAX_SOURCE_FRAMES && database_step(database, rows))
+        stack->frames[stack->count++] =
+            (Frame){copy_text(trace, rows, 0), copy_text(trace, rows, 1), copy_text(trace, rows, 2),
+                    (uint64_t)sqlite3_column_int64(rows, 3), (uint32_t)sqlite3_column_int64(rows, 4)};
+    uint64_t site = (uint64_t)SQL(database, "SELECT site FROM stack_rows WHERE id = ?", "i", id);
+    stack->site = site < stack->count ? site : 0;
+    return stack;
+}
+
+char *trace_site_text(Trace *trace, int64_t stack, const char *otherwise) {
+    const TraceStack *frames = trace_stack(trace, stack);
+    return frames->count ? frame_text(&frames->frames[frames->site], false) : heap_copy(otherwise);
+}
+
+void trace_doubts(Trace *trace, Doubts *doubts) {
+    for (int64_t run = 0; (run = trace_next_run(trace, run));) {
+        Facts facts = {0};
+        trace_facts(trace, run, &facts);
+        doubts_from_facts(doubts, &facts, run);
+        facts_free(&facts);
+    }
+    /* Traces from before there were doubt facts can be empty too. */
+    if (!doubts->count && !SQL(&trace->database, "SELECT 1 FROM call_rows LIMIT 1", ""))
+        doubts_note(doubts, DOUBT_NO_CALLS, "");
+}
+
+void trace_seek(Trace *trace, uint64_t first_seq) {
+    trace->last_seq = first_seq ? first_seq - 1 : 0;
+    trace->calls_ended = false;
+    trace->calls =
+        database_bind(&trace->database,
+                      "SELECT c.seq, thread, op, result, start_ns, duration_ns, stack, kernel, args, r.seq"
+                      " FROM call_rows c LEFT JOIN remark_rows r ON r.seq = c.seq WHERE c.seq >= ? ORDER BY c.seq",
+                      "i", first_seq > INT64_MAX ? INT64_MAX : (int64_t)first_seq);
+}
+
+static uint64_t column_amount(sqlite3_stmt *row, int column) {
+    int64_t value = sqlite3_column_int64(row, column);
+    return value < 0 ? 0 : (uint64_t)value;
+}
+
+static const TraceRemark *read_remark(Trace *trace, int64_t seq) {
+    Database *database = &trace->database;
+    sqlite3_stmt *row = database_bind(database,
+                                      "SELECT injection, rule, link, device, free, total, log, repeats, last_end_ns"
+                                      " FROM remark_rows WHERE seq = ?",
+                                      "i", seq);
+    if (!database_step(database, row))
+        return NULL;
+    TraceRemark *remark = &trace->remark;
+    *remark =
+        (TraceRemark){.injection = column_amount(row, 0) < INJECTION_COUNT ? column_amount(row, 0) : INJECTION_NONE,
+                      .rule = column_text(row, 1),
+                      .link = column_amount(row, 2),
+                      .has_reading = sqlite3_column_type(row, 5) == SQLITE_INTEGER,
+                      .device = sqlite3_column_int(row, 3),
+                      .free_bytes = column_amount(row, 4),
+                      .total_bytes = column_amount(row, 5),
+                      .log = column_text(row, 6),
+                      .repeats = column_amount(row, 7),
+                      .last_end_ns = column_amount(row, 8)};
+    if (remark->injection == INJECTION_DELIVERED)
+        remark->origin = (uint64_t)SQL(database, "SELECT seq FROM remark_rows WHERE injection = 2 AND link = ?", "i",
+                                       (int64_t)remark->link);
+    return remark;
+}
+
+static bool malformed(Trace *trace, const char *what) {
+    OWNED char *text = heap_format("the call after number %" PRIu64 " has %s", trace->last_seq, what);
+    return database_damaged(&trace->database, text);
+}
+
+bool trace_next_call(Trace *trace, TraceCall *row) {
+    if (!trace->calls)
+        trace_seek(trace, 0);
+    sqlite3_stmt *columns = trace->calls;
+    if (trace->calls_ended || !database_step(&trace->database, columns)) {
+        trace->calls_ended = true; /* SQLite would start again. */
+        return false;
+    }
+    int result_type = sqlite3_column_type(columns, 3);
+    uint64_t op = column_amount(columns, 2);
+    row->seq = column_amount(columns, 0);
+    if (row->seq <= trace->last_seq)
+        return malformed(trace, "a number out of order");
+    if (op >= TRACE_MAX_OPS || !trace->ops[op])
+        return malformed(trace, "no function");
+    if (result_type != SQLITE_INTEGER && result_type != SQLITE_NULL)
+        return malformed(trace, "a result that is not an integer");
+    const unsigned char *bytes = sqlite3_column_blob(columns, 8);
+    row->words = trace->words;
+    row->word_count =
+        varints_decode(bytes, bytes ? (size_t)sqlite3_column_bytes(columns, 8) : 0, trace->words, PACK_MAX_WORDS);
+    if (row->word_count == SIZE_MAX || !call_unpack(trace->ops[op], trace->words, row->word_count, &row->call))
+        return malformed(trace, "malformed arguments");
+    row->thread = sqlite3_column_int64(columns, 1);
+    row->finished = result_type == SQLITE_INTEGER;
+    row->result = sqlite3_column_int(columns, 3);
+    row->start_ns = column_amount(columns, 4);
+    row->duration_ns = column_amount(columns, 5);
+    row->stack = sqlite3_column_int64(columns, 6);
+    row->kernel = sqlite3_column_int64(columns, 7);
+    row->remark = sqlite3_column_int64(columns, 9) ? read_remark(trace, (int64_t)row->seq) : NULL;
+    trace->last_seq = row->seq;
+    return !trace->database.failed;
+}
+
+uint64_t trace_next_unreleased(Trace *trace, uint64_t seq) {
+    int64_t next = SQL(&trace->database,
+                       "SELECT acquired FROM holding_rows CROSS JOIN call_rows c ON c.seq = acquired CROSS JOIN "
+                       "op_rows o ON o.id = c.op"
+                       " WHERE acquired > ? AND released IS NULL AND o.acquires != 'global' ORDER BY acquired LIMIT 1",
+                       "i", (int64_t)seq);
+    return next > (int64_t)seq ? (uint64_t)next : 0;
+}
+
+bool trace_only_stretch(Trace *trace, TraceStretch *stretch) {
+    Database *database = &trace->database;
+    if (SQL(database, "SELECT count(*) FROM thread_rows", "") != 1)
+        return false;
+    int64_t first = SQL(database, "SELECT min(seq) FROM call_rows", "");
+    *stretch = (TraceStretch){SQL(database, "SELECT id FROM thread_rows", ""), (uint64_t)first,
+                              (uint64_t)SQL(database, "SELECT max(seq) FROM call_rows", ""),
+                              (uint64_t)SQL(database, "SELECT count(*) FROM call_rows", "")};
+    return first > 0;
+}
+
+bool trace_next_stretch(Trace *trace, TraceStretch *stretch) {
+    Database *database = &trace->database;
+    if (!trace->stretches) {
+        trace->stretches = database_bind(database, "SELECT seq, thread FROM call_rows ORDER BY seq", "");
+        trace->stretches_ended = !database_step(database, trace->stretches);
+    }
+    sqlite3_stmt *columns = trace->stretches;
+    if (trace->stretches_ended) {
+        trace->stretches = NULL;
+        return false;
+    }
+    *stretch = (TraceStretch){sqlite3_column_int64(columns, 1), column_amount(columns, 0), 0, 0};
+    do {
+        stretch->last_seq = column_amount(columns, 0);
+        stretch->count++;
+        trace->stretches_ended = !database_step(database, columns);
+        if (!stretch->last_seq || (!trace->stretches_ended && column_amount(columns, 0) <= stretch->last_seq))
+            return database_damaged(database, "its calls are out of order");
+    } while (!trace->stretches_ended && sqlite3_column_int64(columns, 1) == stretch->thread);
+    return true;
+}

@@ -1,0 +1,157 @@
+#include "core/store/sweep_file.h"
+
+#include "core/common/heap.h"
+#include "core/store/database.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const verdict_names[VERDICT_COUNT] = {[VERDICT_NOT_RUN] = "not-run",
+                                                  [VERDICT_RECOVERED] = "recovered",
+                                                  [VERDICT_NOT_REACHED] = "not-reached",
+                                                  [VERDICT_FAILED] = "failed",
+                                                  [VERDICT_LEAK] = "leak",
+                                                  [VERDICT_CRASH] = "crash",
+                                                  [VERDICT_HANG] = "hang",
+                                                  [VERDICT_WRONG_OUTPUT] = "wrong-output",
+                                                  [VERDICT_INCONCLUSIVE] = "inconclusive"};
+
+struct SweepWriter {
+    Database database;
+};
+
+char *case_title(const SweepCase *item) {
+    return heap_format("%s %s %s in %s, call %" PRId64 " of %" PRId64, item->call, item->is_deferred ? "then" : "=",
+                       item->error, item->place, item->nth, item->occurrences);
+}
+
+uint64_t sweep_missing_cases(const Sweep *sweep) {
+    uint64_t planned = facts_number(&sweep->facts, "cases");
+    return !strcmp(facts_text(&sweep->facts, "shard"), "merged") && planned > sweep->count ? planned - sweep->count : 0;
+}
+
+bool sweep_has_passed(const Sweep *sweep) {
+    bool was_reached = !sweep->count && facts_number(&sweep->facts, "cases");
+    for (size_t i = 0; i < sweep->count; i++) {
+        const SweepCase *item = &sweep->cases[i];
+        if (!item->verdict || case_fails_sweep(item))
+            return false;
+        was_reached |= item->verdict != VERDICT_NOT_REACHED;
+    }
+    return was_reached && !sweep_missing_cases(sweep);
+}
+
+int sweep_status(const Sweep *sweep) {
+    for (size_t i = 0; i < sweep->count; i++)
+        if (sweep->cases[i].verdict == VERDICT_INCONCLUSIVE && case_fails_sweep(&sweep->cases[i]))
+            return STATUS_TROUBLE;
+    return sweep_has_passed(sweep) ? 0 : STATUS_FINDING;
+}
+
+static void case_free(SweepCase *item) {
+    char *texts[] = {item->call,  item->error,     item->site,   item->function, item->file, item->place,
+                     item->stack, item->reproduce, item->reason, item->output,   item->trace};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
+}
+
+void sweep_free(Sweep *sweep) {
+    for (size_t i = 0; i < sweep->count; i++)
+        case_free(&sweep->cases[i]);
+    free(sweep->cases);
+    facts_free(&sweep->facts);
+}
+
+static bool is_sound(const Database *database, Problem *problem) {
+    if (database->failed)
+        *problem = database->failure;
+    return !database->failed;
+}
+
+bool sweep_update(SweepWriter *writer, const SweepCase *item, Problem *problem) {
+    SQL(&writer->database,
+        "INSERT OR REPLACE INTO case_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "ittitiittnttttiiittt", item->number, item->call, item->error, (int64_t)item->is_deferred, item->site,
+        item->nth, item->occurrences, item->function, item->file, item->line, item->place, item->stack, item->reproduce,
+        verdict_names[item->verdict], (int64_t)item->is_accepted, item->status, item->duration_ns, item->reason,
+        item->output, item->trace);
+    return is_sound(&writer->database, problem);
+}
+
+SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, Problem *problem) {
+    SweepWriter *writer = heap_zeroed(sizeof *writer);
+    Database *database = &writer->database;
+    if (database_create(database, &sweep_format, path, replaces)) {
+        /* It can be read while the sweep runs. */
+        sqlite3_busy_timeout(database->connection, 10000);
+        database_execute(database, "PRAGMA locking_mode = NORMAL; BEGIN");
+    }
+    for (size_t i = 0; i < sweep->facts.count; i++)
+        SQL(database, "INSERT INTO fact_rows VALUES (?, ?)", "tt", sweep->facts.items[i].key,
+            sweep->facts.items[i].value);
+    for (size_t i = 0; i < sweep->count; i++)
+        sweep_update(writer, &sweep->cases[i], problem);
+    database_execute(database, "COMMIT");
+    if (is_sound(database, problem))
+        return writer;
+    sweep_close(writer);
+    return NULL;
+}
+
+void sweep_close(SweepWriter *writer) {
+    if (writer)
+        database_close(&writer->database);
+    free(writer);
+}
+
+bool file_is_sweep(const char *path) {
+    return database_has_format(path, &sweep_format);
+}
+
+static char *text_at(sqlite3_stmt *row, int column) {
+    return heap_copy(column_text(row, column));
+}
+
+static SweepCase read_case(Database *database, sqlite3_stmt *row) {
+    CaseVerdict verdict = 0;
+    while (verdict < VERDICT_COUNT && strcmp(verdict_names[verdict], column_text(row, 13)) != 0)
+        verdict++;
+    if (verdict == VERDICT_COUNT)
+        database_damaged(database, "a case has no verdict");
+    return (SweepCase){sqlite3_column_int64(row, 0),
+                       text_at(row, 1),
+                       text_at(row, 2),
+                       sqlite3_column_int(row, 3),
+                       text_at(row, 4),
+                       sqlite3_column_int64(row, 5),
+                       sqlite3_column_int64(row, 6),
+                       text_at(row, 7),
+                       text_at(row, 8),
+                       sqlite3_column_int64(row, 9),
+                       text_at(row, 10),
+                       text_at(row, 11),
+                       text_at(row, 12),
+                       verdict % VERDICT_COUNT,
+                       sqlite3_column_int(row, 14),
+                       sqlite3_column_int64(row, 15),
+                       sqlite3_column_int64(row, 16),
+                       text_at(row, 17),
+                       text_at(row, 18),
+                       text_at(row, 19)};
+}
+
+bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
+    Database database;
+    *sweep = (Sweep){0};
+    database_open(&database, &sweep_format, path, false);
+    for (sqlite3_stmt *row = database_bind(&database, "SELECT key, value FROM fact_rows LIMIT 8192", "");
+         database_step(&database, row);)
+        facts_set(&sweep->facts, column_text(row, 0), "%s", column_text(row, 1));
+    for (sqlite3_stmt *row = database_bind(&database, "SELECT * FROM case_rows ORDER BY number", "");
+         database_step(&database, row);)
+        APPEND(sweep->cases, sweep->count) = read_case(&database, row);
+    bool was_read = is_sound(&database, problem);
+    database_close(&database);
+    return was_read;
+}

@@ -1,0 +1,81 @@
+/* A sweep's results, and the file that keeps them. */
+#pragma once
+
+#include "core/common/facts.h"
+#include "core/common/problem.h"
+
+/* Those after VERDICT_NOT_REACHED are bad. */
+typedef enum {
+    VERDICT_NOT_RUN,
+    VERDICT_RECOVERED,
+    VERDICT_NOT_REACHED,
+    VERDICT_FAILED,
+    VERDICT_LEAK,
+    VERDICT_CRASH,
+    VERDICT_HANG,
+    VERDICT_WRONG_OUTPUT,
+    VERDICT_INCONCLUSIVE, /* A doubt left nothing to judge. */
+    VERDICT_COUNT
+} CaseVerdict;
+
+extern const char *const verdict_names[VERDICT_COUNT];
+
+/* It owns its text, which may be NULL for none. */
+typedef struct {
+    int64_t number; /* From 1, in the whole sweep. */
+    char *call, *error;
+    bool is_deferred;
+    char *site;
+    int64_t nth, occurrences;
+    char *function, *file;
+    int64_t line;
+    char *place, *stack; /* "grow (pool.c:41)"; and a line like that for each frame from there outwards. */
+    char *reproduce;
+
+    CaseVerdict verdict;
+    bool is_accepted;
+    int64_t status, duration_ns;
+    char *reason, *output, *trace;
+} SweepCase;
+
+static inline bool case_is_bad(const SweepCase *item) {
+    return item->verdict > VERDICT_NOT_REACHED;
+}
+
+static inline bool case_fails_sweep(const SweepCase *item) {
+    return case_is_bad(item) && !item->is_accepted;
+}
+
+/* "cuMemMap = OUT_OF_MEMORY in grow (pool.c:41), call 1 of 8". The caller frees it. */
+char *case_title(const SweepCase *item);
+
+/* Starts zeroed. Its cases are in the order of their numbers. */
+typedef struct {
+    Facts facts;
+    SweepCase *cases;
+    size_t count;
+} Sweep;
+
+/* Of a merged sweep: those of shards that were not given. */
+uint64_t sweep_missing_cases(const Sweep *sweep);
+
+/* No case missing, none bad but accepted ones, and at least one that was reached. A shard that was given no case passes
+ * too. */
+bool sweep_has_passed(const Sweep *sweep);
+
+/* 0 if it has passed; 125 if a case that is not accepted is inconclusive; and otherwise 1. */
+int sweep_status(const Sweep *sweep);
+
+void sweep_free(Sweep *sweep);
+
+typedef struct SweepWriter SweepWriter;
+
+/* Writes the facts and every case as it stands. */
+SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, Problem *problem);
+bool sweep_update(SweepWriter *writer, const SweepCase *item, Problem *problem);
+void sweep_close(SweepWriter *writer);
+
+bool file_is_sweep(const char *path);
+
+/* The file may come from anyone. Free the sweep whatever this returns. */
+bool sweep_read(const char *path, Sweep *sweep, Problem *problem);

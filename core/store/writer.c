@@ -1,0 +1,268 @@
+#include "core/store/writer.h"
+
+#include "core/api/errors.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
+#include "core/common/numbers.h"
+#include "core/store/batch.h"
+#include "core/store/trace_private.h"
+#include "core/store/varint.h"
+
+#include <stdlib.h>
+
+struct TraceWriter {
+    Trace *trace;
+    Database *database;
+    Batch calls, holdings;
+    int64_t op_ids[API_VARIANT_COUNT];
+    int64_t last_op;
+    bool skips_sync;
+};
+
+static TraceWriter *begin(Trace *trace) {
+    TraceWriter *writer = heap_zeroed(sizeof *writer);
+    writer->trace = trace;
+    writer->database = &trace->database;
+    batch_begin(&writer->calls, writer->database, "call_rows", 9, true);
+    batch_begin(&writer->holdings, writer->database, "holding_rows", 5, false);
+    for (int64_t id = 1; id < TRACE_MAX_OPS; id++)
+        if (trace->ops[id])
+            writer->last_op = writer->op_ids[trace->ops[id]->index] = id;
+    database_execute(writer->database, "BEGIN EXCLUSIVE");
+    return writer;
+}
+
+bool writer_check_path(const char *path, bool replaces, Problem *problem) {
+    return database_check_creatable(path, replaces, problem);
+}
+
+TraceWriter *writer_create(const char *path, bool replaces, Problem *problem) {
+    Trace *trace = heap_zeroed(sizeof *trace);
+    if (!database_create(&trace->database, &trace_format, path, replaces)) {
+        trace_check(trace, problem);
+        trace_close(trace);
+        return NULL;
+    }
+    TraceWriter *writer = begin(trace);
+    for (const ApiConstant *error = api_driver_errors; error->name; error++)
+        if (error->value)
+            SQL(writer->database, "INSERT OR IGNORE INTO error_rows VALUES (?, ?)", "it", error->value,
+                error_name((int)error->value).text);
+    database_execute(writer->database, "INSERT INTO spare_rows VALUES (zeroblob(16384))");
+    return writer;
+}
+
+TraceWriter *writer_reopen(const char *path, Problem *problem) {
+    Trace *trace = trace_open_as_is(path, true, problem);
+    return trace ? begin(trace) : NULL;
+}
+
+Trace *writer_trace(TraceWriter *writer) {
+    return writer->trace;
+}
+
+void writer_set_fact(TraceWriter *writer, int64_t run, const char *key, const char *value) {
+    SQL(writer->database,
+        "INSERT OR REPLACE INTO fact_rows VALUES (?1, ?2,"
+        " CASE WHEN CAST(CAST(?3 AS INTEGER) AS TEXT) = ?3 THEN CAST(?3 AS INTEGER) ELSE coalesce(?3, '') END)",
+        "itt", run, key, value);
+}
+
+void writer_set_facts(TraceWriter *writer, int64_t run, const Facts *facts) {
+    for (size_t i = 0; i < facts->count; i++)
+        writer_set_fact(writer, run, facts->items[i].key, facts->items[i].value);
+}
+
+void writer_remove_fact(TraceWriter *writer, int64_t run, const char *key) {
+    SQL(writer->database, "DELETE FROM fact_rows WHERE run = ? AND key = ?", "it", run, key);
+}
+
+void writer_add_process(TraceWriter *writer, const TraceProcess *process) {
+    SQL(writer->database, "INSERT OR IGNORE INTO process_rows VALUES (?, ?, ?, ?, nullif(?, -1), ?, ?)", "iiiiiit",
+        process->id, process->run, process->pid, process->parent_pid, process->rank, (int64_t)process->is_fork,
+        process->command);
+}
+
+/* Runs an INSERT, and returns the id of its row. */
+static int64_t insert(TraceWriter *writer, sqlite3_stmt *statement) {
+    database_run(writer->database, statement);
+    return writer->database->failed ? 0 : sqlite3_last_insert_rowid(writer->database->connection);
+}
+
+int64_t writer_add_thread(TraceWriter *writer, const TraceThread *thread) {
+    Database *database = writer->database;
+    int64_t id = SQL(database, "SELECT id FROM thread_rows WHERE process = ? AND number = ?", "ii", thread->process,
+                     thread->number);
+    return id ? id
+              : insert(writer, database_bind(database, "INSERT INTO thread_rows VALUES (NULL, ?, ?, ?, ?)", "iiit",
+                                             thread->process, thread->number, thread->tid, thread->name));
+}
+
+int64_t writer_add_text(TraceWriter *writer, const char *text) {
+    if (!*text)
+        return 0;
+    Database *database = writer->database;
+    int64_t hash = (int64_t)hash_text(0, text);
+    int64_t id = SQL(database, "SELECT id FROM text_rows WHERE hash = ?", "i", hash);
+    return id ? id
+              : insert(writer, database_bind(database, "INSERT INTO text_rows VALUES (NULL, ?, substr(?, 1, 4096))",
+                                             "it", hash, text));
+}
+
+static int64_t add_location(TraceWriter *writer, const Frame *frame) {
+    Database *database = writer->database;
+    int64_t hash = (int64_t)frame_hash(0, frame);
+    int64_t id = SQL(database, "SELECT id FROM location_rows WHERE hash = ?", "i", hash);
+    if (id)
+        return id;
+    int64_t module = writer_add_text(writer, frame->module);
+    int64_t function = writer_add_text(writer, frame->function);
+    int64_t file = writer_add_text(writer, frame->file);
+    return insert(writer, database_bind(database, "INSERT INTO location_rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", "ininnn",
+                                        hash, module, (int64_t)frame->offset, function, file, (int64_t)frame->line));
+}
+
+int64_t writer_find_stack(TraceWriter *writer, uint64_t key) {
+    return SQL(writer->database, "SELECT id FROM stack_rows WHERE hash = ?", "i", (int64_t)key);
+}
+
+int64_t writer_add_stack(TraceWriter *writer, uint64_t key, const Frame *frames, size_t count, size_t site) {
+    Database *database = writer->database;
+    int64_t id = writer_find_stack(writer, key);
+    if (id)
+        return id;
+    id = insert(writer, database_bind(database, "INSERT INTO stack_rows VALUES (NULL, ?, ?)", "ii", (int64_t)key,
+                                      (int64_t)site));
+    for (size_t depth = 0; depth < count; depth++) {
+        int64_t location = add_location(writer, &frames[depth]);
+        SQL(database, "INSERT INTO frame_rows VALUES (?, ?, ?)", "iii", id, (int64_t)depth, location);
+    }
+    return id;
+}
+
+static int64_t op_id(TraceWriter *writer, const ApiVariant *variant) {
+    int64_t *id = &writer->op_ids[variant->index];
+    if (!*id) {
+        const ApiCall *api = variant->call;
+        *id = ++writer->last_op;
+        writer->trace->ops[*id] = variant;
+        SQL(writer->database, "INSERT INTO op_rows VALUES (?, ?, ?, ?, ?)", "itttt", *id, variant->symbol, api->name,
+            api_class_name(api->call_class), api_acquires(api) ? api_acquired_name(api) : "");
+    }
+    return *id;
+}
+
+/* SQL integers are signed. The exact value of an absurd size is still in the call's arguments. */
+static int64_t clamped(uint64_t amount) {
+    return amount > INT64_MAX ? INT64_MAX : (int64_t)amount;
+}
+
+static void add_remark(TraceWriter *writer, uint64_t seq, const TraceRemark *remark) {
+    SQL(writer->database,
+        "INSERT INTO remark_rows VALUES (?1, ?2, ?3, ?4, CASE WHEN ?5 THEN ?6 END, CASE WHEN ?5 THEN ?7 END,"
+        " CASE WHEN ?5 THEN ?8 END, ?9, ?10, ?11)",
+        "intniiiitnn", (int64_t)seq, (int64_t)remark->injection, remark->rule, clamped(remark->link),
+        (int64_t)remark->has_reading, (int64_t)remark->device, clamped(remark->free_bytes),
+        clamped(remark->total_bytes), remark->log, clamped(remark->repeats), clamped(remark->last_end_ns));
+}
+
+void writer_add_call(TraceWriter *writer, const TraceCall *row) {
+    const ApiVariant *variant = row->call.variant;
+    Batch *batch = &writer->calls;
+    BatchRow *added = batch_add(batch, row->word_count * VARINT_MAX_BYTES);
+    bool has_size = variant->size_arg >= 0;
+    /* seq is left to SQLite, which then appends without a search, and comes to the same number. */
+    *added = (BatchRow){.numbers = {0, row->thread, op_id(writer, variant), row->result,
+                                    has_size ? clamped(row->call.args[variant->size_arg]) : 0, clamped(row->start_ns),
+                                    clamped(row->duration_ns), row->stack, row->kernel},
+                        .nulls = 1U | (row->finished ? 0 : 1U << 3 | 1U << 6) | (has_size ? 0 : 1U << 4) |
+                                 (row->stack ? 0 : 1U << 7) | (row->kernel ? 0 : 1U << 8),
+                        .blob_start = (uint32_t)batch->blob_bytes,
+                        .blob_length =
+                            (uint32_t)varints_encode(row->words, row->word_count, batch->blobs + batch->blob_bytes)};
+    batch->blob_bytes += added->blob_length;
+    if (row->remark)
+        add_remark(writer, row->seq, row->remark);
+}
+
+void writer_set_repeats(TraceWriter *writer, uint64_t seq, uint64_t repeats, uint64_t last_end_ns) {
+    SQL(writer->database, "INSERT OR REPLACE INTO remark_rows(seq, repeats, last_end_ns) VALUES (?, ?, ?)", "iii",
+        (int64_t)seq, clamped(repeats), clamped(last_end_ns));
+}
+
+void writer_add_holding(TraceWriter *writer, const TraceHolding *holding) {
+    *batch_add(&writer->holdings, 0) =
+        (BatchRow){.numbers = {(int64_t)holding->acquired, (int64_t)holding->released, (int64_t)holding->address,
+                               clamped(holding->size), holding->device},
+                   .nulls = (holding->released ? 0 : 1U << 1) | (holding->device < 0 ? 1U << 4 : 0)};
+}
+
+void writer_set_progress(TraceWriter *writer, uint32_t lane, LaneProgress progress) {
+    SQL(writer->database, "INSERT OR REPLACE INTO lane_rows VALUES (?, ?, ?)", "iii", (int64_t)lane,
+        (int64_t)progress.position, progress.thread);
+}
+
+LaneProgress writer_progress(TraceWriter *writer, uint32_t lane) {
+    Database *database = writer->database;
+    return (LaneProgress){(uint64_t)SQL(database, "SELECT position FROM lane_rows WHERE lane = ?", "i", (int64_t)lane),
+                          SQL(database, "SELECT thread FROM lane_rows WHERE lane = ?", "i", (int64_t)lane)};
+}
+
+static void flush(TraceWriter *writer) {
+    batch_flush(&writer->calls);
+    batch_flush(&writer->holdings);
+}
+
+uint64_t writer_last_seq(TraceWriter *writer) {
+    flush(writer);
+    return (uint64_t)SQL(writer->database, "SELECT max(seq) FROM call_rows", "");
+}
+
+uint64_t writer_size(TraceWriter *writer) {
+    flush(writer);
+    return (uint64_t)SQL(writer->database, "PRAGMA page_count", "") *
+           (uint64_t)SQL(writer->database, "PRAGMA page_size", "");
+}
+
+bool writer_commit(TraceWriter *writer, Problem *problem) {
+    flush(writer);
+    database_execute(writer->database, "COMMIT; BEGIN EXCLUSIVE");
+    return trace_check(writer->trace, problem);
+}
+
+void writer_abandon_uncommitted(TraceWriter *writer) {
+    Database *database = writer->database;
+    flush(writer);
+    if (!sqlite3_get_autocommit(database->connection))
+        sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
+    database->failed = false;
+    database_execute(database, "SELECT count(*) FROM spare_rows; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE;"
+                               " DELETE FROM spare_rows");
+}
+
+void writer_skip_sync(TraceWriter *writer) {
+    writer->skips_sync = true;
+}
+
+bool writer_finish(TraceWriter *writer, Problem *problem) {
+    flush(writer);
+    sqlite3_file *file = NULL;
+    if (database_execute(writer->database, "DELETE FROM spare_rows; DELETE FROM lane_rows; COMMIT"))
+        sqlite3_file_control(writer->database->connection, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (file && !writer->skips_sync && file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) != SQLITE_OK)
+        return PROBLEM(problem, "cannot write %s to its disk", writer->database->path);
+    return trace_check(writer->trace, problem);
+}
+
+bool writer_file_is_gone(TraceWriter *writer) {
+    int has_moved = 0;
+    sqlite3_file_control(writer->database->connection, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    return has_moved;
+}
+
+void writer_close(TraceWriter *writer) {
+    trace_close(writer->trace);
+    batch_end(&writer->calls);
+    batch_end(&writer->holdings);
+    free(writer);
+}

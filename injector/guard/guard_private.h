@@ -1,0 +1,74 @@
+/* Private to the guard's files.
+ *
+ * The driver's own managed memory cannot be protected without stopping kernels too. So the program gets ordinary memory
+ * that is registered with the driver: kernels reach that whatever mprotect says. Each such region has a twin, real
+ * managed memory that is never touched, and calls that are about a region rather than its bytes are made on the twin.
+ */
+#pragma once
+
+#include "core/model/activity.h"
+#include "core/model/tracker.h"
+#include "core/stacks/capture.h"
+#include "injector/guard/guard.h"
+
+#include <pthread.h>
+
+/* A call that the report may have to name. */
+typedef struct {
+    ApiCallId call;
+    uint32_t thread;
+    uint64_t occurrence;
+    size_t depth;
+    void *stack[STACK_MAX_FRAMES];
+} Sighting;
+
+typedef struct {
+    uint64_t start, size, twin;
+    unsigned first_attachment, attachment; /* CU_MEM_ATTACH_… */
+    uint64_t stream;                       /* If it is attached to one. */
+    Marks attaching;                       /* The work that has to end before the attachment counts. */
+    unsigned copies;                       /* Calls in which the driver itself may be reading or writing it. */
+    bool has_queued_copy, is_in_graph;     /* The same, after the call has returned. */
+    bool is_protected;
+    Sighting allocation;
+    const Sighting *_Atomic work; /* Why it was last protected. */
+} Region;
+
+/* The fault handler can take no lock. So the place of a region is never freed, only used again, and the list of places
+ * only grows. */
+typedef struct RegionPlace {
+    Region region;
+    _Atomic bool is_live;
+    struct RegionPlace *next, *next_free;
+} RegionPlace;
+
+/* The lock is never held across a call to the driver. */
+extern struct Guard {
+    Session *session;
+    const Driver *driver;
+    bool is_on;
+    pthread_mutex_t lock;
+    Tracker tracker; /* The `value` of its memory is a Region. */
+    _Atomic size_t region_count;
+    RegionPlace *_Atomic places, *free_places;
+    char *report_path;
+    Activity activity;
+    Index work_of_stream, occurrences;
+    uint64_t seq;
+    unsigned queued_callbacks, running_callbacks;
+} guard;
+
+/* guard.c. Call it with the lock, after any change. */
+void guard_refresh(void);
+void guard_sight(Sighting *sighting, const Attempt *attempt);
+
+/* guard_regions.c. The first two need the lock. */
+Region *region_at(uint64_t address);
+void region_protect(Region *region, bool protects);
+void regions_start(void);
+
+/* Makes any call but a copy, with regions in place of managed memory. */
+CUresult regions_invoke(const Attempt *attempt);
+
+/* guard_fault.c. The handler is only in place while something is protected. */
+void fault_watch(bool watches);

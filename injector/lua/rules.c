@@ -1,0 +1,227 @@
+/* fail, defer, delay, override, on, limit, guard_managed and memory. */
+#include "core/common/clock.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "injector/lua/options.h"
+#include "injector/scoreboard.h"
+
+#include <stdlib.h>
+
+#define FILTER_KEYS "when device rank thread process stack size after site "
+#define RULE_KEYS "call nth times every probability scope optional at nearest " FILTER_KEYS
+
+static Rule *add_rule(lua_State *lua, const Rule *rule, const char *function) {
+    ScriptResult *result = &script_of(lua)->result;
+    if (!script_of(lua)->running)
+        script_error(lua, "%s makes a rule, so it cannot be called from a callback", function);
+    if (result->rule_count == SCOREBOARD_MAX_RULES && !script_of(lua)->is_late)
+        script_error(lua, "a run can have at most %d rules", SCOREBOARD_MAX_RULES);
+    Rule *kept = heap_zeroed(sizeof *kept);
+    *kept = *rule;
+    kept->label.is_of_platform = script_of(lua)->running->kind == PLAN_PLATFORM;
+    kept->label.is_optional |= kept->label.is_of_platform;
+    sandbox_where(lua, kept->label.where, sizeof kept->label.where);
+    return APPEND(result->rules, result->rule_count) = kept;
+}
+
+static uint64_t read_site(const Options *options) {
+    OWNED char *text = option_text(options, "site");
+    if (text && (strlen(text) != 16 || text[strspn(text, "0123456789abcdef")]))
+        script_error(options->lua, "%s: 'site' must be the 16 hexadecimal digits that a sweep gave, not \"%s\"",
+                     options->function, text);
+    return text ? strtoull(text, NULL, 16) : 0;
+}
+
+static Filters read_filters(const Options *options) {
+    bool names_thread = option_type(options, "thread") == LUA_TSTRING;
+    return (Filters){.device = option_whole(options, "device", UINT64_MAX) + 1,
+                     .rank = option_whole(options, "rank", UINT64_MAX) + 1,
+                     .size = option_size(options, "size", UINT64_MAX) + 1,
+                     .thread = names_thread ? 0 : option_count(options, "thread", UINT64_MAX, false) + 1,
+                     .thread_name = names_thread ? option_text(options, "thread") : NULL,
+                     .process = option_text(options, "process"),
+                     .after = option_text(options, "after"),
+                     .site = read_site(options),
+                     .stack = option_globs(options, "stack"),
+                     .when = option_callback(options, "when")};
+}
+
+static Rule read_rule(const Options *options, RuleAction action) {
+    Rule rule = {.label.action = action};
+    option_calls(options, "call", &rule.calls, rule.label.calls, sizeof rule.label.calls);
+    rule.filters = read_filters(options);
+    rule.at = option_globs(options, "at");
+    rule.every = option_count(options, "every", 0, false);
+    rule.probability = option_number(options, "probability", -1, 1);
+    bool recurs = rule.every || rule.probability >= 0 || action == RULE_OVERRIDE;
+    rule.label.nth = option_count(options, "nth", rule.every ? rule.every : 1, false);
+    rule.times = option_count(options, "times", recurs ? UINT64_MAX : 1, true);
+    rule.label.is_optional = option_flag(options, "optional") || (action != RULE_FAIL && action != RULE_DEFER);
+    rule.label.is_nearest = option_flag(options, "nearest");
+    OWNED char *scope = option_text(options, "scope");
+    rule.counts_for_run = scope && !strcmp(scope, "run");
+    if (scope && !rule.counts_for_run && strcmp(scope, "process") != 0)
+        script_error(options->lua, "%s: 'scope' must be \"process\" or \"run\", not \"%s\"", options->function, scope);
+    if (rule.probability >= 0)
+        *script_of(options->lua)->host.used_chance = true;
+    return rule;
+}
+
+static int fail(lua_State *lua) {
+    Options options = options_open(lua, 1, "fail", RULE_KEYS "error wait ");
+    Rule rule = read_rule(&options, RULE_FAIL);
+    rule.label.error = option_error(&options, "error");
+    rule.waits_first = option_flag(&options, "wait");
+    for (size_t id = 0; id < API_CALL_COUNT; id++)
+        if (rule.waits_first && rule.calls.has[id] && !api_calls[id].waits)
+            script_error(lua, "fail: 'wait' is for calls that wait, and %s does not", api_calls[id].name);
+    add_rule(lua, &rule, "fail");
+    return 0;
+}
+
+static Delivery read_delivery(lua_State *lua) {
+    Delivery delivery = {.nth = 1};
+    char written[96];
+    bool is_given = lua_getfield(lua, 1, "deliver") != LUA_TNIL;
+    Options options = is_given ? options_open(lua, -1, "deliver", "call nth " FILTER_KEYS) : (Options){0};
+    if (is_given) {
+        delivery.filters = read_filters(&options);
+        delivery.nth = option_count(&options, "nth", 1, false);
+    }
+    if (!is_given || option_type(&options, "call") == LUA_TNIL) {
+        memset(&delivery.calls, true, sizeof delivery.calls);
+        return delivery;
+    }
+    option_calls(&options, "call", &delivery.calls, written, sizeof written);
+    for (size_t id = 0; id < API_CALL_COUNT; id++)
+        if (delivery.calls.has[id] && api_calls[id].waits)
+            return delivery;
+    script_error(lua, "deliver: %s waits for nothing, so no error can come out of it", written);
+}
+
+static int defer(lua_State *lua) {
+    Options options = options_open(lua, 1, "defer", RULE_KEYS "error deliver ");
+    Rule rule = read_rule(&options, RULE_DEFER);
+    rule.label.error = option_error(&options, "error");
+    rule.delivery = read_delivery(lua);
+    add_rule(lua, &rule, "defer");
+    return 0;
+}
+
+static int delay(lua_State *lua) {
+    Options options = options_open(lua, 1, "delay", RULE_KEYS "ms ");
+    Rule rule = read_rule(&options, RULE_DELAY);
+    double milliseconds = option_number(&options, "ms", -1, 1e9);
+    if (milliseconds < 0)
+        script_error(lua, "delay needs 'ms', as in ms = 20");
+    rule.delay_ns = (uint64_t)(milliseconds * MILLISECOND);
+    add_rule(lua, &rule, "delay");
+    return 0;
+}
+
+static int override(lua_State *lua) {
+    Options options = options_open(lua, 1, "override", RULE_KEYS "set ");
+    Rule rule = read_rule(&options, RULE_OVERRIDE);
+    int type = lua_getfield(lua, 1, "set");
+    if (type != LUA_TTABLE && type != LUA_TFUNCTION)
+        script_error(
+            lua, "override needs 'set': a table of outputs, as in set = { value = 0 }, or a function that returns one");
+    if (type == LUA_TTABLE)
+        lua_call_check_outputs(lua, &rule.calls);
+    rule.callback = luaL_ref(lua, LUA_REGISTRYINDEX);
+    add_rule(lua, &rule, "override");
+    return 0;
+}
+
+static int on(lua_State *lua) {
+    Rule rule = {.label = {.action = RULE_ON, .nth = 1, .is_optional = true}, .times = UINT64_MAX, .probability = -1};
+    if (lua_gettop(lua) != 2 || !lua_isfunction(lua, 2))
+        script_error(lua, "on takes a call and a function, as in on(\"cuMemCreate\", function(call) ... end)");
+    value_calls(lua, 1, "on", &rule.calls, rule.label.calls, sizeof rule.label.calls);
+    rule.callback = luaL_ref(lua, LUA_REGISTRYINDEX);
+    add_rule(lua, &rule, "on");
+    return 0;
+}
+
+static DeviceIncludes read_includes(const Options *options, DeviceIncludes earlier) {
+    if (option_type(options, "includes") == LUA_TNIL)
+        return earlier;
+    script_require_start(options->lua, "a change to 'includes'");
+    StackPattern kinds = option_globs(options, "includes");
+    DeviceIncludes includes = {0};
+    for (size_t i = 0; i < kinds.count; i++) {
+        bool is_managed = !strcmp(kinds.globs[i], "managed");
+        if (!is_managed && strcmp(kinds.globs[i], "pinned") != 0)
+            script_error(options->lua, "limit: 'includes' may have \"managed\" and \"pinned\", not \"%s\"",
+                         kinds.globs[i]);
+        *(is_managed ? &includes.managed : &includes.pinned) = true;
+        free(kinds.globs[i]);
+    }
+    free(kinds.globs);
+    return includes;
+}
+
+/* All limits are one rule, which a platform may have made. */
+static void require_limit_to_fire(lua_State *lua, Rule *rule) {
+    rule->label.is_optional = rule->label.is_of_platform = false;
+    sandbox_where(lua, rule->label.where, sizeof rule->label.where);
+}
+
+static int limit(lua_State *lua) {
+    Script *script = script_of(lua);
+    Limits *limits = &script->result.limits;
+    if (script->running)
+        script_require_start(lua, "a limit");
+    Options options = options_open(lua, 1, "limit", "device pinned address_space includes optional ");
+    lua_pushnil(lua);
+    if (!lua_next(lua, 1))
+        script_error(lua, "limit needs a size, as in limit { device = 2 * GiB }");
+    *limits = (Limits){option_size(&options, "device", limits->device), option_size(&options, "pinned", limits->pinned),
+                       option_size(&options, "address_space", limits->address_space),
+                       read_includes(&options, limits->includes)};
+    if (!script->result.limit_rule && !script->running)
+        script_error(
+            lua,
+            "a callback can change a limit only if the script has set one, since counting starts with the program");
+    if (!script->result.limit_rule)
+        script->result.limit_rule = add_rule(
+            lua, &(Rule){.label = {.action = RULE_LIMIT, .error = CUDA_ERROR_OUT_OF_MEMORY, .is_optional = true}},
+            "limit");
+    if (script->running && option_type(&options, "optional") != LUA_TNIL && !option_flag(&options, "optional"))
+        require_limit_to_fire(lua, script->result.limit_rule);
+    if (!script->running && script->host.change_limits)
+        script->host.change_limits(limits);
+    return 0;
+}
+
+static int guard_managed(lua_State *lua) {
+    script_require_start(lua, "the guard");
+    script_of(lua)->result.guards_managed_memory = true;
+    return 0;
+}
+
+static int memory(lua_State *lua) {
+    const Script *script = script_of(lua);
+    if (!script->call)
+        script_error(lua, "memory() is for callbacks: before the program makes a call, there is no GPU to ask");
+    MemoryState state = script->host.memory(script->call, (int)luaL_optinteger(lua, 1, -1));
+    const ApiConstant fields[] = {{"free", (int64_t)state.free_bytes},
+                                  {"total", (int64_t)state.total_bytes},
+                                  {"used", (int64_t)(state.total_bytes - state.free_bytes)}};
+    lua_createtable(lua, 0, COUNT_OF(fields));
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        lua_pushinteger(lua, fields[i].value);
+        lua_setfield(lua, -2, fields[i].name);
+    }
+    return 1;
+}
+
+void lua_rules_open(lua_State *lua) {
+    static const luaL_Reg functions[] = {
+        {"fail", fail}, {"defer", defer}, {"delay", delay},   {"override", override},
+        {"on", on},     {"limit", limit}, {"memory", memory}, {"guard_managed", guard_managed},
+        {NULL, NULL}};
+    lua_pushglobaltable(lua);
+    luaL_setfuncs(lua, functions, 0);
+    lua_pop(lua, 1);
+}

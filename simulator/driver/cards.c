@@ -1,0 +1,103 @@
+/* What each process holds is booked beside the total, so that it can be taken back when the process has gone. A process
+ * shows that it is alive as a recorder does: by a lock that lasts as long as a mapping of its file. */
+#include "core/common/heap.h"
+#include "simulator/driver/memory.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static SessionCards private_cards;
+static SessionCards *cards = &private_cards;
+static size_t own_place;
+
+/* The descriptor, if nobody has that place. */
+static int lock_place(size_t place) {
+    OWNED char *path = heap_format("%s/card-user-%zu", gpu.session->folder, place);
+    int descriptor = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+        close(descriptor);
+        return -1;
+    }
+    for (size_t card = 0; descriptor >= 0 && card < SESSION_MAX_DEVICES; card++)
+        gpu.session->cards.used[card] -= atomic_exchange(&gpu.session->cards.held[place][card], 0);
+    return descriptor;
+}
+
+static bool claim_place(size_t place) {
+    int descriptor = lock_place(place);
+    if (descriptor < 0)
+        return false;
+    void *mapping = mmap(NULL, 1, PROT_NONE, MAP_SHARED, descriptor, 0);
+    close(descriptor);
+    return mapping != MAP_FAILED && madvise(mapping, 1, MADV_DONTFORK) == 0;
+}
+
+static void take_back_from_the_dead(int card) {
+    for (size_t place = 0; place < SESSION_CARD_USERS; place++) {
+        int descriptor = place != own_place && cards->held[place][card] ? lock_place(place) : -1;
+        if (descriptor >= 0)
+            close(descriptor);
+    }
+}
+
+/* As the driver reads the list: up to the first entry that is not a card. */
+static void choose_visible(int count) {
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    OWNED char *entries = list ? heap_copy(list) : NULL;
+    for (int card = 0; !list && card < count; card++)
+        gpu.devices[gpu.device_count++].card = card;
+    uint32_t seen = 0;
+    for (char *rest = entries; rest;) {
+        int card = session_parse_card(strsep(&rest, ","));
+        if (card < 0 || card >= count || seen >> card & 1)
+            return;
+        seen |= 1U << card;
+        gpu.devices[gpu.device_count++].card = card;
+    }
+}
+
+void cards_open(void) {
+    choose_visible(gpu.session ? (int)gpu.session->sim_devices : 1);
+    for (size_t place = 0; gpu.session && gpu.device_count && place < SESSION_CARD_USERS; place++) {
+        if (claim_place(place)) {
+            cards = &gpu.session->cards;
+            own_place = place;
+            return;
+        }
+    }
+}
+
+static bool try_to_take(int card, uint64_t bytes) {
+    uint64_t used = cards->used[card];
+    do {
+        if (bytes > gpu.memory - used)
+            return false;
+    } while (!atomic_compare_exchange_weak(&cards->used[card], &used, used + bytes));
+    cards->held[own_place][card] += bytes;
+    return true;
+}
+
+bool device_take(int ordinal, uint64_t bytes) {
+    int card = gpu.devices[ordinal].card;
+    if (try_to_take(card, bytes))
+        return true;
+    take_back_from_the_dead(card);
+    if (try_to_take(card, bytes))
+        return true;
+    pools_give_up_idle(ordinal);
+    graph_memory_trim(ordinal);
+    return try_to_take(card, bytes);
+}
+
+void device_give_back(int ordinal, uint64_t bytes) {
+    cards->held[own_place][gpu.devices[ordinal].card] -= bytes;
+    cards->used[gpu.devices[ordinal].card] -= bytes;
+}
+
+uint64_t device_free_bytes(int ordinal) {
+    take_back_from_the_dead(gpu.devices[ordinal].card);
+    return gpu.memory - cards->used[gpu.devices[ordinal].card];
+}

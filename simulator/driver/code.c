@@ -1,0 +1,182 @@
+#include "simulator/driver/code.h"
+
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
+#include "core/common/text.h"
+#include "simulator/driver/memory.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* The size of a variable in a compiled image is not known, so it gets ample room, which costs nothing. */
+enum { UNKNOWN_SIZE = 64 * MiB };
+
+typedef struct {
+    LedgerEntry entry;
+    char *ptx;
+    Index found; /* From a name to its kernel, or to its variable's address. */
+    LedgerEntry **contents;
+    size_t content_count;
+} Code;
+
+static bool is_compiled(const char *image) {
+    static const char *const magic[] = {"\177ELF", "\x50\xed\x55\xba",
+                                        "\xb1\x43\x62\x46"}; /* A cubin, a fatbin, its wrapper. */
+    for (size_t i = 0; i < COUNT_OF(magic); i++)
+        if (text_starts_with(image, magic[i]))
+            return true;
+    return false;
+}
+
+static CUresult load(Code **code, const char *image) {
+    ApiKind kind = now.call->variant->call->kind;
+    if (kind == KIND_MODULE && !is_compiled(image)) {
+        REQUIRE_OR(strstr(image, ".version"), INVALID_IMAGE);
+        REQUIRE_OR(strstr(image, ".target"), INVALID_PTX);
+    }
+    *code = object_create(kind, sizeof **code, now.context);
+    (*code)->ptx = is_compiled(image) ? NULL : heap_copy(image);
+    return CUDA_SUCCESS;
+}
+
+static CUresult load_file(Code **code, const char *path) {
+    OWNED char *image = file_read(path, 4 * GiB, NULL);
+    REQUIRE_OR(image, FILE_NOT_FOUND);
+    return load(code, image);
+}
+
+void code_unload(LedgerEntry *entry) {
+    Code *code = (Code *)entry;
+    for (size_t i = 0; i < code->content_count; i++) {
+        if (code->contents[i]->kind == KIND_MEMORY)
+            allocation_destroy((Allocation *)code->contents[i]);
+        else
+            object_destroy(code->contents[i]);
+    }
+    index_clear(&code->found);
+    free(code->contents);
+    free(code->ptx);
+    object_destroy(entry);
+}
+
+/* A library also serves as its own module. */
+static CUresult find(const void *handle, Code **code) {
+    *code = object_find(KIND_LIBRARY, handle);
+    REQUIRE_OR(*code || (*code = object_find(KIND_MODULE, handle)), INVALID_HANDLE);
+    return CUDA_SUCCESS;
+}
+
+static CUresult unload(const void *handle) {
+    LedgerEntry *code = object_find(now.call->variant->call->kind, handle);
+    REQUIRE_OR(code, INVALID_HANDLE);
+    code_unload(code);
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_module(Code **module, const void *library) {
+    TRY(find(library, module));
+    return gpu_admit();
+}
+
+static bool is_part_of_name(char letter) {
+    return isalnum((unsigned char)letter) || letter == '_' || letter == '$';
+}
+
+/* Where the name is declared, after a directive such as ".entry" or ".b8"; or NULL. */
+static const char *declaration_of(const char *ptx, const char *name, const char **directive) {
+    for (const char *at = ptx; *name && (at = strstr(at, name)); at++) {
+        if (at == ptx || !isspace((unsigned char)at[-1]) || is_part_of_name(at[strlen(name)]))
+            continue;
+        for (*directive = at; *directive > ptx && isspace((unsigned char)(*directive)[-1]);)
+            --*directive;
+        while (*directive > ptx && is_part_of_name((*directive)[-1]))
+            --*directive;
+        if (*directive > ptx && (*directive)[-1] == '.')
+            return at + strlen(name);
+    }
+    return NULL;
+}
+
+/* 0 for a kernel. */
+static CUresult size_in_ptx(const char *ptx, const char *name, uint64_t *size) {
+    const char *directive;
+    const char *rest = declaration_of(ptx, name, &directive);
+    REQUIRE_OR(rest, NOT_FOUND);
+    *size = strtoull(directive + 1, NULL, 10) / 8;
+    for (char *end; *rest == '['; rest = end + (*end == ']'))
+        *size = saturating_multiply(*size, strtoull(rest + 1, &end, 10));
+    return CUDA_SUCCESS;
+}
+
+static bool is_managed_in_ptx(const char *ptx, const char *name) {
+    const char *directive;
+    for (const char *at = declaration_of(ptx, name, &directive); at > ptx && at[-1] != ';'; at--)
+        if (text_starts_with(at, ".managed"))
+            return true;
+    return false;
+}
+
+static void keep(Code *code, uint64_t key, LedgerEntry *content) {
+    APPEND(code->contents, code->content_count) = content;
+    index_put(&code->found, key, content->start);
+}
+
+static CUresult get_kernel(Kernel **kernel, const void *handle, const char *name) {
+    Code *code;
+    uint64_t size = 0;
+    uint64_t key = hash_text(KIND_KERNEL, name);
+    TRY(find(handle, &code));
+    if (!index_get(&code->found, key)) {
+        TRY(code->ptx ? size_in_ptx(code->ptx, name, &size) : CUDA_SUCCESS);
+        REQUIRE_OR(!size, NOT_FOUND);
+        Kernel *made = object_create(KIND_KERNEL, sizeof *made, as_pointer(code->entry.context));
+        memcpy(made->attributes, (int[KERNEL_ATTRIBUTE_COUNT]){1024, 0, 0, 0, 32, 90, 90, 0, 48 * KiB, -1},
+               sizeof made->attributes);
+        keep(code, key, &made->entry);
+    }
+    *kernel = as_pointer(index_get(&code->found, key));
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_variable(CUdeviceptr *address, size_t *length, const void *handle, const char *name) {
+    Code *code;
+    uint64_t size = UNKNOWN_SIZE;
+    uint64_t key = hash_text(KIND_MEMORY, name);
+    bool is_managed = now.call->variant->call->id == API_cuLibraryGetManaged;
+    TRY(find(handle, &code));
+    TRY(gpu_admit());
+    TRY(code->ptx ? size_in_ptx(code->ptx, name, &size) : CUDA_SUCCESS);
+    REQUIRE_OR(!is_managed || !code->ptx || is_managed_in_ptx(code->ptx, name), NOT_FOUND);
+    REQUIRE(size && (address || length));
+    if (length && !code->ptx)
+        return not_simulated("the size of a variable in a compiled module");
+    if (!index_get(&code->found, key)) {
+        Allocation *made = is_managed ? allocation_on_host(MEMORY_GLOBAL, size)
+                                      : allocation_apart(MEMORY_GLOBAL, (Backing){.size = size}, 0, size);
+        REQUIRE_OR(made, OUT_OF_MEMORY);
+        made->entry.context = code->entry.context;
+        keep(code, key, &made->entry);
+    }
+    if (address)
+        *address = index_get(&code->found, key);
+    if (length)
+        *length = size;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_loading_mode(int *mode) {
+    *mode = CU_MODULE_LAZY_LOADING;
+    return CUDA_SUCCESS;
+}
+
+HANDLERS(HANDLER(cuModuleLoad, load_file, NEEDS_CONTEXT, 1 | 2), HANDLER(cuModuleLoadData, load, NEEDS_CONTEXT, 1 | 2),
+         HANDLER(cuModuleLoadDataEx, load, NEEDS_CONTEXT, 1 | 2),
+         HANDLER(cuModuleLoadFatBinary, load, NEEDS_CONTEXT, 1 | 2), HANDLER(cuModuleUnload, unload, 0, 0),
+         HANDLER(cuModuleGetFunction, get_kernel, 0, 1 | 4), HANDLER(cuModuleGetGlobal_v2, get_variable, 0, 8),
+         HANDLER(cuModuleGetLoadingMode, get_loading_mode, 0, 1), HANDLER(cuLibraryLoadData, load, 0, 1 | 2),
+         HANDLER(cuLibraryLoadFromFile, load_file, 0, 1 | 2), HANDLER(cuLibraryUnload, unload, 0, 0),
+         HANDLER(cuLibraryGetModule, get_module, CHECKS_FIRST | NEEDS_CONTEXT, 1),
+         HANDLER(cuLibraryGetKernel, get_kernel, 0, 1 | 4),
+         HANDLER(cuLibraryGetGlobal, get_variable, CHECKS_FIRST | NEEDS_CONTEXT, 8),
+         HANDLER(cuLibraryGetManaged, get_variable, 0, 8));

@@ -1,0 +1,257 @@
+#include "core/api/pack.h"
+#include "core/common/clock.h"
+#include "core/common/heap.h"
+#include "simulator/driver/capture.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+/* It has one of the three. */
+typedef struct Task {
+    Work *work;
+    Marker *awaited, *reached;
+    struct Task *next;
+} Task;
+
+static Stream *busy_streams;
+static bool has_worker;
+static pthread_t worker;
+
+Work *work_keep_call(void) {
+    uint64_t words[PACK_MAX_WORDS];
+    const ApiVariant *variant = now.call->variant;
+    size_t count = call_pack(now.call, PACK_ALL, words);
+    Work *work = heap_zeroed(sizeof *work + count * sizeof *words);
+    call_unpack(variant, memcpy(work->words, words, count * sizeof *words), count, &work->call);
+    for (unsigned arg = 0; arg < variant->arg_count; arg++)
+        if (variant->opaque_args >> arg & 1)
+            work->call.args[arg] = now.call->args[arg];
+    work->users = 1;
+    work->context = (CUcontext)now.context;
+    return work;
+}
+
+void work_release(Work *work) {
+    if (work && --work->users == 0)
+        free(work);
+}
+
+void marker_release(Marker *marker) {
+    if (marker && --marker->users == 0)
+        free(marker);
+}
+
+static bool is_callback(const Work *work) {
+    return work->call.variant->call->id == API_cuLaunchHostFunc ||
+           work->call.variant->call->id == API_cuStreamAddCallback;
+}
+
+static bool succeeds(const Work *work, bool is_rehearsal) {
+    Context *context;
+    return context_find(work->context, &context) == CUDA_SUCCESS &&
+           gpu_run_due(&work->call, context, is_rehearsal) == CUDA_SUCCESS;
+}
+
+bool work_has_its_memory(const Work *work) {
+    return work->call.variant->call->call_class != CLASS_COPY || succeeds(work, true);
+}
+
+static void run(const Work *work) {
+    if (!succeeds(work, false) && gpu.session)
+        session_notice(
+            gpu.session,
+            "warning: when a queued or captured %s had its turn, what it uses was gone; a GPU may fault there",
+            work->call.variant->call->name);
+}
+
+static void finish_first_task(Stream *stream) {
+    Task *task = stream->first;
+    if (task->work)
+        run(task->work);
+    if (task->reached)
+        task->reached->passed_ns = clock_ns(CLOCK_MONOTONIC);
+    work_release(task->work);
+    marker_release(task->awaited);
+    marker_release(task->reached);
+    stream->first = task->next;
+    free(task);
+    if (stream->first)
+        return;
+    Stream **link = &busy_streams;
+    while (*link != stream)
+        link = &(*link)->next_busy;
+    *link = stream->next_busy;
+    if (stream->is_destroyed)
+        free(stream);
+}
+
+/* Callbacks come last, because one may not return until other work has been seen to finish. */
+static Stream *ready_stream(void) {
+    Stream *with_callback = NULL;
+    for (Stream *stream = busy_streams; stream; stream = stream->next_busy) {
+        const Task *task = stream->first;
+        if (task->work && is_callback(task->work))
+            with_callback = stream;
+        else if (!task->awaited || task->awaited->passed_ns)
+            return stream;
+    }
+    return with_callback;
+}
+
+static void *serve(void *unused) {
+    gpu_lock();
+    for (;;) {
+        Stream *stream = ready_stream();
+        gpu_wake();
+        if (stream)
+            finish_first_task(stream);
+        else
+            gpu_sleep();
+    }
+    return unused;
+}
+
+static void start_worker(void) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    has_worker = pthread_create(&worker, NULL, serve, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (has_worker)
+        pthread_detach(worker);
+    else if (gpu.session)
+        session_trouble(gpu.session, "the simulator cannot start a thread for host callbacks");
+}
+
+bool queue_is_in_callback(void) {
+    return has_worker && pthread_equal(worker, pthread_self());
+}
+
+static void append(Stream *stream, Task task) {
+    Task *kept = heap_zeroed(sizeof *kept);
+    *kept = task;
+    if (!stream->first) {
+        stream->next_busy = busy_streams;
+        busy_streams = stream;
+    }
+    stream->last = *(stream->first ? &stream->last->next : &stream->first) = kept;
+    if (!has_worker)
+        start_worker();
+    gpu_wake();
+}
+
+static Marker *mark(Stream *stream) {
+    Marker *marker = heap_zeroed(sizeof *marker);
+    *marker = stream->first ? (Marker){2, 0} : (Marker){1, clock_ns(CLOCK_MONOTONIC)};
+    if (stream->first)
+        append(stream, (Task){.reached = marker});
+    return marker;
+}
+
+static void follow(Stream *stream, Stream *other) {
+    append(stream, (Task){.awaited = mark(other)});
+}
+
+static void follow_implicit_streams(Stream *stream) {
+    for (Stream *other = busy_streams; other; other = other->next_busy)
+        if (streams_synchronize(stream, other))
+            follow(stream, other);
+}
+
+Marker *queue_mark(Context *context, Stream *stream) {
+    if (stream) {
+        follow_implicit_streams(stream);
+        return mark(stream);
+    }
+    Stream *gathering = heap_zeroed(sizeof *gathering);
+    *gathering = (Stream){.flags = CU_STREAM_NON_BLOCKING, .is_destroyed = true};
+    for (Stream *other = busy_streams; other; other = other->next_busy)
+        if (other->entry.context == (uintptr_t)context)
+            follow(gathering, other);
+    Marker *marker = mark(gathering);
+    if (!gathering->first)
+        free(gathering);
+    return marker;
+}
+
+void queue_wait_for(Stream *stream, Marker *marker) {
+    if (!marker || marker->passed_ns)
+        return;
+    marker->users++;
+    append(stream, (Task){.awaited = marker});
+}
+
+void marker_await(Marker *marker) {
+    while (!marker->passed_ns)
+        gpu_sleep();
+    marker_release(marker);
+}
+
+void queue_finish(Context *context) {
+    if (busy_streams && context)
+        marker_await(queue_mark(context, NULL));
+}
+
+void queue_submit(Work *work) {
+    follow_implicit_streams(now.stream);
+    if (!now.stream->first && !is_callback(work)) {
+        run(work);
+        return;
+    }
+    work->users++;
+    append(now.stream, (Task){.work = work});
+}
+
+bool work_is_due(void) {
+    bool is_for_worker = now.call->variant->call->call_class == CLASS_ORDER;
+    if (now.is_due)
+        return !now.is_rehearsal;
+    if (!busy_streams && !now.stream->capture && !is_for_worker)
+        return true;
+    Work *work = work_keep_call();
+    if (now.stream->capture)
+        capture_add(work);
+    else
+        queue_submit(work);
+    work_release(work);
+    return false;
+}
+
+bool work_is_due_after_waiting(void) {
+    bool is_captured = capture_of_call() || now.is_rehearsal;
+    if (work_is_due())
+        return true;
+    if (!is_captured)
+        marker_await(mark(now.stream));
+    return false;
+}
+
+/* These two run on the worker. */
+
+static CUresult run_host_function(CUstream stream, CUhostFn function, void *data) {
+    (void)stream;
+    TRY(gpu_admit());
+    if (work_is_due()) {
+        gpu_unlock();
+        function(data);
+        gpu_lock();
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult run_callback(CUstream stream, CUstreamCallback callback, void *data, unsigned flags) {
+    REQUIRE(!flags);
+    TRY(gpu_admit());
+    if (work_is_due()) {
+        gpu_unlock();
+        callback(stream, CUDA_SUCCESS, data);
+        gpu_lock();
+    }
+    return CUDA_SUCCESS;
+}
+
+HANDLERS(HANDLER(cuLaunchHostFunc, run_host_function, WORK | CHECKS_FIRST, 2),
+         HANDLER(cuLaunchHostFunc_v2, run_host_function, WORK | CHECKS_FIRST, 2),
+         HANDLER(cuStreamAddCallback, run_callback, CHECKS_FIRST | NEEDS_CONTEXT | NOT_CAPTURABLE, 2));

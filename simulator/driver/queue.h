@@ -1,0 +1,93 @@
+/* The order of work. Work is done at once, on the calling thread, unless it is behind a host callback that has not
+ * returned. Then it waits in its stream, and the thread that runs callbacks does it. */
+#pragma once
+
+#include "simulator/driver/gpu.h"
+
+/* A point in a stream. Shared by whoever waits for it. */
+typedef struct {
+    unsigned users;
+    uint64_t passed_ns; /* 0 until it is reached. */
+} Marker;
+
+/* How far each stream of a capture is known to have got. */
+typedef struct {
+    uint32_t *ticks;
+    size_t count;
+} Progress;
+
+typedef struct Stream {
+    LedgerEntry entry;
+    unsigned flags;
+    int priority;
+    uint64_t id;
+    bool is_default;   /* The program has no handle for it. */
+    bool is_destroyed; /* It lasts until its work is done. */
+    struct Task *first, *last;
+    struct Stream *next_busy;
+
+    struct Capture *capture;
+    size_t place_in_capture;
+    Progress progress;
+} Stream;
+
+typedef struct {
+    LedgerEntry entry;
+    unsigned flags;
+    Marker *marker;      /* NULL if it was never recorded. */
+    uint64_t capture_id; /* If it was last recorded in a capture. */
+    Progress progress;
+} Event;
+
+/* A call, with copies of what it points to. Shared by graphs and queues. */
+typedef struct {
+    unsigned users;
+    CUcontext context;
+    Call call;
+    uint64_t words[];
+} Work;
+
+Work *work_keep_call(void);
+void work_release(Work *work);
+bool work_has_its_memory(const Work *work);
+
+/* For a handler that has checked its call: true if it is to do the work now, and false if that has been captured or
+ * queued. */
+bool work_is_due(void);
+
+/* The same for a call that returns only when its work is done, unless it is captured. */
+bool work_is_due_after_waiting(void);
+
+/* Runs the work in the call's stream, now or later. */
+void queue_submit(Work *work);
+
+/* A marker for what is in the stream now, or for the whole context if `stream` is NULL. The caller releases it. */
+Marker *queue_mark(Context *context, Stream *stream);
+void queue_wait_for(Stream *stream, Marker *marker);
+void marker_release(Marker *marker);
+
+/* Each gives up the lock meanwhile. `context` may be NULL. */
+void marker_await(Marker *marker);
+void queue_finish(Context *context);
+
+bool queue_is_in_callback(void);
+
+/* streams.c and events.c */
+Stream *stream_default(Context *context, bool is_per_thread);
+
+/* The traits of a call that takes a batch, and its first check. */
+enum { BATCH = NEEDS_CONTEXT | CHECKS_FIRST };
+CUresult batch_find_stream(void);
+
+void stream_destroy(LedgerEntry *entry);
+void event_destroy(LedgerEntry *entry);
+
+static inline bool stream_is_legacy(const Stream *stream) {
+    return stream == ((const Context *)as_pointer(stream->entry.context))->legacy_stream;
+}
+
+/* Whether work in one waits for earlier work in the other, as between the legacy stream and blocking ones. */
+static inline bool streams_synchronize(const Stream *a, const Stream *b) {
+    return a != b && a->entry.context == b->entry.context && !((a->flags | b->flags) & CU_STREAM_NON_BLOCKING) &&
+           (stream_is_legacy(a) || stream_is_legacy(b));
+}

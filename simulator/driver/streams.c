@@ -1,0 +1,131 @@
+#include "core/common/index.h"
+#include "simulator/driver/capture.h"
+#include "simulator/driver/memory.h"
+
+#include <stdlib.h>
+
+enum { HIGHEST_PRIORITY = -5 };
+
+static Stream *stream_create(Context *context, unsigned flags) {
+    Stream *stream = object_create(KIND_STREAM, sizeof *stream, context);
+    stream->flags = flags;
+    stream->id = memory_new_id();
+    return stream;
+}
+
+Stream *stream_default(Context *context, bool is_per_thread) {
+    static _Thread_local uint64_t thread;
+    static Index of_threads;
+    if (!context->legacy_stream)
+        (context->legacy_stream = stream_create(context, CU_STREAM_DEFAULT))->is_default = true;
+    if (!is_per_thread)
+        return context->legacy_stream;
+    thread = thread ? thread : memory_new_id();
+    uint64_t key = hash_word(hash_word(1, context->legacy_stream->id), thread);
+    if (!index_get(&of_threads, key)) {
+        Stream *stream = stream_create(context, CU_STREAM_DEFAULT);
+        stream->is_default = true;
+        index_put(&of_threads, key, (uintptr_t)stream);
+    }
+    return as_pointer(index_get(&of_threads, key));
+}
+
+CUresult batch_find_stream(void) {
+    REQUIRE(call_stream(now.call) != CU_STREAM_LEGACY);
+    return gpu_admit();
+}
+
+static CUresult create_with_priority(Stream **stream, unsigned flags, int priority) {
+    REQUIRE(flags <= CU_STREAM_NON_BLOCKING);
+    TRY(gpu_admit());
+    *stream = stream_create(now.context, flags);
+    (*stream)->priority = priority < HIGHEST_PRIORITY ? HIGHEST_PRIORITY : priority > 0 ? 0 : priority;
+    return CUDA_SUCCESS;
+}
+
+static CUresult create(Stream **stream, unsigned flags) {
+    return create_with_priority(stream, flags, 0);
+}
+
+static CUresult get_priority_range(int *least, int *greatest) {
+    if (least)
+        *least = 0;
+    if (greatest)
+        *greatest = HIGHEST_PRIORITY;
+    return CUDA_SUCCESS;
+}
+
+void stream_destroy(LedgerEntry *entry) {
+    Stream *stream = (Stream *)entry;
+    capture_forget(stream);
+    ledger_remove(&gpu.ledger, entry);
+    stream->is_destroyed = true;
+    if (!stream->first)
+        free(stream);
+}
+
+static CUresult destroy(CUstream handle) {
+    Stream *stream = object_find(KIND_STREAM, handle);
+    REQUIRE_OR(stream && !stream->is_default, INVALID_HANDLE);
+    stream_destroy(&stream->entry);
+    return CUDA_SUCCESS;
+}
+
+static CUresult query(void) {
+    TRY(capture_permits());
+    bool is_busy = now.stream->first;
+    if (!is_busy && stream_is_legacy(now.stream)) {
+        Marker *marker = queue_mark(now.context, now.stream);
+        is_busy = !marker->passed_ns;
+        marker_release(marker);
+    }
+    return is_busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+static CUresult synchronize(void) {
+    TRY(capture_permits());
+    if (query() != CUDA_SUCCESS)
+        marker_await(queue_mark(now.context, now.stream));
+    pools_trim_to_thresholds();
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_context(CUstream stream, Context **context) {
+    (void)stream;
+    *context = now.context;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_device(CUstream stream, CUdevice *device) {
+    (void)stream;
+    *device = now.context->entry.device;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_flags(CUstream stream, unsigned *flags) {
+    (void)stream;
+    *flags = now.stream->flags;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_priority(CUstream stream, int *priority) {
+    (void)stream;
+    *priority = now.stream->priority;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_id(CUstream stream, uint64_t *id) {
+    (void)stream;
+    *id = now.stream->id;
+    return CUDA_SUCCESS;
+}
+
+HANDLERS(HANDLER(cuStreamCreate, create, NEEDS_CONTEXT | CHECKS_FIRST, 1),
+         HANDLER(cuStreamCreateWithPriority, create_with_priority, NEEDS_CONTEXT | CHECKS_FIRST, 1),
+         HANDLER(cuCtxGetStreamPriorityRange, get_priority_range, NEEDS_CONTEXT, 0),
+         HANDLER(cuStreamDestroy, destroy, 0, 0), HANDLER(cuStreamQuery, query, NEEDS_CONTEXT | NOT_CAPTURABLE, 0),
+         HANDLER(cuStreamSynchronize, synchronize, NEEDS_CONTEXT | NOT_CAPTURABLE, 0),
+         HANDLER(cuStreamGetCtx, get_context, NEEDS_CONTEXT, 2),
+         HANDLER(cuStreamGetDevice, get_device, NEEDS_CONTEXT, 2),
+         HANDLER(cuStreamGetFlags, get_flags, NEEDS_CONTEXT | NOT_CAPTURABLE, 2),
+         HANDLER(cuStreamGetPriority, get_priority, WORK, 2), HANDLER(cuStreamGetId, get_id, NEEDS_CONTEXT, 2));

@@ -1,0 +1,85 @@
+#include "tool/analysis/check/findings.h"
+
+#include "core/common/heap.h"
+
+#include <stdlib.h>
+
+const char *const check_rule_names[CHECK_RULE_COUNT] = {[CHECK_DIRTY_STRUCT] = "dirty-struct",
+                                                        [CHECK_GRANULARITY] = "granularity",
+                                                        [CHECK_MANAGED_ACCESS] = "managed-access",
+                                                        [CHECK_INVALID_FREE] = "invalid-free",
+                                                        [CHECK_USE_AFTER_FREE] = "use-after-free",
+                                                        [CHECK_NO_ACCESS] = "no-access",
+                                                        [CHECK_CAPTURE] = "capture",
+                                                        [CHECK_FORK] = "fork",
+                                                        [CHECK_UNSUPPORTED_FEATURE] = "unsupported-feature",
+                                                        [CHECK_LEAK] = "leak",
+                                                        [CHECK_IGNORED_ERROR] = "ignored-error",
+                                                        [CHECK_BUSY_RETRY] = "busy-retry",
+                                                        [CHECK_NOT_READY] = "not-ready",
+                                                        [CHECK_DEFERRED_ERROR] = "deferred-error",
+                                                        [CHECK_OUT_OF_MEMORY] = "out-of-memory",
+                                                        [CHECK_FAILED_CALL] = "failed-call",
+                                                        [CHECK_CRASH] = "crash",
+                                                        [CHECK_BAD_EXIT] = "bad-exit",
+                                                        [CHECK_CUT_TRACE] = "cut-trace"};
+
+const char *const severity_names[] = {
+    [SEVERITY_NOTE] = "note", [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
+
+void finding_say(Finding *finding, const char *format, ...) {
+    free(finding->message);
+    va_list arguments;
+    va_start(arguments, format);
+    finding->message = heap_format_list(format, arguments);
+    va_end(arguments);
+}
+
+void finding_fix(Finding *finding, const char *format, ...) {
+    free(finding->fix);
+    va_list arguments;
+    va_start(arguments, format);
+    finding->fix = heap_format_list(format, arguments);
+    va_end(arguments);
+}
+
+void finding_detail(Finding *finding, uint64_t seq, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    APPEND(finding->details, finding->detail_count) = (Detail){.text = heap_format_list(format, arguments), .seq = seq};
+    va_end(arguments);
+}
+
+void finding_free(Finding *finding) {
+    for (size_t i = 0; i < finding->detail_count; i++)
+        free(finding->details[i].text);
+    free(finding->details);
+    free(finding->message);
+    free(finding->fix);
+    free(finding);
+}
+
+size_t findings_count(const Findings *findings, Severity severity) {
+    size_t count = 0;
+    for (size_t i = 0; i < findings->count; i++)
+        count += findings->items[i]->severity == severity;
+    return count;
+}
+
+void findings_drop_routine(Findings *findings) {
+    size_t kept = 0;
+    for (size_t i = 0; i < findings->count; i++) {
+        if (finding_is_routine(findings->items[i]))
+            finding_free(findings->items[i]);
+        else
+            findings->items[kept++] = findings->items[i];
+    }
+    findings->count = kept;
+}
+
+void findings_free(Findings *findings) {
+    doubts_free(&findings->doubts);
+    for (size_t i = 0; i < findings->count; i++)
+        finding_free(findings->items[i]);
+    free(findings->items);
+}

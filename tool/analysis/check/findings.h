@@ -1,0 +1,90 @@
+/* What check found. Findings of one rule at one call site are one, with a count. */
+#pragma once
+
+#include "core/store/reader.h"
+
+typedef enum {
+    CHECK_DIRTY_STRUCT,
+    CHECK_GRANULARITY,
+    CHECK_MANAGED_ACCESS,
+    CHECK_INVALID_FREE,
+    CHECK_USE_AFTER_FREE,
+    CHECK_NO_ACCESS,
+    CHECK_CAPTURE,
+    CHECK_FORK,
+    CHECK_UNSUPPORTED_FEATURE,
+    CHECK_LEAK,
+    CHECK_IGNORED_ERROR,
+    CHECK_BUSY_RETRY,
+    CHECK_NOT_READY,
+    CHECK_DEFERRED_ERROR,
+    CHECK_OUT_OF_MEMORY,
+    CHECK_FAILED_CALL,
+    CHECK_CRASH,
+    CHECK_BAD_EXIT,
+    CHECK_CUT_TRACE,
+    CHECK_RULE_COUNT
+} CheckRule;
+
+typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
+
+extern const char *const check_rule_names[CHECK_RULE_COUNT], *const severity_names[];
+
+/* `seq` is the call that it speaks of, or 0. */
+typedef struct {
+    char *text;
+    uint64_t seq;
+    bool may_be_origin; /* Of a deferred error whose origin is not known. */
+} Detail;
+
+/* What came of the failures that a finding stands for. */
+typedef struct {
+    uint64_t recovered, given_up, not_repeated;
+    uint64_t most_repeats, longest_ns; /* Among the recovered. */
+    uint64_t worked_seq, failed_seq;   /* The first later call that shows whether the context survived. */
+    bool is_fatal;                     /* One that was not recovered from is in a run that ended badly. */
+    uint64_t excused;                  /* Of those not recovered from, the ones on which it gave up in order. */
+    bool is_sticky;
+} Aftermath;
+
+typedef struct {
+    CheckRule rule;
+    Severity severity;
+    uint64_t seq, count; /* The seq is 0 if it is about no call. */
+    bool has_real_failure, has_routine_failure;
+    int64_t stack;
+    char *message, *fix;
+    Detail *details;
+    size_t detail_count;
+    Aftermath aftermath;
+} Finding;
+
+typedef struct {
+    Finding **items;
+    size_t count, suppressed;
+    uint64_t calls;
+    Doubts doubts; /* Those of the trace. */
+} Findings;
+
+/* Findings about the whole run have their calls among their details, if they have any. */
+static inline bool finding_has_place(const Finding *finding) {
+    return finding->rule != CHECK_CRASH && finding->rule != CHECK_BAD_EXIT && finding->rule != CHECK_CUT_TRACE;
+}
+
+/* A note on what every healthy run has, which only JSON lists. */
+static inline bool finding_is_routine(const Finding *finding) {
+    return finding->severity == SEVERITY_NOTE && finding->has_routine_failure && !finding->has_real_failure;
+}
+
+void finding_say(Finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void finding_fix(Finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void finding_detail(Finding *finding, uint64_t seq, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void finding_free(Finding *finding);
+
+size_t findings_count(const Findings *findings, Severity severity);
+void findings_drop_routine(Findings *findings);
+void findings_free(Findings *findings);
+
+/* check.c. The worst come first, and otherwise the earliest. `allowed_statuses` has a flag for each exit status with
+ * which the program may give up, or is NULL. Free the findings whatever this returns. */
+bool check_trace(Trace *trace, const bool *allowed_statuses, Findings *findings, Problem *problem);

@@ -1,0 +1,167 @@
+/* leak: what a thread acquired on the way to a failed call, and afterwards neither put to use nor gave back.
+ *
+ * A handle, mapping or reservation is in use once access has been granted to it. Other memory is once a call names it.
+ * Since a trace does not show what kernels touch, it is also once any kernel has been launched or the thread has got
+ * what it was refused, unless the thread started over and acquired the same again. */
+#include "tool/analysis/check/walk.h"
+
+static bool is_plain(const Thing *thing) {
+    return thing->entry.kind == KIND_MEMORY || thing->entry.kind >= KIND_ARRAY;
+}
+
+static bool is_settled(const Thing *thing) {
+    return thing->is_used || thing->released;
+}
+
+static bool mark_used(const ApiField *field, void *at, void *context) {
+    const Walk *walk = context;
+    bool is_address = field->role == API_ADDRESS || field->role == API_POINTER;
+    if (!is_address && !(field->role == API_OBJECT && api_kind_is_memory(field->kind)))
+        return true;
+    Thing *thing =
+        history_live(&walk->process->history, is_address ? KIND_MEMORY : field->kind, field_load(field, at), 1);
+    if (thing)
+        thing->is_used = true;
+    return true;
+}
+
+/* By line where that is known, because a compiler may make several copies of one call. */
+static uint64_t line_hash(uint64_t hash, const Frame *frame) {
+    return frame->line ? hash_word(hash_text(hash, frame->file), frame->line) : frame_hash(hash, frame);
+}
+
+static uint64_t inner_hash(const TraceStack *stack, size_t depth) {
+    uint64_t hash = 1;
+    for (size_t i = 0; i < depth && i < stack->count; i++)
+        hash = line_hash(hash, &stack->frames[i]);
+    return hash;
+}
+
+typedef struct {
+    uint64_t frames[STACK_MAX_SOURCE_FRAMES];
+    size_t count;
+} HashedStack;
+
+static void hash_frames(HashedStack *hashed, const TraceStack *stack) {
+    for (hashed->count = 0; hashed->count < stack->count; hashed->count++)
+        hashed->frames[hashed->count] = frame_hash(1, &stack->frames[hashed->count]);
+}
+
+/* The callers that it shares with the failure are left out, since a second try may come from another line of theirs. */
+static Suspect suspect_of(const Walk *walk, Thing *thing, const Failure *failure, const HashedStack *failed) {
+    const TraceStack *stack = trace_stack(walk->trace, thing->stack);
+    size_t failed_depth = failed->count;
+    size_t depth = stack->count;
+    while (depth > 1 && failed_depth && failed->frames[--failed_depth] == frame_hash(1, &stack->frames[depth - 1]))
+        depth--;
+    return (Suspect){
+        .thing = thing_hold(thing), .failure = *failure, .step_depth = depth, .step = inner_hash(stack, depth)};
+}
+
+static bool is_same_step(const Walk *walk, const Suspect *suspect, const Thing *made) {
+    return suspect->thing->entry.size == made->entry.size && walk->process->last_launch < suspect->thing->entry.seq &&
+           (suspect->thing->stack == made->stack ||
+            suspect->step == inner_hash(trace_stack(walk->trace, made->stack), suspect->step_depth));
+}
+
+/* The failed call has been made again. */
+static void start_over(const Walk *walk) {
+    const Thread *thread = walk->thread;
+    for (Suspect *suspect = thread->suspects; suspect && suspect < thread->suspects + thread->suspect_count; suspect++)
+        suspect->is_lost |=
+            suspect->is_replaced && suspect->failure.call == walk->api->id && suspect->failure.size == walk_bytes(walk);
+}
+
+void leaks_follow(Walk *walk) {
+    ApiClass call_class = walk->api->call_class;
+    if (call_class == CLASS_LAUNCH)
+        walk->process->last_launch = walk->row->seq;
+    if (call_class == CLASS_COPY || call_class == CLASS_ADVICE || call_class == CLASS_SHARE)
+        walk_inputs(walk, mark_used, walk);
+    if (call_class <= CLASS_MAP)
+        start_over(walk);
+}
+
+static bool may_be_in_use(const Process *process, const Thing *thing) {
+    /* The host uses these without a call. */
+    bool is_hosts = thing->entry.memory == MEMORY_PINNED || thing->entry.memory == MEMORY_REGISTERED ||
+                    thing->entry.memory == MEMORY_MANAGED;
+    return is_plain(thing) && (is_hosts || process->last_launch > thing->entry.seq);
+}
+
+static void drop_oldest(Thread *thread) {
+    thing_let_go(thread->unused[0]);
+    memmove(thread->unused, thread->unused + 1, --thread->unused_count * sizeof(Thing *));
+}
+
+/* The thread's next acquisition got what the failed call wanted, or less. */
+static bool made_up_for(const Walk *walk, const Failure *failure) {
+    return walk->thread->last_acquired < failure->seq && walk->api->id == failure->call &&
+           walk_bytes(walk) <= failure->size;
+}
+
+void leaks_acquire(Walk *walk, Thing *made) {
+    Thread *thread = walk->thread;
+    if (made->entry.memory == MEMORY_GLOBAL || made->is_captured)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < thread->suspect_count; i++) {
+        Suspect *suspect = &thread->suspects[i];
+        suspect->is_replaced = suspect->is_replaced || is_same_step(walk, suspect, made);
+        bool goes_on = !suspect->is_replaced && is_plain(suspect->thing) && made_up_for(walk, &suspect->failure);
+        if (goes_on || is_settled(suspect->thing) ||
+            (!suspect->is_lost && walk->process->last_launch > suspect->thing->entry.seq && is_plain(suspect->thing)))
+            thing_let_go(suspect->thing);
+        else
+            thread->suspects[kept++] = *suspect;
+    }
+    thread->suspect_count = kept;
+    thread->last_acquired = made->entry.seq;
+    while (thread->unused_count && (thread->unused_count == MOST_UNUSED || is_settled(thread->unused[0])))
+        drop_oldest(thread);
+    thread->unused[thread->unused_count++] = thing_hold(made);
+}
+
+/* What came from the failed call's own place is from an earlier round, and not on the way to this one. */
+void leaks_fail(Walk *walk, const Failure *failure) {
+    Thread *thread = walk->thread;
+    bool is_refused_step = (walk->api->effect == API_ACQUIRES || walk->api->call_class == CLASS_MAP) &&
+                           (walk->cause.kind < CAUSE_BAD_ARGUMENT || trace_call_injected(walk->row));
+    HashedStack failed = {0};
+    if (is_refused_step && thread->unused_count)
+        hash_frames(&failed, trace_stack(walk->trace, walk->row->stack));
+    start_over(walk);
+    for (; thread->unused_count; drop_oldest(thread)) {
+        Thing *thing = thread->unused[0];
+        thing->met_failure = true;
+        bool is_earlier_round = thing->stack == walk->row->stack && api_acquires(walk->api);
+        if (is_refused_step && !is_settled(thing) && !is_earlier_round && thread->suspect_count < MOST_SUSPECTS)
+            APPEND(thread->suspects, thread->suspect_count) = suspect_of(walk, thing, failure, &failed);
+    }
+}
+
+static void report(Walk *walk, const Suspect *suspect) {
+    const Thing *thing = suspect->thing;
+    Finding *finding = walk_find_at(walk, CHECK_LEAK, SEVERITY_WARNING, thing->entry.seq, thing->stack,
+                                    hash_word(thing->entry.kind, suspect->failure.call));
+    if (finding->count > 1)
+        return;
+    finding_say(finding, "%s %s of %s was made on the way to a failed %s, and was then neither used nor given back",
+                thing->entry.kind == KIND_MEMORY || thing->entry.kind == KIND_ARRAY ? "an" : "a",
+                thing->entry.kind == KIND_MEMORY ? "allocation" : api_kind_name(thing->entry.kind),
+                size_rounded(thing->entry.size).text, api_calls[suspect->failure.call].name);
+    finding_detail(finding, suspect->failure.seq, "that returned %s", error_name(suspect->failure.result).text);
+    finding_fix(finding, "when a step fails, undo the steps before it, in reverse order");
+}
+
+void leaks_finish(Walk *walk, Thread *thread) {
+    for (size_t i = 0; i < thread->suspect_count; i++) {
+        const Suspect *suspect = &thread->suspects[i];
+        if (thread->process->is_whole && !is_settled(suspect->thing) &&
+            (suspect->is_lost || !may_be_in_use(thread->process, suspect->thing)))
+            report(walk, suspect);
+        thing_let_go(suspect->thing);
+    }
+    while (thread->unused_count)
+        drop_oldest(thread);
+}

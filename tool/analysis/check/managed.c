@@ -1,0 +1,77 @@
+/* managed-access: from the guard's account, or from a crash on a GPU that has the restriction itself. */
+#include "tool/analysis/check/walk.h"
+
+#include <signal.h>
+
+#define FIX                                                                                                            \
+    "wait for the GPU before the host touches managed memory, in every thread; or attach the memory to the host or "   \
+    "to one stream; or use pinned memory"
+
+void managed_follow(Walk *walk) {
+    Process *process = walk->process;
+    const Facts *facts = &process->facts;
+    if (walk->api->id == API_cuMemAllocManaged && call_value(walk->call, "flags") == CU_MEM_ATTACH_GLOBAL)
+        process->last_managed = walk->row->seq;
+    bool is_work = walk->api->call_class == CLASS_LAUNCH || walk->api->call_class == CLASS_COPY;
+    if (is_work && process->has_managed_fault && !strcmp(walk->api->name, facts_text(facts, "managed.work")) &&
+        (uint64_t)walk->thread->number == facts_number(facts, "managed.work_thread") &&
+        ++process->managed_work_seen == facts_number(facts, "managed.work_occurrence"))
+        process->managed_work_seq = walk->row->seq;
+}
+
+static Finding *find_at(Walk *walk, uint64_t seq) {
+    TraceCall row = {0};
+    trace_seek(walk->trace, seq);
+    trace_next_call(walk->trace, &row);
+    return walk_find_at(walk, CHECK_MANAGED_ACCESS, SEVERITY_ERROR, row.seq, row.stack, 0);
+}
+
+static void report_guarded(Walk *walk) {
+    const Process *process = walk->process;
+    const Facts *facts = &process->facts;
+    uint64_t address = facts_number(facts, "managed.address");
+    const Thing *memory = history_live_at(&process->history, address);
+    Finding *finding = find_at(walk, process->managed_work_seq);
+    finding_say(
+        finding,
+        "the host touched managed memory at %#" PRIx64
+        " before anything had waited for %s; that faults where concurrentManagedAccess is 0, as on WSL2 and Jetson",
+        address, facts_text(facts, "managed.work"));
+    OWNED char *stack = heap_copy(facts_text(facts, "managed.access_stack"));
+    char *rest = *stack ? stack : NULL;
+    for (int depth = 0; rest && depth < MOST_DETAILS; depth++)
+        finding_detail(finding, 0, "%s %s", depth ? "  from" : "touched in", strsep(&rest, "\n"));
+    finding_detail(finding, memory ? memory->entry.seq : 0, "%" PRIu64 " bytes into an allocation of %s",
+                   address - facts_number(facts, "managed.base"),
+                   size_rounded(facts_number(facts, "managed.size")).text);
+    finding_fix(finding, FIX);
+}
+
+static void report_suspected(Walk *walk) {
+    const Process *process = walk->process;
+    uint64_t signal = facts_number(&process->facts, "signal");
+    const Queue *busy = activity_busy_queue(&process->activity, 0);
+    bool is_guarded = facts_number(&process->facts, "managed.guard");
+    bool is_restricted =
+        is_guarded || !strcmp(facts_of_gpu(&process->facts, 0, "CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS"), "0");
+    bool is_anothers = facts_number(&process->facts, "managed.address");
+    if ((signal != SIGSEGV && signal != SIGBUS) || !busy || !process->last_managed || !is_restricted || is_anothers)
+        return;
+    Finding *finding = find_at(walk, busy->newest);
+    finding_say(finding, "the program crashed before anything had waited for this work; it has managed memory, and "
+                         "concurrentManagedAccess is 0 here, so most likely the host touched that");
+    finding_detail(finding, process->last_managed, "managed memory was last allocated");
+    finding_detail(
+        finding, 0, "%s",
+        is_guarded
+            ? "the guard did not see the access: either the crash is another, or its thread blocks or handles SIGSEGV"
+            : "cufault check --platform wsl2 -- CMD names the access, on the simulator or under native Linux");
+    finding_fix(finding, FIX);
+}
+
+void managed_finish(Walk *walk) {
+    if (walk->process->has_managed_fault)
+        report_guarded(walk);
+    else
+        report_suspected(walk);
+}

@@ -1,0 +1,133 @@
+/* no-access, and what the other rules need to know of mappings. */
+#include "tool/analysis/check/walk.h"
+
+#define NO_ACCESS_FIX                                                                                                  \
+    "call cuMemSetAccess on the range after cuMemMap; a new mapping has no access, even if the handle had"
+
+static void visit_range(Walk *walk, void (*visit)(Walk *walk, Thing *mapping)) {
+    uint64_t end = saturating_add(walk->call->args[0], walk->call->args[1]);
+    Thing *mapping;
+    for (uint64_t at = walk->call->args[0];
+         at < end && (mapping = history_live(&walk->process->history, KIND_MAPPING, at, end - at));
+         at = saturating_add(mapping->entry.start, mapping->entry.size | !mapping->entry.size))
+        visit(walk, mapping);
+}
+
+Thing *mapping_handle(const History *history, const Thing *mapping) {
+    Thing *handle = history_live(history, KIND_HANDLE, mapping->handle, 1);
+    return handle && handle->entry.seq < mapping->entry.seq ? handle : NULL;
+}
+
+static void grant(Walk *walk, Thing *mapping) {
+    const History *history = &walk->process->history;
+    const CUmemAccessDesc *descriptions = as_pointer(walk->call->args[2]);
+    Thing *used[] = {mapping, mapping_handle(history, mapping),
+                     history_live(history, KIND_RESERVATION, mapping->entry.start, 1)};
+    for (size_t i = 0; i < COUNT_OF(used); i++)
+        if (used[i])
+            used[i]->is_used = true;
+    mapping->access_seq = walk->row->seq;
+    mapping->access = descriptions ? 0 : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    for (uint64_t i = 0; descriptions && i < walk->call->args[3]; i++)
+        mapping->access |= (uint8_t)descriptions[i].flags;
+}
+
+/* A mapping that was made on the way to a failure is the leak rule's business. */
+static void report_if_never_granted(Walk *walk, const Thing *mapping) {
+    if (mapping->access_seq || mapping->met_failure || !walk->process->is_whole)
+        return;
+    Finding *finding = walk_find_at(walk, CHECK_NO_ACCESS, SEVERITY_WARNING, mapping->entry.seq, mapping->stack, 0);
+    finding_say(finding,
+                "cuMemMap mapped %s that was never granted access, so any kernel or copy that touches it fails",
+                size_rounded(mapping->entry.size).text);
+    finding_fix(finding, NO_ACCESS_FIX);
+}
+
+static void unmap(Walk *walk, Thing *mapping) {
+    Thing *handle = mapping_handle(&walk->process->history, mapping);
+    if (handle && handle->mappings)
+        handle->mappings--;
+    report_if_never_granted(walk, mapping);
+}
+
+void mappings_follow(Walk *walk) {
+    if (walk->api->id == API_cuMemSetAccess)
+        visit_range(walk, grant);
+    if (walk->api->id == API_cuMemUnmap)
+        visit_range(walk, unmap);
+}
+
+void mappings_acquire(const Walk *walk, Thing *mapping) {
+    mapping->handle = call_value(walk->call, "handle");
+    Thing *handle = mapping_handle(&walk->process->history, mapping);
+    if (handle)
+        handle->mappings++;
+}
+
+static void excuse(Walk *walk, Thing *mapping) {
+    (void)walk;
+    mapping->met_failure = true;
+}
+
+void mappings_fail(Walk *walk) {
+    if (walk->api->id == API_cuMemSetAccess)
+        visit_range(walk, excuse);
+}
+
+static void finish_mapping(LedgerEntry *entry, void *walk) {
+    report_if_never_granted(walk, as_pointer(entry->value));
+}
+
+void mappings_finish(Walk *walk) {
+    ledger_visit(&walk->process->history.tracker.ledger, KIND_MAPPING, finish_mapping, walk);
+}
+
+typedef struct {
+    const Walk *walk;
+    Thing *mapping;
+    bool writes;
+} Search;
+
+static bool find_forbidden(const ApiField *field, void *at, void *context) {
+    Search *search = context;
+    if (field->role != API_ADDRESS && field->role != API_POINTER)
+        return true;
+    search->writes = text_starts_with(field->name, "dst");
+    unsigned needed = search->writes ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ;
+    uint64_t address = field_load(field, at);
+    uint64_t end = saturating_add(address, walk_bytes(search->walk));
+    while (address < end &&
+           (search->mapping = history_live(&search->walk->process->history, KIND_MAPPING, address, 1))) {
+        if ((search->mapping->access & needed) != needed)
+            return false;
+        address =
+            saturating_add(search->mapping->entry.start, search->mapping->entry.size | !search->mapping->entry.size);
+    }
+    search->mapping = NULL;
+    return true;
+}
+
+Finding *mappings_explain(Walk *walk) {
+    Search search = {.walk = walk};
+    if (walk->api->call_class == CLASS_COPY && walk->cause.kind == CAUSE_BAD_ARGUMENT &&
+        walk->row->seq <= walk->process->last_whole_seq)
+        walk_inputs(walk, find_forbidden, &search);
+    Thing *mapping = search.mapping;
+    if (!mapping)
+        return NULL;
+    mapping->met_failure = true;
+    Finding *finding = walk_find(walk, CHECK_NO_ACCESS, SEVERITY_ERROR, !mapping->access_seq);
+    if (finding->count > 1)
+        return finding;
+    finding_say(finding, "%s %s a mapping that %s", walk->api->name, search.writes ? "writes to" : "reads",
+                !mapping->access_seq ? "was never granted access"
+                : mapping->access    ? "is read-only"
+                                     : "has had its access taken away");
+    finding_detail(finding, mapping->entry.seq, "mapped");
+    if (mapping->access_seq)
+        finding_detail(finding, mapping->access_seq, "access last set");
+    finding_fix(finding, "%s",
+                mapping->access_seq ? "grant CU_MEM_ACCESS_FLAGS_PROT_READWRITE with cuMemSetAccess first"
+                                    : NO_ACCESS_FIX);
+    return finding;
+}

@@ -1,0 +1,112 @@
+/* failed-call: any other failure, and the precondition that it broke. */
+#include "tool/analysis/check/walk.h"
+
+typedef struct {
+    const char *why, *fix;
+    uint64_t seq; /* The call that made what is in the way, or 0. */
+} Breach;
+
+static const Breach none;
+
+/* Whether the range is made of whole mappings; a hole is all right only where `allows_holes`. */
+static Breach check_whole_mappings(const History *history, uint64_t at, uint64_t size, bool allows_holes) {
+    for (uint64_t end = saturating_add(at, size); at < end;) {
+        const Thing *mapping = history_live(history, KIND_MAPPING, at, end - at);
+        if (!allows_holes && (!mapping || mapping->entry.start > at))
+            return (Breach){"part of the range is not mapped", "map all of the range first", 0};
+        if (!mapping)
+            break;
+        if (mapping->entry.start < at || saturating_add(mapping->entry.start, mapping->entry.size) > end)
+            return (Breach){"the range covers only part of a mapping", "name whole mappings", mapping->entry.seq};
+        at = saturating_add(mapping->entry.start, mapping->entry.size | !mapping->entry.size);
+    }
+    return none;
+}
+
+static Breach check_map(const History *history, const Call *call) {
+    const Thing *reservation = history_live(history, KIND_RESERVATION, call->args[0], 1);
+    const Thing *earlier = history_live(history, KIND_MAPPING, call->args[0], call->args[1]);
+    const Thing *handle = history_live(history, KIND_HANDLE, call_value(call, "handle"), 1);
+    if (earlier)
+        return (Breach){"part of the range is mapped already",
+                        "unmap it first, also after a failure half way through an allocation", earlier->entry.seq};
+    if (!reservation || !ledger_covers(&reservation->entry, call->args[0], call->args[1]))
+        return (Breach){"the range is not inside one reservation", "reserve more addresses, or map less",
+                        reservation ? reservation->entry.seq : 0};
+    if (call_value(call, "offset") || (handle && handle->entry.size && handle->entry.size != call->args[1]))
+        return (Breach){"a handle is mapped whole, from offset 0", "pass the size of the handle",
+                        handle ? handle->entry.seq : 0};
+    return none;
+}
+
+static Breach check_address_free(const History *history, const Call *call) {
+    const Thing *reservation = history_live(history, KIND_RESERVATION, call->args[0], 1);
+    const Thing *mapping = history_live(history, KIND_MAPPING, call->args[0], call->args[1]);
+    if (reservation && (reservation->entry.start != call->args[0] || reservation->entry.size != call->args[1]))
+        return (Breach){"a reservation is freed whole", "pass the address and the size that were reserved",
+                        reservation->entry.seq};
+    return mapping ? (Breach){"part of the range is still mapped", "unmap it first", mapping->entry.seq} : none;
+}
+
+static Breach check_arguments(const Walk *walk) {
+    const History *history = &walk->process->history;
+    const Call *call = walk->call;
+    ApiCallId id = walk->api->id;
+    const Thing *pinned =
+        id == API_cuMemHostRegister ? history_live(history, KIND_MEMORY, call->args[0], call->args[1]) : NULL;
+    if (walk->row->result == CUDA_ERROR_INVALID_DEVICE)
+        return (Breach){"there is no such device", "keep device numbers below what cuDeviceGetCount returns", 0};
+    if (call->variant->size_arg >= 0 && !walk_bytes(walk) && walk->api->call_class <= CLASS_MAP)
+        return (Breach){"the size is 0", "leave the call out when there is nothing to do", 0};
+    if (id == API_cuMemAddressReserve && call->args[2] & (call->args[2] - 1))
+        return (Breach){"the alignment is not a power of two", "pass one, or 0", 0};
+    if (walk->api->call_class == CLASS_LAUNCH && id != API_cuGraphLaunch &&
+        walk->row->result == CUDA_ERROR_INVALID_VALUE)
+        return (Breach){"the kernel did not run, most likely because of its grid, its block or its shared memory",
+                        "keep each above 0, and within the device's limits", 0};
+    if (pinned)
+        return (Breach){"part of the range is pinned already", "register each range once", pinned->entry.seq};
+    if (id == API_cuMemSetAccess || id == API_cuMemUnmap)
+        return check_whole_mappings(history, call->args[0], call->args[1], id == API_cuMemUnmap);
+    if (id == API_cuMemMap)
+        return check_map(history, call);
+    return id == API_cuMemAddressFree ? check_address_free(history, call) : none;
+}
+
+static Breach breach_of(const Walk *walk) {
+    static const char *const fixes[CAUSE_COUNT] = {
+        [CAUSE_NOT_STARTED] = "call cuInit first",
+        [CAUSE_NO_CONTEXT] = "make a context current in this thread, and keep it until its last use",
+        [CAUSE_NEVER_ALLOCATED] =
+            "look for a variable that was never set, or for a host pointer in place of a device pointer",
+        [CAUSE_OUT_OF_BOUNDS] = "compare the offset and the size with those of the allocation"};
+    bool can_tell = walk->cause.kind == CAUSE_BAD_ARGUMENT && walk->row->seq <= walk->process->last_whole_seq &&
+                    !trace_call_injected(walk->row);
+    Breach breach = can_tell ? check_arguments(walk) : none;
+    if (breach.why || trace_call_injected(walk->row))
+        return breach;
+    return (Breach){cause_text(walk->cause.kind), fixes[walk->cause.kind], walk->cause.acquired};
+}
+
+/* Many programs try a call to find something out, so it is an error only where the trace shows a mistake. */
+Finding *preconditions_explain(Walk *walk) {
+    Breach breach = breach_of(walk);
+    bool is_mistake = walk->cause.kind >= CAUSE_DOUBLE_FREE ||
+                      (breach.why && breach.why != cause_text(walk->cause.kind) && walk->api->call_class <= CLASS_MAP &&
+                       walk->api->id != API_cuMemHostRegister && walk_bytes(walk));
+    Finding *finding = walk_find(walk, CHECK_FAILED_CALL,
+                                 is_mistake && walk->api->call_class != CLASS_QUERY ? SEVERITY_ERROR : SEVERITY_NOTE,
+                                 (uintptr_t)breach.why);
+    if (finding->count > 1)
+        return finding;
+    finding_say(finding, "%s returned %s%s%s", walk->api->name, error_name(walk->row->result).text,
+                breach.why ? ": " : "", breach.why ? breach.why : "");
+    if (breach.seq)
+        finding_detail(finding, breach.seq, "that comes from");
+    finding_fix(
+        finding, "%s",
+        breach.fix
+            ? breach.fix
+            : "nothing, if the program expects it; otherwise cufault replay tells whether the platform is to blame");
+    return finding;
+}

@@ -1,0 +1,18 @@
+/* Findings that a team has accepted. A line of the file is a rule, and then perhaps a glob on a function, file or
+ * library in the finding's stack. */
+#pragma once
+
+#include "tool/analysis/check/findings.h"
+
+/* Starts zeroed. */
+typedef struct {
+    struct {
+        CheckRule rule;
+        char *glob; /* NULL for anywhere. */
+    } * items;
+    size_t count;
+} Suppressions;
+
+bool suppressions_read(Suppressions *suppressions, const char *path, Problem *problem);
+void suppressions_apply(const Suppressions *suppressions, Trace *trace, Findings *findings);
+void suppressions_free(Suppressions *suppressions);

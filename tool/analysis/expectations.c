@@ -1,0 +1,143 @@
+#include "tool/analysis/expectations.h"
+
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "core/common/text.h"
+#include "core/store/routine.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+Judgement unmet(const char *format, ...) {
+    Judgement judgement = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(judgement.why, sizeof judgement.why, format, arguments);
+    va_end(arguments);
+    return judgement;
+}
+
+void judgement_cite(Judgement *judgement, uint64_t seq) {
+    if (judgement->evidence_count < MAX_EVIDENCE)
+        judgement->evidence[judgement->evidence_count++] = seq;
+}
+
+static Judgement judge_leaks(Trace *trace, const char *marker) {
+    Judgement judgement = {.is_met = true};
+    Facts facts = {0};
+    OWNED char *key = heap_format("marker.%s", marker);
+    trace_facts(trace, 1, &facts);
+    bool was_set = *facts_text(&facts, key);
+    uint64_t since_ns = *marker ? facts_number(&facts, key) : 0;
+    facts_free(&facts);
+    if (*marker && !was_set)
+        return unmet("the program never set that marker");
+    uint64_t count = 0;
+    TraceCall row;
+    for (uint64_t seq = 0; (seq = trace_next_unreleased(trace, seq));) {
+        trace_seek(trace, seq);
+        if (trace_next_call(trace, &row) && row.start_ns >= since_ns) {
+            judgement_cite(&judgement, seq);
+            count++;
+        }
+    }
+    judgement.is_met = !count;
+    snprintf(judgement.why, sizeof judgement.why, "what %" PRIu64 " call%s acquired was still held at exit", count,
+             text_plural(count));
+    return judgement;
+}
+
+typedef struct {
+    char *function, *file;
+    uint32_t line;
+} Site;
+
+typedef struct {
+    Trace *trace;
+    TraceCall row;
+    uint64_t seq; /* Of the last row read. */
+    int64_t process, pid;
+    Index sites; /* By stack. */
+} Source;
+
+static const Site *site_of(Source *source, int64_t id) {
+    Site *site = index_object(&source->sites, (uint64_t)id, sizeof *site);
+    if (!site->function) {
+        const TraceStack *stack = trace_stack(source->trace, id);
+        Frame frame = stack->count ? stack->frames[stack->site] : (Frame){"", "", "", 0, 0};
+        *site = (Site){heap_copy(frame.function), heap_copy(frame.file), frame.line};
+    }
+    return site;
+}
+
+static void end_site(void *object) {
+    const Site *site = object;
+    free(site->function);
+    free(site->file);
+}
+
+static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, PastCall *call) {
+    Source *source = context;
+    TraceCall *row = &source->row;
+    TraceThread thread;
+    TraceProcess process;
+    if (seq != source->seq || !seq) /* Iterators can be nested. */
+        trace_seek(source->trace, seq + 1);
+    do {
+        source->seq = 0;
+        if (!trace_next_call(source->trace, row) || !trace_thread(source->trace, row->thread, &thread))
+            return false;
+    } while (!wanted->has[row->call.variant->call->id]);
+    if (thread.process != source->process && trace_process(source->trace, thread.process, &process)) {
+        source->process = process.id;
+        source->pid = process.pid;
+    }
+    source->seq = row->seq;
+    const Site *site = site_of(source, row->stack);
+    bool is_routine = trace_call_is_routine(source->trace, row);
+    *call = (PastCall){.call = &row->call,
+                       .seq = row->seq,
+                       .start_ns = row->start_ns,
+                       .duration_ns = row->duration_ns,
+                       .repeats = trace_call_count(row),
+                       .process = thread.process,
+                       .pid = source->pid,
+                       .thread = thread.number,
+                       .tid = thread.tid,
+                       .stack = row->stack,
+                       .line = site->line,
+                       .kernel_name = trace_text(source->trace, row->kernel),
+                       .driver_log = row->remark ? row->remark->log : "",
+                       .function = site->function,
+                       .file = site->file,
+                       .result = row->result,
+                       .finished = row->finished,
+                       .failed = trace_call_failed(row),
+                       .injected = trace_call_injected(row),
+                       .routine = is_routine};
+    return true;
+}
+
+static Judgement judge_predicate(const Expectation *expectation, const FinishedRun *run) {
+    Source source = {.trace = run->trace};
+    Judgement judgement = script_judge(run->script, expectation->predicate, read_past_call, &source);
+    index_free_objects(&source.sites, end_site);
+    return judgement;
+}
+
+Judgement judge(const Expectation *expectation, const FinishedRun *run) {
+    const Judgement met = {.is_met = true};
+    switch (expectation->kind) {
+    case EXPECT_RETRY:
+        return judge_retry(expectation, run);
+    case EXPECT_NO_LEAKS:
+        return judge_leaks(run->trace, expectation->subject);
+    case EXPECT_EXIT:
+        return run->status == expectation->status ? met : unmet("the program ended with status %d", run->status);
+    case EXPECT_FIRED:
+        return scoreboard_has_fault(run->scoreboard) ? met : unmet("no fault reached the program");
+    default:
+        return judge_predicate(expectation, run);
+    }
+}

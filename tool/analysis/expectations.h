@@ -1,0 +1,22 @@
+/* Judges what a script expected, once the run is over. */
+#pragma once
+
+#include "core/common/index.h"
+#include "core/store/reader.h"
+#include "injector/lua/script.h"
+#include "injector/scoreboard.h"
+
+typedef struct {
+    Script *script;
+    const Scoreboard *scoreboard;
+    Trace *trace; /* NULL if no expectation needs calls. */
+    const Index *scheduler_readings;
+    int status;
+} FinishedRun;
+
+Judgement judge(const Expectation *expectation, const FinishedRun *run);
+
+/* For the files of analysis/. */
+Judgement judge_retry(const Expectation *expectation, const FinishedRun *run);
+Judgement unmet(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void judgement_cite(Judgement *judgement, uint64_t seq);

@@ -1,0 +1,40 @@
+#include "tool/analysis/pauses.h"
+
+#include "core/common/clock.h"
+
+#include <sys/param.h>
+
+static uint64_t less(uint64_t amount, uint64_t part) {
+    return amount > part ? amount - part : 0;
+}
+
+Pause pause_between(uint64_t idle_ns, const SchedulerReading *before, const SchedulerReading *after) {
+    Pause pause = {.most_ns = idle_ns, .least_ns = idle_ns};
+    if (!before || !after)
+        return pause;
+    uint64_t waited_ns = less(after->waited_ns, before->waited_ns);
+    pause.least_ns = less(idle_ns, waited_ns);
+    if (after->sleeps - before->sleeps == 1)
+        pause.slept_ns = MIN(idle_ns, less(less(after->after_ns, before->before_ns), waited_ns));
+    return pause;
+}
+
+/* For a thread that spins, or naps until a deadline, a wait for a core is part of the pause that it meant. */
+uint64_t pause_at_most(const Pause *later, const Pause *earlier) {
+    return later->slept_ns && earlier->slept_ns ? later->slept_ns : later->most_ns;
+}
+
+static bool is_clearly_shorter(const Pause *later, const Pause *earlier) {
+    uint64_t pause = pause_at_most(later, earlier);
+    return pause + earlier->least_ns / 4 < earlier->least_ns && pause + MILLISECOND < earlier->least_ns;
+}
+
+/* A late timer, or a hypervisor that takes the core away, lengthens a pause in a way that no reading shows. So one drop
+ * counts only if it is larger than that explains; two in a row count as they are. */
+bool pauses_shrink(const Pause pauses[3]) {
+    enum { NOISE_NS = 25 * MILLISECOND };
+    uint64_t latest = pause_at_most(&pauses[0], &pauses[1]);
+    if (2 * latest < pauses[1].least_ns && latest + NOISE_NS < pauses[1].least_ns)
+        return true;
+    return is_clearly_shorter(&pauses[0], &pauses[1]) && is_clearly_shorter(&pauses[1], &pauses[2]);
+}

@@ -1,0 +1,155 @@
+#include "tool/analysis/usage.h"
+
+#include "core/common/heap.h"
+#include "core/store/routine.h"
+#include "tool/analysis/attempts.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+const char *const use_names[USE_COUNT] = {
+    [USE_PLAIN] = "plain", [USE_POOLED] = "from pools", [USE_VIRTUAL] = "cuMemCreate", [USE_ARRAY] = "arrays"};
+
+NumberText resource_name(int resource) {
+    NumberText name;
+    const char *other = resource == ACCOUNT_PINNED      ? "pinned host memory"
+                        : resource == ACCOUNT_ADDRESSES ? "reserved addresses"
+                                                        : "managed memory";
+    if (resource < BUDGET_DEVICES)
+        snprintf(name.text, sizeof name.text, "GPU %d", resource);
+    else
+        snprintf(name.text, sizeof name.text, "%s", other);
+    return name;
+}
+
+static Holder *holder_for(Usage *usage, const Charge *charge, const LedgerEntry *entry) {
+    int resource = entry->memory == MEMORY_MANAGED ? RESOURCE_MANAGED : charge->demand.account;
+    Use use = resource >= BUDGET_DEVICES   ? USE_PLAIN
+              : charge->demand.is_pooled   ? USE_POOLED
+              : entry->kind == KIND_HANDLE ? USE_VIRTUAL
+              : entry->kind == KIND_MEMORY ? USE_PLAIN
+                                           : USE_ARRAY;
+    uint64_t site = attempt_site(usage->trace, &usage->sites, usage->row.stack);
+    Holder *holder =
+        index_object(&usage->process->holders, hash_word(hash_word(site, (uint64_t)resource), use), sizeof *holder);
+    if (!holder->count)
+        *holder = (Holder){.resource = resource, .use = use, .stack = usage->row.stack};
+    return holder;
+}
+
+static void on_booking(Charge *charge, const LedgerEntry *entry, bool begins, uint64_t bytes, void *listener) {
+    Usage *usage = listener;
+    Holder *holder = charge->note = begins ? holder_for(usage, charge, entry) : charge->note;
+    uint64_t direction = begins ? 1 : UINT64_MAX;
+    holder->count += direction;
+    /* A mapping may outlive its handle, and be smaller. */
+    holder->bytes += direction * (charge->demand.may_share ? entry->size : charge->demand.bytes);
+    usage->process->held[holder->resource][holder->use] += direction * bytes;
+    usage->changed |= (uint32_t)(bytes != 0) << holder->resource;
+}
+
+static ProcessUsage *process_for(Usage *usage, int64_t id) {
+    ProcessUsage *process = index_object(&usage->processes, (uint64_t)id, sizeof *process);
+    TraceProcess row;
+    if (process->budget.listener)
+        return process;
+    process->id = id;
+    process->pid = trace_process(usage->trace, id, &row) ? row.pid : 0;
+    budget_begin(&process->budget);
+    process->budget.includes.managed = true;
+    process->budget.on_booking = on_booking;
+    process->budget.listener = usage;
+    return process;
+}
+
+static void take_reading(Usage *usage) {
+    const TraceRemark *remark = usage->row.remark;
+    usage->reading.total = 0;
+    if (remark && remark->has_reading) {
+        usage->reading = (__typeof__(usage->reading)){remark->device, remark->free_bytes, remark->total_bytes};
+    } else if (trace_call_told_memory(&usage->row, &usage->reading.free, &usage->reading.total)) {
+        const LedgerEntry *context = ledger_find(&usage->process->budget.tracker.ledger, KIND_CONTEXT,
+                                                 context_stack_top(&usage->thread->contexts));
+        usage->reading.device = context ? context->device : 0;
+    }
+    if (usage->reading.device < 0 || usage->reading.device >= BUDGET_DEVICES)
+        usage->reading.total = 0;
+}
+
+void usage_begin(Usage *usage, Trace *trace) {
+    *usage = (Usage){.trace = trace};
+    trace_seek(trace, 0);
+}
+
+bool usage_next(Usage *usage) {
+    const TraceCall *row = &usage->row;
+    TraceThread recorded;
+    if (!trace_next_call(usage->trace, &usage->row) || !trace_thread(usage->trace, row->thread, &recorded))
+        return false;
+    ThreadUsage *thread = usage->thread = index_object(&usage->threads, (uint64_t)recorded.id, sizeof *thread);
+    if (!thread->process)
+        *thread = (ThreadUsage){recorded.id, recorded.number, process_for(usage, recorded.process), {{0}, 0}};
+    ProcessUsage *process = usage->process = thread->process;
+    uint64_t now_ns = api_stands_at_entry(row->call.variant->call) ? row->start_ns : trace_call_end_ns(row);
+    process->now_ns = MAX(process->now_ns, now_ns);
+    process->last_seq = row->seq;
+    usage->changed = 0;
+    usage->has_failed = !row->finished || trace_call_went_wrong(usage->trace, row);
+    if (trace_call_succeeded(row))
+        budget_apply(&process->budget, &thread->contexts, &row->call, row->seq);
+    take_reading(usage);
+    return true;
+}
+
+static void end_process(void *object) {
+    ProcessUsage *process = object;
+    process->budget.on_booking = NULL;
+    budget_end(&process->budget);
+    index_free_objects(&process->holders, NULL);
+}
+
+void usage_end(Usage *usage) {
+    index_free_objects(&usage->processes, end_process);
+    index_free_objects(&usage->threads, NULL);
+    index_clear(&usage->sites);
+}
+
+uint64_t usage_total(const uint64_t held[USE_COUNT]) {
+    uint64_t total = 0;
+    for (Use use = 0; use < USE_COUNT; use++)
+        total = saturating_add(total, held[use]);
+    return total;
+}
+
+typedef struct {
+    Holder *holders;
+    size_t count;
+} Holders;
+
+static void add_holder(void *holder, void *context) {
+    Holders *list = context;
+    if (((const Holder *)holder)->count)
+        APPEND(list->holders, list->count) = *(const Holder *)holder;
+}
+
+static int largest_first(const void *a, const void *b) {
+    const Holder *left = a;
+    const Holder *right = b;
+    int addresses_last = (left->resource == ACCOUNT_ADDRESSES) - (right->resource == ACCOUNT_ADDRESSES);
+    return addresses_last ? addresses_last : (left->bytes < right->bytes) - (left->bytes > right->bytes);
+}
+
+Holder *usage_holders(const ProcessUsage *process, size_t *count) {
+    Holders list = {0};
+    index_visit_objects(&process->holders, add_holder, &list);
+    if (list.holders)
+        qsort(list.holders, list.count, sizeof *list.holders, largest_first);
+    *count = list.count;
+    return list.holders;
+}
+
+const Holder *usage_holder_of(const LedgerEntry *entry) {
+    const Charge *charge = as_pointer(entry->value);
+    return charge ? charge->note : NULL;
+}

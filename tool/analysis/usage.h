@@ -1,0 +1,67 @@
+/* What each process holds, call by call: by resource, by kind and by call site. Sizes are counted as a limit counts
+ * them, except that a pool counts what was asked of it. */
+#pragma once
+
+#include "core/model/budget.h"
+#include "core/store/reader.h"
+
+/* A resource is one of the budget's accounts, or this. */
+enum { RESOURCE_MANAGED = ACCOUNT_COUNT, RESOURCE_COUNT };
+
+/* What a device's memory is held as. Any other resource has only the first. */
+typedef enum { USE_PLAIN, USE_POOLED, USE_VIRTUAL, USE_ARRAY, USE_COUNT } Use;
+
+extern const char *const use_names[USE_COUNT];
+
+/* "GPU 0", "pinned host memory". */
+NumberText resource_name(int resource);
+
+typedef struct {
+    int resource;
+    Use use;
+    int64_t stack;         /* That of its first allocation. */
+    uint64_t bytes, count; /* As they were asked for. */
+} Holder;
+
+typedef struct {
+    int64_t id, pid;
+    Budget budget;
+    uint64_t held[RESOURCE_COUNT][USE_COUNT];
+    Index holders;
+    uint64_t last_seq, now_ns; /* Its latest call, and when that took effect. Time never goes back. */
+} ProcessUsage;
+
+typedef struct {
+    int64_t id, number;
+    ProcessUsage *process;
+    ContextStack contexts;
+} ThreadUsage;
+
+typedef struct {
+    Trace *trace;
+    Index processes, threads, sites;
+
+    /* The call in hand, which has taken effect. */
+    TraceCall row;
+    ThreadUsage *thread;
+    ProcessUsage *process;
+    uint32_t changed; /* A bit for each resource. */
+    bool has_failed;  /* As the program saw it; or it never returned. */
+    struct {
+        int device;
+        uint64_t free, total; /* The total is 0 if the call has no reading. */
+    } reading;
+} Usage;
+
+/* The usage must stay at its address. */
+void usage_begin(Usage *usage, Trace *trace);
+bool usage_next(Usage *usage);
+void usage_end(Usage *usage);
+
+uint64_t usage_total(const uint64_t held[USE_COUNT]);
+
+/* Those that hold something now, the largest first and addresses last. The caller frees the list. */
+Holder *usage_holders(const ProcessUsage *process, size_t *count);
+
+/* Who acquired the memory behind an entry of the process's ledger, or NULL. */
+const Holder *usage_holder_of(const LedgerEntry *entry);

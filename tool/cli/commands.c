@@ -1,0 +1,234 @@
+#include "tool/cli/commands.h"
+
+#include "core/common/clock.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
+#include "core/common/numbers.h"
+#include "core/common/text.h"
+#include "core/session/process.h"
+#include "core/store/writer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+const Option driver_option = {"--driver", NULL, "auto|real|sim", "which GPU to use (default: CUFAULT_DRIVER, or auto)"};
+const Option sim_memory_option = {"--sim-memory", NULL, "SIZE",
+                                  "memory of each simulated GPU (default: 16G; for a replay, as recorded)"};
+const Option sim_devices_option = {"--sim-devices", NULL, "N",
+                                   "how many GPUs to simulate (default: 1, or as in the trace)"};
+const Option seed_option = {"--seed", NULL, "N", "for what scripts leave to chance (default: a new one each time)"};
+const Option output_option = {"--output", "-o", "TRACE",
+                              "the trace to write; %p, %h and %r become the pid, host and rank"};
+const Option out_option = {"--output", "-o", "OUT", "the trace to write"};
+const Option force_option = {"--force", NULL, NULL, "replace that file if it exists"};
+const Option stacks_option = {"--stacks", NULL, "all|none",
+                              "whole stacks for every call, or for none (default: allocations and failures)"};
+const Option max_size_option = {"--max-size", NULL, "SIZE",
+                                "keep the trace under this size; near it, only failures are added"};
+const Option json_option = {"--json", NULL, NULL, "print one JSON object"};
+
+const Option junit_option = {"--junit", NULL, "FILE", "write a sweep's results as JUnit XML too"};
+const Option write_accepted_option = {"--write-accepted", NULL, "FILE",
+                                      "write every bad case of a sweep to a file for --accept"};
+const Option ready_option = {"--ready", NULL, "CMD", "for a server: faults start when this shell command succeeds"};
+const Option drive_option = {"--drive", NULL, "CMD",
+                             "then this one gives it work, and its status counts; the server is stopped"};
+
+const Option allow_exit_option = {"--allow-exit", NULL, "N[,...]", "a status with which the program may give up"};
+
+static uint64_t seed(const Arguments *arguments) {
+    const char *given = argument(arguments, &seed_option);
+    uint64_t number = hash_word(clock_ns(CLOCK_REALTIME), (uint64_t)getpid()) % 1000000000;
+    if (given && !parse_count(given, &number))
+        refuse("--seed must be a whole number, not '%s'", given);
+    return number;
+}
+
+DriverOptions driver_options(const Arguments *arguments) {
+    static const char *const choices[] = {[DRIVER_AUTO] = "auto", [DRIVER_REAL] = "real", [DRIVER_SIM] = "sim", NULL};
+    const char *given = argument(arguments, &driver_option);
+    const char *inherited = getenv("CUFAULT_DRIVER");
+    return (DriverOptions){.choice =
+                               given ? choose("--driver", given, choices)
+                                     : choose("CUFAULT_DRIVER", inherited && *inherited ? inherited : NULL, choices),
+                           .sim_memory = argument_size(arguments, &sim_memory_option, 2 * MiB),
+                           .sim_devices = (uint32_t)argument_count(arguments, &sim_devices_option, SESSION_MAX_DEVICES),
+                           .seed = seed(arguments)};
+}
+
+Machine machine_or_refuse(const DriverOptions *options) {
+    Machine machine;
+    Problem problem;
+    if (!machine_choose(&machine, options, &problem))
+        refuse("%s", problem.text);
+    return machine;
+}
+
+Input input_or_refuse(void) {
+    Input input;
+    Problem problem;
+    if (!input_open(&input, &problem))
+        refuse("%s", problem.text);
+    return input;
+}
+
+Trace *trace_or_refuse(const char *path) {
+    Problem problem;
+    Trace *trace = trace_open(path, &problem);
+    if (!trace)
+        refuse("%s", problem.text);
+    return trace;
+}
+
+void say_doubts_of_trace(const char *path) {
+    Doubts doubts = {0};
+    Trace *trace = trace_or_refuse(path);
+    trace_doubts(trace, &doubts);
+    for (size_t i = 0; i < doubts.count; i++)
+        doubt_say(&doubts.items[i], CLAIM_NOTHING, 0, path);
+    doubts_free(&doubts);
+    trace_close(trace);
+}
+
+void allow_statuses_or_refuse(const Arguments *arguments, bool allowed[256]) {
+    for (const Argument *item = arguments->items; item < arguments->items + arguments->count; item++) {
+        OWNED char *statuses = item->option == &allow_exit_option ? heap_copy(item->value) : NULL;
+        for (char *rest = statuses; rest;) {
+            uint64_t status;
+            if (!parse_count(strsep(&rest, ","), &status) || status > 255)
+                refuse("--allow-exit must be statuses from 0 to 255, not '%s'", item->value);
+            allowed[status] = true;
+        }
+    }
+}
+
+int simulate_as_recorded(Trace *trace, DriverOptions *driver) {
+    uint64_t memory = 0;
+    uint64_t count = 0;
+    for (int64_t run = 0; (run = trace_next_run(trace, run));) {
+        Facts facts = {0};
+        trace_facts(trace, run, &facts);
+        memory = MAX(memory, facts_number(&facts, "gpu.0.memory"));
+        count = MAX(count, MIN(facts_number(&facts, "gpu.count"), SESSION_MAX_DEVICES));
+        facts_free(&facts);
+    }
+    if (!driver->sim_memory)
+        driver->sim_memory = MIN(memory, 4096 * GiB);
+    if (!driver->sim_devices)
+        driver->sim_devices = (uint32_t)count;
+    return (int)count;
+}
+
+void add_calls_or_refuse(CallSet *calls, const Argument *list) {
+    OWNED char *selectors = heap_copy(list->value);
+    Problem problem;
+    for (char *rest = selectors; rest;)
+        if (!call_set_add(calls, strsep(&rest, ","), &problem))
+            refuse("%s: %s", list->option->name, problem.text);
+}
+
+/* What %LETTER stands for, or NULL if it is just text. */
+static char *placeholder(char letter) {
+    struct utsname system;
+    if (letter == 'r' && process_rank() < 0)
+        refuse("-o has %%r, but this process has no rank: none of RANK, OMPI_COMM_WORLD_RANK, PMIX_RANK, PMI_RANK and "
+               "SLURM_PROCID is set");
+    if (letter == 'p' || letter == 'r')
+        return heap_format("%d", letter == 'p' ? getpid() : process_rank());
+    if (letter == 'h' && uname(&system) == 0)
+        return heap_copy(system.nodename);
+    return letter == '%' ? heap_copy("%") : NULL;
+}
+
+char *expand_path(const char *pattern) {
+    char *path = heap_copy("");
+    for (; *pattern; pattern++) {
+        OWNED char *earlier = path;
+        OWNED char *expansion = *pattern == '%' ? placeholder(pattern[1]) : NULL;
+        path = expansion ? heap_format("%s%s", earlier, expansion) : heap_format("%s%c", earlier, *pattern);
+        pattern += expansion != NULL;
+    }
+    return path;
+}
+
+TraceRequest trace_request(const Arguments *arguments, const char *default_path) {
+    static const char *const policies[] = {
+        [STACKS_DEFAULT] = "default", [STACKS_ALL] = "all", [STACKS_NONE] = "none", NULL};
+    const char *given = argument(arguments, &output_option);
+    const char *pattern = given ? given : default_path;
+    TraceRequest request = {
+        .collector = {.path = pattern ? expand_path(pattern) : NULL,
+                      .replaces = argument(arguments, &force_option) != NULL,
+                      .max_size = argument_size(arguments, &max_size_option, COLLECTOR_SMALLEST_MAX_SIZE)},
+        .stacks = choose("--stacks", argument(arguments, &stacks_option), policies)};
+    Problem problem;
+    if (!pattern && request.collector.max_size)
+        refuse("--max-size limits a trace, and none is being written; add -o TRACE");
+    if (pattern && !writer_check_path(request.collector.path, request.collector.replaces, &problem))
+        refuse("%s", problem.text);
+    return request;
+}
+
+void trace_request_free(TraceRequest *request) {
+    free((char *)request->collector.path);
+}
+
+void begin_or_refuse(Run *run, RunOptions options, const TraceRequest *request) {
+    Problem problem;
+    if (request && request->collector.path) {
+        options.trace = &request->collector;
+        options.stacks = request->stacks;
+    }
+    if (!run_begin(run, &options, &problem)) {
+        run_end(run);
+        refuse("%s", problem.text);
+    }
+}
+
+void say_trace_written(const Run *run) {
+    if (!run->has_trace || (!run_can_be_judged(run) && !run->recorded.calls))
+        return;
+    const CollectorSummary *summary = &run->recorded;
+    OWNED char *failures =
+        summary->failures ? heap_format(", %" PRIu64 " of them failed,", summary->failures) : heap_copy("");
+    say("recorded %" PRIu64 " call%s%s in %s", summary->calls, text_plural(summary->calls), failures,
+        run->options.trace->path);
+    if (summary->lacks_lines)
+        say("no call site has a file and line; build the program with -g");
+}
+
+static bool is_same_file(const char *one, const char *other) {
+    struct stat a;
+    struct stat b;
+    return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+void refuse_same_file(const char *input, const char *output) {
+    if (is_same_file(input, output))
+        refuse("%s is both the input and the output; choose another name with -o", output);
+}
+
+static char *folder_of(const char *path) {
+    return heap_format("%.*s.", (int)(text_file_name(path) - path), path);
+}
+
+static void refuse_same_output(const Arguments *arguments, const Option *option, const char *other) {
+    const char *path = argument(arguments, option);
+    if (!path || !other)
+        return;
+    OWNED char *folder = folder_of(path);
+    OWNED char *other_folder = folder_of(other);
+    if (is_same_file(path, other) ||
+        (is_same_file(folder, other_folder) && !strcmp(text_file_name(path), text_file_name(other))))
+        refuse("%s %s and %s are the same file; choose another name", option->name, path, other);
+}
+
+void refuse_sweep_reports_over(const Arguments *arguments, const char *path) {
+    refuse_same_output(arguments, &junit_option, path);
+    refuse_same_output(arguments, &write_accepted_option, path);
+    refuse_same_output(arguments, &junit_option, argument(arguments, &write_accepted_option));
+}

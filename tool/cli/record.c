@@ -1,0 +1,46 @@
+#include "tool/cli/faults.h"
+#include "tool/cli/repeat.h"
+
+static const Option repeat_option = {"--repeat", NULL, "N",
+                                     "run up to N times, and keep a failing trace and a passing one"};
+static const Option until_option = {"--until", NULL, "bad-exit|CALL:ERROR",
+                                    "what counts as failing (default: bad-exit)"};
+
+static int record(const Arguments *arguments) {
+    DriverOptions driver = driver_options(arguments);
+    TraceRequest request = trace_request(arguments, "cufault.db");
+    uint64_t repeat = argument_count(arguments, &repeat_option, UINT32_MAX);
+    if (argument(arguments, &until_option) && !repeat)
+        refuse("--until needs --repeat N, the most runs to make");
+    Hunt hunt = repeat ? hunt_or_refuse(argument(arguments, &until_option), repeat, &request) : (Hunt){0};
+    Scripting scripting;
+    scripting_begin(&scripting, arguments, driver.seed);
+    Machine machine = machine_or_refuse(&driver);
+    scripting.run.machine = &machine;
+    int status;
+    if (repeat) {
+        status = hunt_run(&hunt, &scripting, arguments->program);
+    } else {
+        Run run;
+        begin_or_refuse(&run, scripting.run, &request);
+        status = run_execute(&run, arguments->program);
+        say_trace_written(&run);
+        status = scripting_judge(&scripting, &run, status);
+        scripting_report(&scripting, &run);
+        run_end(&run);
+    }
+    scripting_end(&scripting);
+    machine_free(&machine);
+    trace_request_free(&request);
+    return status;
+}
+
+const Command record_command = {.name = "record",
+                                .usage = "[-o TRACE] [OPTION...] -- CMD...",
+                                .summary = "Run a program and write its CUDA calls to a trace (default: cufault.db).",
+                                .example = "-o run.db -- python train.py",
+                                .options =
+                                    (const Option *const[]){TRACE_OPTIONS, &repeat_option, &until_option,
+                                                            SERVER_OPTIONS, PLATFORM_OPTIONS, DRIVER_OPTIONS, NULL},
+                                .program = RUNS_PROGRAM,
+                                .run = record};

@@ -1,0 +1,28 @@
+/* What replay and shrink share. */
+#pragma once
+
+#include "tool/cli/faults.h"
+#include "tool/cli/scripting.h"
+#include "tool/replay/replay.h"
+
+extern const Option pressure_option, device_map_option, concurrent_option, timing_option, kernel_time_option,
+    timeout_option, replays_option;
+
+#define REPLAY_OPTIONS                                                                                                 \
+    &pressure_option, &device_map_option, &concurrent_option, &timing_option, &replays_option, &kernel_time_option,    \
+        &timeout_option, &lua_option, PLATFORM_OPTIONS, DRIVER_OPTIONS
+
+/* It must stay at its address. */
+typedef struct {
+    const char *path;
+    Trace *trace;
+    Facts recorded;
+    Machine machine;
+    Scripting scripting;
+    RunOptions run;
+    ReplaySettings settings;
+    uint64_t repeat;
+} Replaying;
+
+void replaying_begin(Replaying *replaying, const Arguments *arguments);
+void replaying_end(Replaying *replaying);

@@ -1,0 +1,21 @@
+#include "tool/cli/commands.h"
+
+static int simulate(const Arguments *arguments) {
+    DriverOptions driver = driver_options(arguments);
+    driver.choice = DRIVER_SIM;
+    Machine machine = machine_or_refuse(&driver);
+    Run run;
+    begin_or_refuse(&run, (RunOptions){.machine = &machine}, NULL);
+    int status = run_execute(&run, arguments->program);
+    run_end(&run);
+    machine_free(&machine);
+    return status;
+}
+
+const Command sim_command = {.name = "sim",
+                             .usage = "[OPTION...] -- CMD...",
+                             .summary = "Run a program on the simulated GPU, with nothing hooked.",
+                             .example = "--sim-memory 2G -- ./allocator_test",
+                             .options = (const Option *const[]){&sim_memory_option, &sim_devices_option, NULL},
+                             .program = RUNS_PROGRAM,
+                             .run = simulate};

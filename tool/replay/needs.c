@@ -1,0 +1,137 @@
+#include "tool/replay/needs.h"
+
+#include "core/common/heap.h"
+#include "core/store/routine.h"
+#include "replayer/whole_trace.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Places are counted from 1 here. A Thing's `last_use` is the place of the call that made it, and a mapping's
+ * `counterpart` that of the last call that set its access. */
+typedef struct {
+    Needs *needs;
+    uint64_t wanted;
+    Index setters;  /* For each thread, a ContextStack of the calls that made its contexts current. */
+    Index makers;   /* From a process and a context to the call that first gave it out. Context 0 stands for cuInit. */
+    Index contexts; /* For each thread, its ContextStack. */
+} Search;
+
+static void add(Needs *needs, uint64_t place, bool is_likely) {
+    if (place && place < needs->count)
+        APPEND(needs->needs, needs->need_count) = (Need){(uint32_t)(place - 1), is_likely};
+}
+
+static void add_seq(Needs *needs, uint64_t seq) {
+    size_t place = needs->count;
+    while (place && needs->calls[place - 1].seq > seq)
+        place--;
+    add(needs, seq ? place : 0, false);
+}
+
+static void follow_context(Search *search, const TraceCall *row, const TraceThread *thread) {
+    Needs *needs = search->needs;
+    ContextStack *setters = index_object(&search->setters, (uint64_t)thread->id, sizeof *setters);
+    ContextStack *contexts = index_object(&search->contexts, (uint64_t)thread->id, sizeof *contexts);
+    const ApiCall *api = row->call.variant->call;
+    uint64_t process = hash_word(1, (uint64_t)thread->process);
+    bool only_sets = api->id == API_cuCtxSetCurrent || api->id == API_cuCtxPushCurrent || api->id == API_cuInit;
+    add(needs, index_get(&search->makers, hash_word(process, 0)), true);
+    if (!only_sets && context_stack_top(contexts)) {
+        add(needs, context_stack_top(setters), true);
+        add(needs, index_get(&search->makers, hash_word(process, context_stack_top(contexts))), true);
+    }
+    if (!trace_call_succeeded(row))
+        return;
+    bool gives_context = api->kind == KIND_CONTEXT && api_acquires(api);
+    uint64_t made = hash_word(process, gives_context ? call_arg_value(&row->call, 0) : 0);
+    if (api->id == API_cuCtxCreate || ((api->id == API_cuInit || gives_context) && !index_get(&search->makers, made)))
+        index_put(&search->makers, made, needs->count);
+    unsigned depth = contexts->depth;
+    context_stack_follow(contexts, &row->call);
+    if (contexts->depth < depth || api->id == API_cuCtxSetCurrent)
+        context_stack_pop(setters);
+    if (setters->depth < contexts->depth)
+        context_stack_push(setters, needs->count);
+}
+
+static void follow_things(Needs *needs, const Step *step) {
+    for (const Gap *gap = step->gaps; gap && gap < step->gaps + step->gap_count; gap++) {
+        Thing *thing = gap->thing;
+        if (!thing || gap->filling == FILL_HINT ||
+            (gap->filling == FILL_NOTHING && thing->released && !step->outcome.had_failed))
+            continue;
+        add(needs, thing->last_use, step->is_helper || gap->filling != FILL_THING);
+        if (step->outcome.call == API_cuMemSetAccess && !step->outcome.had_failed)
+            thing->counterpart = thing->entry.kind == KIND_MAPPING ? needs->count : 0;
+        else if (gap->filling == FILL_THING)
+            add(needs, thing->counterpart, false);
+    }
+    if (step->made && !step->made->last_use)
+        step->made->last_use = needs->count;
+}
+
+static bool follow(const Step *step, const TraceCall *row, const TraceThread *thread, void *context) {
+    Search *search = context;
+    Needs *needs = search->needs;
+    if (!needs->count || needs->calls[needs->count - 1].seq != row->seq)
+        APPEND(needs->calls, needs->count) = (Needer){row->seq, needs->need_count};
+    follow_things(needs, step);
+    if (step->is_helper)
+        return true;
+    follow_context(search, row, thread);
+    if (search->wanted ? row->seq < search->wanted : !step->outcome.had_failed)
+        return needs->count < UINT32_MAX;
+    needs->failure = step->outcome;
+    add_seq(needs, step->outcome.cause.acquired);
+    add_seq(needs, step->outcome.cause.released);
+    return false;
+}
+
+/* Programs find out what a pointer is, and PyTorch whether it may have fabric handles, by failing. 0 if there is no
+ * other. */
+static uint64_t first_that_matters(Trace *trace) {
+    trace_seek(trace, 0);
+    for (TraceCall row; trace_next_call(trace, &row);)
+        if (trace_call_went_wrong(trace, &row) && row.call.variant->call->call_class != CLASS_QUERY &&
+            row.result != CUDA_ERROR_NOT_PERMITTED)
+            return row.seq;
+    return 0;
+}
+
+bool needs_find(Trace *trace, uint64_t seq, Needs *needs, Problem *problem) {
+    Search search = {.needs = needs, .wanted = seq ? seq : first_that_matters(trace)};
+    *needs = (Needs){0};
+    visit_steps(trace, follow, &search);
+    index_free_objects(&search.setters, NULL);
+    index_free_objects(&search.contexts, NULL);
+    index_clear(&search.makers);
+    if (!trace_check(trace, problem))
+        return false;
+    if (seq && (needs->failure.seq != seq || !needs->failure.had_failed))
+        return PROBLEM(problem, "call %" PRIu64 " is not a failure in this trace; cufault show --failures lists them",
+                       seq);
+    return needs->failure.had_failed ||
+           PROBLEM(problem, "no call failed in this trace, so there is nothing to shrink it to");
+}
+
+void needs_free(Needs *needs) {
+    free(needs->calls);
+    free(needs->needs);
+}
+
+static size_t end_of_needs(const Needs *needs, size_t place) {
+    return place + 1 < needs->count ? needs->calls[place + 1].first_need : needs->need_count;
+}
+
+void needs_complete(const Needs *needs, bool *is_kept, bool with_likely) {
+    for (size_t place = needs->count; place-- > 0;)
+        for (size_t i = needs->calls[place].first_need; is_kept[place] && i < end_of_needs(needs, place); i++)
+            is_kept[needs->needs[i].place] |= with_likely || !needs->needs[i].is_likely;
+}
+
+void needs_prune(const Needs *needs, bool *is_kept, bool with_likely) {
+    for (size_t place = 0; place < needs->count; place++)
+        for (size_t i = needs->calls[place].first_need; is_kept[place] && i < end_of_needs(needs, place); i++)
+            is_kept[place] = is_kept[needs->needs[i].place] || (!with_likely && needs->needs[i].is_likely);
+}

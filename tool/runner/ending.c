@@ -1,0 +1,135 @@
+#include "tool/runner/ending.h"
+
+#include "core/common/heap.h"
+#include "core/common/text.h"
+#include "core/stacks/origin.h"
+#include "recorder/ticks.h"
+#include "tool/runner/inspect.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A program that is refused the driver's private tables usually concludes that there is no GPU. One that has used the
+ * GPU does without a profiler or a JIT linker, though. */
+static void doubt_refused_tables(Run *run) {
+    const Session *session = run->session;
+    OWNED char *file = NULL;
+    for (size_t i = 0; i < SESSION_TABLE_REQUESTS && i < session->table_request_count; i++) {
+        if (file && code_origin(file) != ORIGIN_NVIDIA_TOOL)
+            break;
+        free(file);
+        file = heap_format("%.1023s", session->table_requests[i]);
+    }
+    if (!file || (session->has_simulated_context && code_origin(file) == ORIGIN_NVIDIA_TOOL))
+        return;
+    OWNED char *why = heap_format("%s %s", file, inspect_why_not_simulated(file));
+    doubts_note(&run->doubts, session->has_simulated_context ? DOUBT_NOT_SIMULATED : DOUBT_NO_RUNTIME, why);
+}
+
+static void doubt_dead_ends(Run *run) {
+    const DeadEnd *ends = run->session->dead_ends;
+    for (const DeadEnd *end = ends; end < ends + SESSION_DEAD_ENDS; end++) {
+        if (!end->pid)
+            continue;
+        OWNED char *what =
+            heap_format("it asked for %.*s, and did no GPU work after that", (int)sizeof end->what, end->what);
+        doubts_note(&run->doubts, DOUBT_NOT_SIMULATED, what);
+    }
+}
+
+static void doubt_idle_rules(Run *run) {
+    for (size_t i = 0, count = scoreboard_rule_count(run->scoreboard); i < count; i++) {
+        const Tally *tally = &run->scoreboard->tallies[i];
+        if (tally->label.is_optional || tally_reached_program(tally))
+            continue;
+        OWNED char *where = heap_format("%.*s", (int)sizeof tally->label.where, tally->label.where);
+        doubts_note(&run->doubts, DOUBT_NEVER_FIRED, where);
+    }
+}
+
+static void doubt_hooking(Run *run, char *const *argv) {
+    Session *session = run->session;
+    if (!session_is_reachable(session))
+        session_doubt(session, DOUBT_LOST_CALLS,
+                      "the run's folder %s was emptied while the program ran; give cufault a TMPDIR that the program "
+                      "leaves alone",
+                      session->folder);
+    session_doubts(session, &run->doubts);
+    if (run->end.left_processes)
+        doubts_note(&run->doubts, DOUBT_LEFT_RUNNING, "");
+    if (session->processes || doubts_find(&run->doubts, DOUBT_NO_RUNTIME) ||
+        doubts_find(&run->doubts, DOUBT_LOST_CALLS))
+        return;
+    OWNED char *reasons = heap_format(
+        "most likely the program ended before it used CUDA, or was built without it. It may also open the "
+        "driver by an absolute path, be linked statically, or be started by something that clears LD_PRELOAD "
+        "and LD_LIBRARY_PATH; try: cufault doctor -- %.1000s",
+        argv[0]);
+    doubts_note(&run->doubts, DOUBT_NO_CALLS, reasons);
+}
+
+void ending_find_doubts(Run *run, char *const *argv) {
+    doubt_refused_tables(run);
+    doubt_dead_ends(run);
+    if (run_is_hooked(run))
+        doubt_hooking(run, argv);
+    if (run->scoreboard)
+        doubt_idle_rules(run);
+    if (run->options.doubts)
+        doubts_add_all(&run->doubts, run->options.doubts);
+}
+
+static void describe_markers(Session *session, Facts *facts) {
+    for (SessionMarker *marker = session->markers; marker < session->markers + SESSION_MAX_MARKERS; marker++) {
+        OWNED char *key =
+            marker->is_set ? heap_format("marker.%.*s", (int)sizeof marker->name - 1, marker->name) : NULL;
+        if (key)
+            facts_set(facts, key, "%" PRIu64, ticks_to_ns(session, marker->ticks - session->origin_ticks));
+    }
+}
+
+void ending_describe(Run *run, uint64_t end_ticks, Facts *facts) {
+    Session *session = run->session;
+    const ProgramEnd *end = &run->end;
+    ticks_calibrate(session);
+    describe_markers(session, facts);
+    facts_set(facts, "exit_status", "%d", end->status);
+    if (end->signal)
+        facts_set(facts, "signal", "%d", end->signal);
+    if (end->status)
+        facts_set(facts, "passed_signal", "%d", end->passed_signal);
+    if (end->status && run->options.allowed_statuses[end->status & 255])
+        facts_set(facts, "allowed_exit", "1");
+    if (end->crashes) {
+        facts_set(facts, "crash.pid", "%" PRIu32, session->crash_pid);
+        facts_set(facts, "crash.signal", "%" PRIu32, session->crash_signal);
+    }
+    facts_set(facts, "duration_ns", "%" PRIu64, ticks_to_ns(session, end_ticks - session->origin_ticks));
+    doubts_to_facts(&run->doubts, facts);
+}
+
+static void say_readiness(Run *run) {
+    if (run->end.was_never_ready && run->end.timed_out) {
+        say("--ready had not succeeded when the time was up");
+    } else if (run->end.was_never_ready && !run->end.was_interrupted) {
+        say("%sthe program ended before --ready succeeded", run->end.status ? "" : "error: ");
+        run->is_troubled |= !run->end.status;
+    }
+}
+
+void ending_say(Run *run) {
+    Session *session = run->session;
+    uint64_t kernels = session->simulated_kernels;
+    run->is_troubled |= session_has_trouble(session);
+    run->is_spoilt = doubts_status(&run->doubts, run->options.claim, run->end.status != 0) == STATUS_TROUBLE;
+    if (run->options.is_quiet && !session_has_trouble(session) && !run->is_spoilt)
+        return;
+    say_readiness(run);
+    if (kernels)
+        say("the simulator counted %" PRIu64 " kernel launch%s; it does not run kernel code", kernels,
+            kernels == 1 ? "" : "es");
+    session_say_notices(session);
+    for (const Doubt *doubt = run->doubts.items; doubt && doubt < run->doubts.items + run->doubts.count; doubt++)
+        if (doubt->kind != DOUBT_NEVER_FIRED)
+            doubt_say(doubt, run->options.claim, run->end.status, NULL);
+}

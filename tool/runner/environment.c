@@ -1,0 +1,100 @@
+#include "tool/runner/environment.h"
+
+#include "core/common/heap.h"
+#include "tool/runner/libraries.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void extend_list(const char *variable, const char *item, bool goes_first) {
+    const char *old = getenv(variable);
+    OWNED char *list =
+        old && *old ? heap_format("%s:%s", goes_first ? item : old, goes_first ? old : item) : heap_copy(item);
+    setenv(variable, list, true);
+}
+
+/* Both lists: the search path alone misses a DT_RPATH, and a launcher that resets it; preloading alone misses
+ * dlopen("libcuda.so"). */
+static void enter_run(const Session *session) {
+    extend_list("LD_LIBRARY_PATH", session->folder, true);
+    for (size_t i = 0; i < RUN_LIBRARY_COUNT; i++) {
+        OWNED char *library = session_path(session, run_libraries[i].name);
+        if (run_libraries[i].is_preloaded && (session->is_simulated || !run_libraries[i].simulated))
+            extend_list("LD_PRELOAD", library, false);
+    }
+    extend_list("ASAN_OPTIONS", "verify_asan_link_order=0", true);
+}
+
+char **environment_of_run(const Session *session) {
+    static const char *const changed[] = {"LD_LIBRARY_PATH", "LD_PRELOAD", "ASAN_OPTIONS"};
+    const char *before[COUNT_OF(changed)];
+    char **variables = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(changed); i++)
+        before[i] = getenv(changed[i]);
+    enter_run(session);
+    for (char **variable = environ; *variable; variable++)
+        APPEND(variables, count) = *variable;
+    APPEND(variables, count) = NULL;
+    /* glibc never frees a variable's text, so both lists stay whole. */
+    for (size_t i = 0; i < COUNT_OF(changed); i++)
+        if (before[i] ? setenv(changed[i], before[i], true) : unsetenv(changed[i]))
+            heap_exhausted();
+    return variables;
+}
+
+/* The folder of the run that cufault itself is a process of, or NULL. */
+static char *outer_run;
+
+static void remove_runs_from(const char *variable) {
+    const char *old = getenv(variable);
+    if (!old || !strstr(old, SESSION_FOLDER_PREFIX))
+        return;
+    OWNED char *items = heap_copy(old);
+    unsetenv(variable);
+    for (char *rest = items, *item; (item = strsep(&rest, ":"));) {
+        const char *name = strstr(item, "/" SESSION_FOLDER_PREFIX);
+        if (!name)
+            extend_list(variable, item, false);
+        else if (!outer_run)
+            outer_run = heap_format("%.*s", (int)(name + 1 - item) + (int)strcspn(name + 1, "/"), item);
+    }
+}
+
+void environment_leave_outer_run(void) {
+    remove_runs_from("LD_LIBRARY_PATH");
+    remove_runs_from("LD_PRELOAD");
+}
+
+void environment_tell_outer_run(const char *program) {
+    Session *outer = outer_run ? session_open(outer_run) : NULL;
+    if (!outer)
+        return;
+    session_doubt(outer, DOUBT_LOST_CALLS, "another cufault, inside this one, ran %.400s", program);
+    session_close(outer);
+}
+
+void environment_describe(Facts *facts) {
+    static const char *const allowed[] = {"CUDA_VISIBLE_DEVICES",
+                                          "CUDA_DEVICE_ORDER",
+                                          "CUDA_MODULE_LOADING",
+                                          "CUDA_LAUNCH_BLOCKING",
+                                          "CUDA_DEVICE_MAX_CONNECTIONS",
+                                          "CUDA_MANAGED_FORCE_DEVICE_ALLOC",
+                                          "PYTORCH_ALLOC_CONF",
+                                          "PYTORCH_CUDA_ALLOC_CONF",
+                                          "PYTORCH_NO_CUDA_MEMORY_CACHING",
+                                          "XLA_PYTHON_CLIENT_ALLOCATOR",
+                                          "XLA_PYTHON_CLIENT_MEM_FRACTION",
+                                          "XLA_PYTHON_CLIENT_PREALLOCATE",
+                                          "CUPY_GPU_MEMORY_LIMIT",
+                                          "GGML_CUDA_ENABLE_UNIFIED_MEMORY",
+                                          "NCCL_CUMEM_ENABLE"};
+    for (size_t i = 0; i < COUNT_OF(allowed); i++) {
+        OWNED char *key = heap_format("env.%s", allowed[i]);
+        const char *value = getenv(allowed[i]);
+        if (value)
+            facts_set(facts, key, "%s", value);
+    }
+}

@@ -1,0 +1,41 @@
+#include "tool/runner/libraries.h"
+
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "tool/runner/driver_link.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+const RunLibrary run_libraries[] = {
+    {"libcuda.so.1", NULL, true},
+    {"libcuda.so", NULL, false},
+    {"libcudart.so.13", "sim/libcudart.so.13", true},
+    {"libcudart.so.12", "sim/libcudart.so.12", true},
+    {"libcudart.so", "sim/libcudart.so.13", false},
+    {"libnvidia-ml.so.1", "sim/libnvidia-ml.so.1", false},
+};
+
+/* cufault's own libraries get symbolic links, because they find the run's folder by the path that they were opened by.
+ */
+static bool link_library(const char *folder, const char *name, const char *target, bool is_own, Problem *problem) {
+    OWNED char *path = heap_format("%s/%s", folder, name);
+    if (access(target, R_OK) != 0)
+        return PROBLEM(problem, "cannot read %s: %s; is cufault completely installed?", target, strerror(errno));
+    bool is_made = is_own ? symlink(target, path) == 0 : driver_link_write(path, target);
+    return is_made || PROBLEM(problem, "cannot create %s: %s", path, strerror(errno));
+}
+
+bool libraries_link(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
+    for (const RunLibrary *library = run_libraries; library < run_libraries + RUN_LIBRARY_COUNT; library++) {
+        if (library->simulated && !machine->is_simulated)
+            continue;
+        OWNED char *own = installed_path(library->simulated ? library->simulated : "hook/libcuda.so.1");
+        bool is_driver = !library->simulated && !is_hooked;
+        if (!link_library(folder, library->name, is_driver ? machine->driver_path : own,
+                          !is_driver || machine->is_simulated, problem))
+            return false;
+    }
+    return link_library(folder, SESSION_DRIVER_LINK, machine->driver_path, machine->is_simulated, problem);
+}

@@ -1,0 +1,156 @@
+#include "tool/runner/machine.h"
+
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "tool/runner/environment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void read_facts(int descriptor, Facts *facts) {
+    FILE *lines = fdopen(descriptor, "r");
+    char line[2 * PATH_MAX];
+    while (lines && fgets(line, sizeof line, lines)) {
+        char *value = line;
+        line[strcspn(line, "\n")] = '\0';
+        const char *key = strsep(&value, "\t");
+        if (value)
+            facts_set(facts, key, "%s", value);
+    }
+    if (lines)
+        fclose(lines);
+}
+
+static bool run_probe(const char *library, Facts *facts, Problem *problem) {
+    OWNED char *probe = installed_path("cufault-probe");
+    char *argv[] = {probe, "describe", (char *)library, NULL};
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return PROBLEM(problem, "cannot make a pipe: %s", strerror(errno));
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    pid_t pid;
+    int cause = posix_spawn(&pid, probe, &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    read_facts(ends[0], facts);
+    if (cause)
+        return PROBLEM(problem, "cannot run %s: %s", probe, strerror(cause));
+    int status = 0;
+    waitpid(pid, &status, 0);
+    if (WIFSIGNALED(status))
+        return PROBLEM(problem, "%s %s", library,
+                       WTERMSIG(status) == SIGALRM ? "did not answer" : "crashed while starting");
+    return true;
+}
+
+bool machine_probe(const char *library, Facts *facts, Problem *problem) {
+    Facts found = {0};
+    bool has_gpu = run_probe(library, &found, problem) &&
+                   (facts_number(&found, "gpu.count") || PROBLEM(problem, "%s", facts_text(&found, "problem")));
+    if (has_gpu)
+        facts_add_all(facts, &found);
+    facts_free(&found);
+    return has_gpu;
+}
+
+/* Sets a fact to what follows `opening` in a file, up to any of `closing`. */
+static void quote_file(Facts *facts, const char *key, const char *path, const char *opening, const char *closing) {
+    OWNED char *text = file_read(path, 65536, NULL);
+    const char *value = text ? strstr(text, opening) : NULL;
+    if (value)
+        facts_set(facts, key, "%.*s", (int)strcspn(value + strlen(opening), closing), value + strlen(opening));
+}
+
+static void describe_computer(Facts *facts) {
+    struct utsname system;
+    uname(&system);
+    const char *platform = "linux";
+    if (strcasestr(system.release, "microsoft") || access("/dev/dxg", F_OK) == 0)
+        platform = "wsl2";
+    else if (access("/etc/nv_tegra_release", F_OK) == 0 || access("/sys/module/tegra_fuse", F_OK) == 0)
+        platform = "tegra";
+    facts_set(facts, "cufault", CUFAULT_VERSION);
+    facts_set(facts, "host", "%s", system.nodename);
+    facts_set(facts, "platform", "%s", platform);
+    facts_set(facts, "kernel", "%s %s", system.release, system.machine);
+    quote_file(facts, "os", "/etc/os-release", "PRETTY_NAME=\"", "\"\n");
+}
+
+static bool find_real_driver(Machine *machine, Problem *problem) {
+    Facts driver = {0};
+    bool found = machine_probe("libcuda.so.1", &driver, problem);
+    if (found && strcmp(facts_text(&driver, "driver"), "real") != 0)
+        found = PROBLEM(problem, "%s is cufault's own simulator", facts_text(&driver, "driver.path"));
+    if (found) {
+        const char *path = facts_text(&driver, "driver.path");
+        OWNED char *working_folder = getcwd(NULL, 0);
+        machine->driver_path = path[0] == '/' ? heap_copy(path) : heap_format("%s/%s", working_folder, path);
+        facts_add_all(&machine->facts, &driver);
+        quote_file(&machine->facts, "driver.version", "/sys/module/nvidia/version", "", "\n");
+    }
+    facts_free(&driver);
+    return found;
+}
+
+static bool is_in_ci(void) {
+    const char *value = getenv("CI");
+    return value && *value && strcasecmp(value, "false") != 0 && strcmp(value, "0") != 0;
+}
+
+/* A setting that was meant for this machine's real cards. What the program itself sets is still obeyed. */
+static void show_simulated_cards(const Machine *machine) {
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    OWNED char *first = heap_format("%.*s", list ? (int)strcspn(list, ",") : 1, list ? list : "0");
+    if ((unsigned)session_parse_card(first) < machine->sim_devices)
+        return;
+    say("ignoring CUDA_VISIBLE_DEVICES, which would hide every simulated GPU");
+    unsetenv("CUDA_VISIBLE_DEVICES");
+}
+
+static bool choose_driver(Machine *machine, DriverChoice choice, Problem *problem) {
+    if (choice != DRIVER_SIM && find_real_driver(machine, problem))
+        return true;
+    if (choice == DRIVER_REAL)
+        return PROBLEM(problem, "no real GPU: %s", problem->text);
+    if (choice == DRIVER_AUTO && is_in_ci())
+        return PROBLEM(problem,
+                       "no real GPU (%s), and CI is set, so cufault will not fall back by itself; "
+                       "choose --driver sim or --driver real, or set CUFAULT_DRIVER",
+                       problem->text);
+    if (choice == DRIVER_AUTO) {
+        machine->no_gpu = *problem;
+        say("no real GPU here, so this runs on the simulator");
+    }
+    show_simulated_cards(machine);
+    machine->is_simulated = true;
+    machine->driver_path = installed_path("sim/libcuda.so.1");
+    return true;
+}
+
+bool machine_choose(Machine *machine, const DriverOptions *options, Problem *problem) {
+    *machine = (Machine){.sim_memory = options->sim_memory ? options->sim_memory : SESSION_DEFAULT_SIM_MEMORY,
+                         .sim_devices = options->sim_devices ? options->sim_devices : 1};
+    signal(SIGCHLD, SIG_DFL); /* If whoever started cufault ignores it, children could not be waited for. */
+    environment_leave_outer_run();
+    describe_computer(&machine->facts);
+    if (choose_driver(machine, options->choice, problem))
+        return true;
+    machine_free(machine);
+    return false;
+}
+
+void machine_free(Machine *machine) {
+    free(machine->driver_path);
+    facts_free(&machine->facts);
+    *machine = (Machine){0};
+}

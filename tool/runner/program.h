@@ -1,0 +1,44 @@
+/* Starting the program and waiting for it, with its terminal, signals and descriptors as they would be without cufault.
+ */
+#pragma once
+
+#include "core/session/session.h"
+
+/* The file that a shell would run for `name`, or NULL with `status` set to 126 or 127. The caller frees it. */
+char *program_find(const char *name, int *status, Problem *problem);
+
+typedef struct {
+    int status;        /* As a shell reports it. */
+    int signal;        /* 0 if it exited. */
+    int passed_signal; /* One that cufault sent it or passed on: the one that it died of, if it did; or 0. */
+    bool was_interrupted;
+    bool left_processes;
+    bool timed_out;
+    bool was_stopped; /* It is a server, and `status` is that of the command that drove it. */
+    bool was_never_ready;
+    uint32_t crashes;
+    uint64_t duration_ns;
+} ProgramEnd;
+
+/* Zeroed, the program runs as it would from a shell. */
+typedef struct {
+    int input, output, errors; /* Descriptors in place of the standard ones, or 0. */
+    uint64_t time_limit_ns;
+    bool ends_tree;            /* No process outlives the run, and an interruption ends it at once. */
+    const char *ready, *drive; /* Shell commands, for a server. */
+} Supervision;
+
+/* Between fork and exec; and what a shell makes of a status from waitpid. */
+void program_redirect(int input, int output, int errors);
+int program_status(int wait_status);
+
+/* What cufault does while it waits. `work` returns true if there is more to do at once. */
+typedef struct {
+    bool (*work)(void *context);
+    void *context;
+} Chores;
+
+/* Runs it to the end. False, with status 125 to 127, if it could not be started. Either way, signals are then held back
+ * until signals_release. */
+bool program_run(char *const *argv, Session *session, const Supervision *supervision, Chores chores, ProgramEnd *end,
+                 Problem *problem);

@@ -1,0 +1,206 @@
+#include "tool/runner/run.h"
+
+#include "core/common/clock.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/text.h"
+#include "recorder/ticks.h"
+#include "tool/runner/ending.h"
+#include "tool/runner/environment.h"
+#include "tool/runner/libraries.h"
+#include "tool/runner/managed_fault.h"
+#include "tool/runner/signals.h"
+#include "tool/runner/stuck_scripts.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool filters_stacks(const ScriptResult *made) {
+    for (size_t i = 0; i < made->rule_count; i++) {
+        const Rule *rule = made->rules[i];
+        if (rule->filters.site || rule->filters.stack.count || rule->at.count || rule->delivery.filters.stack.count)
+            return true;
+    }
+    return false;
+}
+
+static bool arm(Run *run, Problem *problem) {
+    const ScriptResult *made = script_result(run->options.script);
+    Session *session = run->session;
+    session->injects = true;
+    session->seed = run->options.seed;
+    session->needs_stacks = filters_stacks(made) || made->guards_managed_memory;
+    for (size_t i = 0; i < made->expectation_count; i++) {
+        for (size_t id = 0; id < API_CALL_COUNT; id++) {
+            session->has_whole_stack[id] |= made->expectations[i].calls.has[id];
+            session->has_timed_pauses[id] |= made->expectations[i].calls.has[id] && made->expectations[i].pause_ns;
+        }
+    }
+    OWNED char *mailbox = session_path(session, MAILBOX_FILE);
+    if (!(run->mailbox = mailbox_create(mailbox)))
+        return PROBLEM(problem, "cannot create %s: %s", mailbox, strerror(errno));
+    if (!plan_save(run->options.plan, session, problem) || !(run->scoreboard = scoreboard_create(session, problem)))
+        return false;
+    scoreboard_enter_expectations(run->scoreboard, made);
+    return scoreboard_enter(run->scoreboard, made->rules, made->rule_count, NULL, problem);
+}
+
+bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
+    *run = (Run){.options = *options, .session = session_create(problem)};
+    Session *session = run->session;
+    if (!session)
+        return false;
+    OWNED char *unwinder = installed_path("deps/libunwind.so.8");
+    snprintf(session->unwinder, sizeof session->unwinder, "%s", unwinder);
+    session->sim_memory = options->machine->sim_memory;
+    session->sim_devices = options->machine->sim_devices;
+    session->is_simulated = options->machine->is_simulated;
+    session->stacks = options->stacks;
+    session->awaits_ready = options->supervision.ready;
+    session->watches_crashes = options->watches_crashes;
+    if (options->records_privately && !options->trace) {
+        run->options.trace = run->private_trace = heap_zeroed(sizeof *run->private_trace);
+        *run->private_trace = (CollectorOptions){.path = session_path(session, "trace.db"),
+                                                 .max_size = options->private_max_size,
+                                                 .is_temporary = true,
+                                                 .symbols = options->symbols};
+    }
+    return libraries_link(session->folder, options->machine, run_is_hooked(run), problem) &&
+           (!options->plan || arm(run, problem));
+}
+
+void run_describe(const Run *run, Facts *facts) {
+    const Machine *machine = run->options.machine;
+    facts_add_all(facts, &machine->facts);
+    if (machine->is_simulated && run->options.simulator) {
+        facts_add_all(facts, run->options.simulator);
+    } else if (machine->is_simulated) {
+        Problem ignored;
+        OWNED char *library = session_path(run->session, SESSION_DRIVER_LINK);
+        machine_probe(library, facts, &ignored);
+        facts_set(facts, "driver", "sim");
+        facts_set(facts, "driver.path", "%s", text_file_name(machine->driver_path));
+    }
+    for (size_t i = 0; run->options.plan && i < run->options.plan->count; i++)
+        if (run->options.plan->items[i].kind == PLAN_PLATFORM)
+            facts_set(facts, "modelled_platform", "%s", text_file_name(run->options.plan->items[i].name));
+    if (run->options.plan && script_result(run->options.script)->guards_managed_memory)
+        facts_set(facts, "managed.guard", "1");
+    environment_describe(facts);
+}
+
+static Collector *start_trace(const Run *run, char *const *argv, Problem *problem) {
+    Facts facts = {0};
+    OWNED char *command = text_shell_command(argv);
+    facts_set(&facts, "command", "%.65536s", command);
+    run_describe(run, &facts);
+    if (run->options.plan)
+        facts_set(&facts, "seed", "%" PRIu64, run->options.seed);
+    Collector *collector = collector_start(run->session, run->options.trace, &facts, problem);
+    facts_free(&facts);
+    return collector;
+}
+
+static void finish_trace(Run *run, Collector *collector, uint64_t end_ticks, const Facts *fault) {
+    Facts ending = {0};
+    Problem problem;
+    facts_add_all(&ending, fault);
+    ending_describe(run, end_ticks, &ending);
+    bool is_readable = collector_finish(collector, &ending, &run->recorded, &problem);
+    facts_free(&ending);
+    doubts_add_all(&run->doubts, &run->recorded.doubts);
+    /* A private trace goes with the run's folder, of which the doubt tells. */
+    if (!is_readable && !(run->private_trace && doubts_find(&run->doubts, DOUBT_LOST_CALLS)))
+        say("error: %s", problem.text);
+    run->is_troubled |= !is_readable;
+    run->has_trace = run->has_run && is_readable;
+    if (!run->has_run)
+        unlink(run->options.trace->path);
+}
+
+typedef struct {
+    Run *run;
+    Collector *collector;
+    Symbols *symbols;
+    StuckScripts stuck_scripts;
+} Services;
+
+static bool serve(void *context) {
+    Services *services = context;
+    if (services->run->mailbox) {
+        mailbox_serve(services->run->mailbox, services->symbols);
+        stuck_scripts_look(&services->stuck_scripts, services->run->session);
+    }
+    return services->collector && collector_work(services->collector);
+}
+
+static bool supervise(Run *run, Collector *collector, char *const *argv, Problem *problem) {
+    Supervision supervision = run->options.supervision;
+    const Input *input = run->options.input;
+    InputFeed feed;
+    if (input && !input_feed_begin(&feed, input, problem)) {
+        signals_hold(); /* As program_run would have. */
+        run->end.status = STATUS_TROUBLE;
+        return false;
+    }
+    if (input && feed.descriptor)
+        supervision.input = feed.descriptor;
+    if (!run->options.is_self_test)
+        environment_tell_outer_run(argv[0]);
+    Services services = {.run = run, .collector = collector, .symbols = symbols_create()};
+    bool has_run = program_run(argv, run->session, &supervision, (Chores){serve, &services}, &run->end, problem);
+    symbols_destroy(services.symbols);
+    if (input && !input_feed_end(&feed, problem))
+        session_trouble(run->session, problem->text);
+    return has_run;
+}
+
+int run_execute(Run *run, char *const *argv) {
+    Problem problem;
+    int status = STATUS_TROUBLE;
+    OWNED char *file = program_find(argv[0], &status, &problem);
+    Collector *collector = file && run->options.trace ? start_trace(run, argv, &problem) : NULL;
+    if (!file || (run->options.trace && !collector)) {
+        say("error: %s", problem.text);
+        return status;
+    }
+    run->has_run = supervise(run, collector, argv, &problem);
+    uint64_t end_ticks = ticks_ordered(run->session->uses_tsc);
+    Facts fault = {0};
+    managed_fault_describe(run->session, &fault);
+    ending_find_doubts(run, argv);
+    if (collector)
+        finish_trace(run, collector, end_ticks, &fault);
+    if (!run->options.is_quiet)
+        managed_fault_say(&fault);
+    facts_free(&fault);
+    run->end.was_interrupted |= signals_release();
+    if (run->has_run)
+        ending_say(run);
+    else
+        say("error: %s", problem.text);
+    return run->is_troubled || run->is_spoilt ? STATUS_TROUBLE : run->end.status;
+}
+
+void run_end(Run *run) {
+    OWNED char *folder = run->session ? heap_copy(run->session->folder) : NULL;
+    scoreboard_close(run->scoreboard);
+    if (run->mailbox)
+        mailbox_close(run->mailbox);
+    if (run->private_trace)
+        free((char *)run->private_trace->path);
+    free(run->private_trace);
+    collector_summary_free(&run->recorded);
+    doubts_free(&run->doubts);
+    /* Processes that live on still have the folder in their environment. They must go on finding a driver in it, and
+     * nobody else may get to make a folder of that name. */
+    if (run->session)
+        session_destroy(run->session, run->end.left_processes);
+    Problem problem;
+    if (folder && run->end.left_processes && !libraries_link(folder, run->options.machine, false, &problem))
+        say("warning: cannot leave them a driver: %s", problem.text);
+    *run = (Run){0};
+}

@@ -1,0 +1,67 @@
+/* One run of a program: its private folder, what is hooked, and what came of it. */
+#pragma once
+
+#include "core/stacks/mailbox.h"
+#include "injector/lua/script.h"
+#include "injector/scoreboard.h"
+#include "tool/collector/collector.h"
+#include "tool/runner/input.h"
+#include "tool/runner/machine.h"
+#include "tool/runner/program.h"
+
+typedef struct {
+    const Machine *machine;
+    const CollectorOptions *trace; /* NULL to record nothing. */
+    StackPolicy stacks;
+    const Plan *plan;     /* NULL to inject nothing. With neither this nor `trace`, nothing is hooked. */
+    const Script *script; /* The plan, as it ran in cufault. */
+    uint64_t seed;
+    bool is_quiet;          /* It is one of many, so only trouble is said. */
+    bool records_privately; /* Without `trace`, into the run's own folder, which goes with run_end. */
+    uint64_t private_max_size;
+    Symbols *symbols; /* For that trace; NULL to read them afresh. */
+    const Facts
+        *simulator;     /* What run_describe gave for an earlier run, to save asking the simulator again; or NULL. */
+    const Input *input; /* If the program is run more than once; or NULL. */
+    Supervision supervision;
+
+    Claim claim;                /* Decides which doubts keep the run from being judged. */
+    const Doubts *doubts;       /* Those that are known before it starts; or NULL. */
+    bool allowed_statuses[256]; /* With these the program gives up in order. */
+    bool watches_crashes;       /* Of any process that has used CUDA, and not only of the first. */
+    bool is_self_test;          /* Its program is cufault's own, so an outer run loses nothing. */
+} RunOptions;
+
+typedef struct {
+    RunOptions options;
+    Session *session;
+    Scoreboard *scoreboard;
+    Mailbox *mailbox;
+    CollectorOptions *private_trace;
+    ProgramEnd end;
+    CollectorSummary recorded;
+    Doubts doubts;
+    bool has_run, has_trace;
+    bool is_troubled; /* cufault could not do its job, and has said why. */
+    bool is_spoilt;   /* It could, but a doubt leaves nothing to judge. */
+} Run;
+
+/* Call run_end whatever this returns. */
+bool run_begin(Run *run, const RunOptions *options, Problem *problem);
+
+/* Runs the command, finishes the trace, and says what went wrong or needs saying. Returns the program's
+ * status, or 125. A fault that never fired is among the doubts, and is left for the caller to tell and to count. */
+int run_execute(Run *run, char *const *argv);
+
+/* The facts of the machine, with the driver as this run has it. */
+void run_describe(const Run *run, Facts *facts);
+
+static inline bool run_is_hooked(const Run *run) {
+    return run->options.trace || run->options.plan;
+}
+
+static inline bool run_can_be_judged(const Run *run) {
+    return run->has_run && !run->is_troubled && !run->is_spoilt;
+}
+
+void run_end(Run *run);

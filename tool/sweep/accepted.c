@@ -1,0 +1,110 @@
+#include "tool/sweep/accepted.h"
+
+#include "core/api/errors.h"
+#include "core/api/selection.h"
+#include "core/common/heap.h"
+#include "core/common/index.h"
+#include "core/common/text.h"
+#include "core/common/text_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SITE_KEY "site="
+
+/* Cuts it off the end of the place. NULL if there is none. */
+static const char *split_off_site(char *place) {
+    char *last_word = place + strlen(place);
+    while (last_word > place && !isblank((unsigned char)last_word[-1]))
+        last_word--;
+    if (last_word == place || !text_starts_with(last_word, SITE_KEY))
+        return NULL;
+    for (char *end = last_word; isblank((unsigned char)end[-1]); end--)
+        end[-1] = '\0';
+    return last_word + strlen(SITE_KEY);
+}
+
+static bool add_line(char *line, void *context, Problem *problem) {
+    Accepted *accepted = context;
+    const char *name = text_file_next_word(&line);
+    const char *call = text_file_next_word(&line);
+    const char *error = text_file_next_word(&line);
+    Suggestion suggestion = {.typed = name};
+    CaseVerdict verdict = VERDICT_FAILED;
+    for (; verdict < VERDICT_COUNT && strcasecmp(name, verdict_names[verdict]) != 0; verdict++)
+        suggestion_consider(&suggestion, verdict_names[verdict]);
+    if (verdict == VERDICT_COUNT)
+        return PROBLEM(problem, "'%.100s' is not one of the bad verdicts%s", name, suggestion_phrase(&suggestion));
+    if (!*line)
+        return PROBLEM(problem, "expected VERDICT CALL ERROR PLACE, such as: leak cuMemMap OUT_OF_MEMORY pool_grow");
+    int code = 0;
+    Fingerprint fingerprint = {0};
+    const char *site = split_off_site(line);
+    if (site && !fingerprint_parse(site, &fingerprint))
+        return PROBLEM(
+            problem,
+            "'" SITE_KEY "%.100s' is not as --write-accepted writes it; leave it off to accept every such site", site);
+    if (!strpbrk(call, "*?[") && !call_set_add(&(CallSet){0}, call, problem))
+        return false;
+    if (!strchr(error, '*') && !error_parse(error, &code, problem))
+        return false;
+    APPEND(accepted->items, accepted->count) = (__typeof__(*accepted->items)){
+        verdict,         heap_copy(call), heap_copy(strchr(error, '*') ? error : error_name(code).text),
+        heap_copy(line), site != NULL,    fingerprint};
+    return true;
+}
+
+bool accepted_read(Accepted *accepted, const char *path, Problem *problem) {
+    return text_file_read_lines(path, "list of accepted cases", add_line, accepted, problem);
+}
+
+static bool fits(const char *glob, const char *text) {
+    return !strcmp(glob, text) || fnmatch(glob, text, 0) == 0;
+}
+
+bool accepted_has(const Accepted *accepted, const SweepCase *item, const Facts *facts) {
+    Fingerprint own = fingerprint_of_case(item, facts);
+    for (size_t i = 0; i < accepted->count; i++) {
+        const __typeof__(*accepted->items) *line = &accepted->items[i];
+        if (line->verdict != item->verdict || !fits(line->call, item->call) || !fits(line->error, item->error))
+            continue;
+        if (line->is_for_one_site && !fingerprints_match(line->site, own) &&
+            !fingerprints_match(line->site, fingerprint_of_site_name(item)))
+            continue;
+        if (fits(line->place, item->function) || fits(line->place, item->file) ||
+            fits(line->place, text_file_name(item->file)))
+            return true;
+    }
+    return false;
+}
+
+void accepted_free(Accepted *accepted) {
+    for (size_t i = 0; i < accepted->count; i++) {
+        free(accepted->items[i].call);
+        free(accepted->items[i].error);
+        free(accepted->items[i].place);
+    }
+    free(accepted->items);
+}
+
+bool accepted_write(const char *path, const Sweep *sweep, Problem *problem) {
+    FILE *file = fopen(path, "we");
+    Index written = {0};
+    if (file)
+        fputs("# Cases that cufault sweep --accept lets pass: VERDICT CALL ERROR PLACE [site=ONE_SITE]\n", file);
+    for (const SweepCase *item = sweep->cases; file && item && item < sweep->cases + sweep->count; item++) {
+        OWNED char *line = heap_format("%s %s %s %s " SITE_KEY "%s", verdict_names[item->verdict], item->call,
+                                       item->error, *item->function ? item->function : "*",
+                                       fingerprint_text(fingerprint_of_case(item, &sweep->facts)).text);
+        for (char *odd = line; (odd = strpbrk(odd, "#\r\n"));)
+            *odd = '?';
+        if (case_is_bad(item) && !index_get(&written, hash_text(1, line)))
+            fprintf(file, "%s\n", line);
+        index_put(&written, hash_text(1, line), true);
+    }
+    index_clear(&written);
+    return (file && fclose(file) == 0) || PROBLEM(problem, "cannot write %s: %s", path, strerror(errno));
+}

@@ -1,0 +1,125 @@
+#include "tool/sweep/pool.h"
+
+#include "core/common/clock.h"
+#include "core/common/heap.h"
+#include "tool/runner/signals.h"
+#include "tool/runner/tree.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+    pid_t worker; /* 0 while it is free. */
+    SweepCase *item;
+    TrialResult result;
+} Slot;
+
+typedef struct {
+    const SweepSettings *settings;
+    const Baseline *baseline;
+    Slot *slots;
+    size_t running;
+    int status;
+} Pool;
+
+void pool_enter_slot(uint64_t slot) {
+    OWNED char *number = heap_format("%" PRIu64, slot);
+    setenv("CUFAULT_SLOT", number, true);
+}
+
+/* A program that uses one GPU is shown only one, which differs from slot to slot. */
+static void choose_gpu(const Pool *pool, uint64_t slot) {
+    const Machine *machine = pool->settings->run.machine;
+    uint64_t count = machine->is_simulated ? machine->sim_devices : facts_number(&machine->facts, "gpu.count");
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (pool->settings->jobs < 2 || count < 2 || !pool->baseline->uses_one_device)
+        return;
+    uint64_t listed = visible ? 1 : count;
+    for (const char *at = visible; at && (at = strchr(at, ',')); at++)
+        listed++;
+    uint64_t wanted = slot % (listed < count ? listed : count);
+    for (uint64_t i = 0; visible && i < wanted; i++)
+        visible = strchr(visible, ',') + 1;
+    OWNED char *chosen =
+        visible ? heap_format("%.*s", (int)strcspn(visible, ","), visible) : heap_format("%" PRIu64, wanted);
+    setenv("CUDA_VISIBLE_DEVICES", chosen, true);
+}
+
+static void start_case(Pool *pool, Slot *slot, SweepCase *item) {
+    slot->item = item;
+    slot->result.verdict = VERDICT_NOT_RUN;
+    slot->result.status = STATUS_TROUBLE;
+    slot->result.reason[0] = slot->result.trace[0] = slot->result.output[0] = '\0';
+    pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        pool_enter_slot((uint64_t)(slot - pool->slots));
+        choose_gpu(pool, (uint64_t)(slot - pool->slots));
+        trial_run(pool->settings, pool->baseline, item, &slot->result);
+        _exit(0);
+    }
+    if (pid < 0) {
+        say("error: cannot start a process: %s", strerror(errno));
+        pool->status = STATUS_TROUBLE;
+        return;
+    }
+    slot->worker = pid;
+    pool->running++;
+}
+
+/* NULL if the case got no verdict. */
+static SweepCase *take_result(Pool *pool, Slot *slot) {
+    const TrialResult *result = &slot->result;
+    SweepCase *item = slot->item;
+    slot->worker = 0;
+    pool->running--;
+    if (!result->verdict) {
+        if (!pool->status && result->status != STATUS_INTERRUPTED)
+            say("error: case %" PRId64 " could not be run, so the sweep stops", item->number);
+        pool->status = pool->status                           ? pool->status
+                       : result->status == STATUS_INTERRUPTED ? STATUS_INTERRUPTED
+                                                              : STATUS_TROUBLE;
+        return NULL;
+    }
+    item->verdict = result->verdict;
+    item->status = result->status;
+    item->duration_ns = (int64_t)result->duration_ns;
+    item->reason = heap_copy(result->reason);
+    item->output = heap_copy(result->output);
+    item->trace = heap_copy(result->trace);
+    return item;
+}
+
+int pool_run(const SweepSettings *settings, const Baseline *baseline, Sweep *sweep, CaseListener *listen,
+             void *context) {
+    size_t size = settings->jobs * sizeof(Slot);
+    Pool pool = {settings, baseline, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0), 0, 0};
+    if (pool.slots == MAP_FAILED) {
+        say("error: cannot run that many cases at once: %s", strerror(errno));
+        return STATUS_TROUBLE;
+    }
+    malloc_trim(0); /* Once, or each worker would tidy the heap that reading the symbols left, and copy its pages. */
+    for (size_t next = 0; pool.running || (next < sweep->count && !pool.status);) {
+        for (Slot *slot = pool.slots; slot < pool.slots + settings->jobs; slot++) {
+            SweepCase *done =
+                slot->worker && waitpid(slot->worker, NULL, WNOHANG) != 0 ? take_result(&pool, slot) : NULL;
+            if (slot->worker && pool.status)
+                kill(slot->worker, SIGTERM);
+            else if (!slot->worker && !pool.status && next < sweep->count)
+                start_case(&pool, slot, &sweep->cases[next++]);
+            if (done && !listen(done, context))
+                pool.status = STATUS_TROUBLE;
+        }
+        if (pool.running && signals_wait(&(SignalRelay){0}, 0, SECOND / 2))
+            pool.status = STATUS_INTERRUPTED;
+    }
+    tree_end();
+    munmap(pool.slots, size);
+    return pool.status;
+}

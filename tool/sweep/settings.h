@@ -1,0 +1,27 @@
+/* What a sweep is asked to do. */
+#pragma once
+
+#include "core/api/selection.h"
+#include "tool/runner/run.h"
+
+#include <regex.h>
+
+typedef struct {
+    char *const *argv;
+    RunOptions run;       /* With the platform's plan, which may be empty, and what is known of a server. */
+    char *inject_options; /* With these, inject runs the program as the sweep does. */
+
+    /* Which cases. */
+    CallSet calls;
+    bool names_calls, takes_every, persists;
+    StackPattern stacks;    /* Any one of them. */
+    uint64_t sample;        /* 0 for all. */
+    uint64_t shard, shards; /* From 1. */
+
+    /* How to run and judge them. */
+    uint64_t jobs;
+    bool compares_output;
+    regex_t *allowed_outputs;
+    size_t allowed_output_count;
+    const char *trace_folder;
+} SweepSettings;

@@ -1,0 +1,125 @@
+#include "tool/views/fault_report.h"
+
+#include "core/api/errors.h"
+#include "core/common/heap.h"
+#include "core/common/text.h"
+#include "tool/views/call_text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* "cuMemMap #3 in thread 1, …". The caller frees it. */
+static char *examples_text(const Firing *examples, uint64_t total, bool shows_counts) {
+    char *text = heap_copy("");
+    for (size_t i = 0; i < TALLY_EXAMPLES && examples[i].count && examples[i].call < API_CALL_COUNT; i++) {
+        OWNED char *earlier = text;
+        OWNED char *count = shows_counts ? heap_format(" #%" PRIu64, (uint64_t)examples[i].count) : heap_copy("");
+        text = heap_format("%s%s%s%s in thread %" PRIu32 "%s", earlier, i ? ", " : "", api_calls[examples[i].call].name,
+                           count, examples[i].thread, i + 1 == TALLY_EXAMPLES && total > TALLY_EXAMPLES ? ", ..." : "");
+    }
+    return text;
+}
+
+static char *rule_text(const RuleLabel *label) {
+    ErrorName error = error_name(label->error);
+    switch (label->action) {
+    case RULE_FAIL:
+        return heap_format("%s from %.95s (%.127s)", error.text, label->calls, label->where);
+    case RULE_DEFER:
+        return heap_format("deferred %s after %.95s (%.127s)", error.text, label->calls, label->where);
+    case RULE_LIMIT:
+        return heap_format("%s from the limit (%.127s)", error.text, label->where);
+    default:
+        return heap_format("%s %.95s (%.127s)",
+                           label->action == RULE_ON      ? "on"
+                           : label->action == RULE_DELAY ? "delay of"
+                                                         : "override of",
+                           label->calls, label->where);
+    }
+}
+
+static void say_never_fired(const Tally *tally, const char *rule, uint64_t counted) {
+    const char *verdict = tally->label.is_optional ? "did not fire" : "never fired";
+    if (tally->label.action == RULE_LIMIT)
+        say("%s: %s; the program stayed under it", verdict, rule);
+    else if (!counted)
+        say("%s: %s; no call matched", verdict, rule);
+    else if (counted < tally->label.nth)
+        say("%s: %s; it waits for matching call %" PRIu64 ", and there %s only %" PRIu64, verdict, rule,
+            tally->label.nth, counted == 1 ? "was" : "were", counted);
+    else
+        say("%s: %s; it counted %" PRIu64 " call%s, but chose none, or another rule or a real failure came first",
+            verdict, rule, counted, text_plural(counted));
+}
+
+static void say_tally(const Scoreboard *scoreboard, const Tally *tally) {
+    uint64_t fired = tally->fired;
+    OWNED char *rule = rule_text(&tally->label);
+    OWNED char *firings = examples_text(tally->first_firings, fired, tally->label.action != RULE_LIMIT);
+    OWNED char *deliveries = examples_text(tally->first_deliveries, tally->delivered, false);
+    if (!fired)
+        say_never_fired(tally, rule, scoreboard_most_counted(scoreboard, tally));
+    else if (!tally_reached_program(tally))
+        say("never delivered: %s; nothing waited for %s", rule, firings);
+    else
+        say("fired %" PRIu64 " time%s: %s: %s%s%s", fired, text_plural(fired), rule, firings,
+            *deliveries ? "; came out of " : "", deliveries);
+}
+
+void fault_report(const Scoreboard *scoreboard) {
+    for (size_t i = 0, count = scoreboard_rule_count(scoreboard); i < count; i++) {
+        const Tally *tally = &scoreboard->tallies[i];
+        if (!tally->label.is_of_platform || (tally_reached_program(tally) && tally->label.action != RULE_OVERRIDE))
+            say_tally(scoreboard, tally);
+    }
+    uint64_t armed = scoreboard->armed_by_program;
+    uint64_t fired = scoreboard->fired_by_program;
+    if (armed)
+        say("the program armed %" PRIu64 " rule%s itself, which fired %" PRIu64 " time%s", armed, text_plural(armed),
+            fired, text_plural(fired));
+}
+
+static void print_evidence(Trace *trace, uint64_t seq) {
+    TraceCall row;
+    TraceThread thread;
+    trace_seek(trace, seq);
+    if (!trace_next_call(trace, &row) || row.seq != seq || !trace_thread(trace, row.thread, &thread))
+        return;
+    OWNED char *site = trace_site_text(trace, row.stack, "an unknown place");
+    fprintf(stderr, "  call %" PRIu64 ", thread %" PRId64 ", in %s\n    ", seq, thread.number, site);
+    print_call(stderr, &row.call);
+    fputs(row.finished ? " = " : " never returned", stderr);
+    if (row.finished)
+        print_result(stderr, row.result);
+    fputs(trace_call_injected(&row) ? " (injected)\n" : "\n", stderr);
+}
+
+/* "expect.retry cuMemMap". The caller frees it. */
+static char *expectation_text(const Expectation *expectation) {
+    static const char *const names[] = {[EXPECT_RETRY] = "retry ",
+                                        [EXPECT_NO_LEAKS] = "no_leaks",
+                                        [EXPECT_EXIT] = "exit ",
+                                        [EXPECT_FIRED] = "fired",
+                                        [EXPECT_THAT] = "that "};
+    OWNED char *subject =
+        expectation->kind == EXPECT_EXIT
+            ? heap_format("%d", expectation->status)
+            : heap_format("%s%s", expectation->kind == EXPECT_NO_LEAKS && *expectation->subject ? " since " : "",
+                          expectation->subject);
+    return heap_format("expect.%s%s", names[expectation->kind], subject);
+}
+
+json_t *json_expectation(const Expectation *expectation, const Judgement *judgement) {
+    OWNED char *text = expectation_text(expectation);
+    return json_pack("{so so sb so}", "expectation", json_text(text), "where", json_text(expectation->where), "held",
+                     judgement->is_met, "reason", json_optional_text(judgement->is_met ? "" : judgement->why));
+}
+
+void expectation_report(const Expectation *expectation, const Judgement *judgement, Trace *trace) {
+    OWNED char *text = expectation_text(expectation);
+    bool explains = !judgement->is_met && *judgement->why;
+    say("%s: %s (%s)%s%s", judgement->is_met ? "held" : "unmet", text, expectation->where, explains ? ": " : "",
+        explains ? judgement->why : "");
+    for (size_t i = 0; trace && i < judgement->evidence_count && !judgement->is_met; i++)
+        print_evidence(trace, judgement->evidence[i]);
+}

@@ -1,0 +1,146 @@
+#include "core/common/colour.h"
+#include "core/common/heap.h"
+#include "core/common/numbers.h"
+#include "core/common/text.h"
+#include "core/stacks/origin.h"
+#include "tool/views/call_text.h"
+#include "tool/views/machine_text.h"
+#include "tool/views/show.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define INDENT "          "
+
+typedef struct {
+    FILE *out;
+    const ShowOptions *options;
+    Listing listing;
+    bool names_processes;
+    LineSurvey lines;
+    struct {
+        int64_t stack;
+        char *text;
+    } recent_sites[4096];
+} Page;
+
+static void print_heading(Page *page, Trace *trace) {
+    enum { MOST_PROCESSES = 20 };
+    for (int64_t run = 0; (run = trace_next_run(trace, run));) {
+        Facts facts = {0};
+        trace_facts(trace, run, &facts);
+        print_run(page->out, &facts);
+        facts_free(&facts);
+        fputc('\n', page->out);
+    }
+    uint64_t count = 0;
+    for (TraceProcess process = {0}; trace_next_process(trace, &process);)
+        count++;
+    page->names_processes = count > 1;
+    if (!page->names_processes)
+        return;
+    TraceProcess process = {0};
+    for (int shown = 0; shown < MOST_PROCESSES && trace_next_process(trace, &process); shown++) {
+        OWNED char *rank = process.rank < 0 ? heap_copy("") : heap_format(", rank %" PRId64, process.rank);
+        print_labelled(page->out, "process", "%" PRId64 "%s%s: %.200s", process.pid, rank,
+                       process.is_fork ? ", forked" : "", process.command);
+    }
+    if (count > MOST_PROCESSES)
+        fprintf(page->out, INDENT "and %" PRIu64 " more\n", count - MOST_PROCESSES);
+    fputc('\n', page->out);
+}
+
+static const char *site_text(Page *page, int64_t id) {
+    __typeof__(&page->recent_sites[0]) recent = &page->recent_sites[(uint64_t)id % COUNT_OF(page->recent_sites)];
+    if (!recent->text || recent->stack != id) {
+        const TraceStack *stack = trace_stack(page->listing.trace, id);
+        const Frame *site = &stack->frames[stack->site];
+        free(recent->text);
+        recent->stack = id;
+        recent->text = stack->count ? frame_text(site, false) : heap_copy("");
+        line_survey_add(&page->lines, stack->frames, stack->count, stack->site);
+    }
+    return recent->text;
+}
+
+static void print_stack(FILE *out, const TraceStack *stack) {
+    if (stack->count > 1)
+        print_frames(out, stack, INDENT "  ");
+}
+
+static void print_row(Page *page) {
+    FILE *out = page->out;
+    Listing *listing = &page->listing;
+    const TraceCall *row = &listing->row;
+    fprintf(out, "%7" PRIu64 " %3" PRIu64 ".%06" PRIu64 " ", row->seq, row->start_ns / 1000000000,
+            row->start_ns / 1000 % 1000000);
+    if (page->names_processes)
+        fprintf(out, "%" PRId64 "/", listing->pid);
+    fprintf(out, "t%" PRId64 " ", listing->thread.number);
+    print_call(out, &row->call);
+    fputs(" = ", out);
+    if (row->finished) {
+        bool has_failed = listing->has_failed;
+        fputs(has_failed ? colour(out, trace_call_injected(row) ? TINT_DOUBTFUL : TINT_BAD) : "", out);
+        print_result(out, row->result);
+        fputs(has_failed ? colour(out, TINT_PLAIN) : "", out);
+        fprintf(out, " <%s>", duration_rounded(row->duration_ns).text);
+    } else {
+        fputs("? <unfinished>", out);
+    }
+    const char *site = site_text(page, row->stack);
+    fprintf(out, "%s%s\n", *site ? " in " : "", site);
+    if (row->kernel)
+        print_labelled(out, INDENT "kernel", "%.200s", trace_text(listing->trace, row->kernel));
+    if (row->remark)
+        print_remark(out, row, INDENT);
+    if (page->options->all_stacks || !row->finished || listing->has_failed)
+        print_stack(out, trace_stack(listing->trace, row->stack));
+}
+
+static void print_totals(FILE *out, const Totals *totals, const char *name) {
+    fprintf(out, "%10" PRIu64 " %8" PRIu64 " %8" PRIu64 " %10s  %s\n", totals->calls, totals->failed, totals->injected,
+            duration_rounded(totals->duration_ns).text, name);
+}
+
+static void print_summary(const Page *page) {
+    const Listing *listing = &page->listing;
+    bool printed[API_CALL_COUNT] = {0};
+    fprintf(page->out, "%10s %8s %8s %10s  %s\n", "calls", "failed", "injected", "time", "function");
+    for (;;) {
+        const Totals *most = NULL;
+        for (const Totals *totals = listing->totals_of; totals < listing->totals_of + API_CALL_COUNT; totals++)
+            if (totals->calls && !printed[totals - listing->totals_of] && (!most || totals->calls > most->calls))
+                most = totals;
+        if (!most)
+            break;
+        printed[most - listing->totals_of] = true;
+        print_totals(page->out, most, api_calls[most - listing->totals_of].name);
+    }
+    print_totals(page->out, &listing->totals, "in all");
+    if (listing->totals.unfinished)
+        fprintf(page->out, "\n%" PRIu64 " never returned; see them with --failures\n", listing->totals.unfinished);
+    if (line_survey_wants_lines(&page->lines))
+        fputs("\nThe program has no line tables. Build it with -g to see files and lines.\n", page->out);
+}
+
+void show_text(FILE *out, Trace *trace, const ShowOptions *options) {
+    OWNED Page *page = heap_zeroed(sizeof *page);
+    Problem problem;
+    page->out = out;
+    page->options = options;
+    print_heading(page, trace);
+    listing_begin(&page->listing, trace, &options->filter);
+    while (listing_next(&page->listing) && !ferror(out)) {
+        if (options->only_summary)
+            site_text(page, page->listing.row.stack);
+        else
+            print_row(page);
+    }
+    if (page->listing.totals.calls && !options->only_summary)
+        fputc('\n', out);
+    if (trace_check(trace, &problem))
+        print_summary(page);
+    for (size_t i = 0; i < COUNT_OF(page->recent_sites); i++)
+        free(page->recent_sites[i].text);
+}
