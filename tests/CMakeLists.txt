@@ -27,6 +27,7 @@ endforeach()
 
 add_test(NAME call_table COMMAND ${CUFAULT_LUA} ${CMAKE_CURRENT_SOURCE_DIR}/call_table.lua ${PROJECT_SOURCE_DIR}
                                  ${PROJECT_BINARY_DIR}/core/api ${CUFAULT_CUDA_INCLUDE_DIR})
+add_test(NAME layers COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_SOURCE_DIR})
 
 # The rest of what `./dev bundle` needs, laid out as it is in the source tree.
 foreach(folder tests/e2e tests/programs tests/python_programs tests/conformance examples scripts traces bench docs)

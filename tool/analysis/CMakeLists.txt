@@ -3,4 +3,4 @@ foreach(name check ending findings ignored leaks managed mappings misuse precond
              suppressions transient)
   target_sources(analysis PRIVATE check/${name}.c)
 endforeach()
-target_link_libraries(analysis PUBLIC injector model store)
+target_link_libraries(analysis PUBLIC model store)

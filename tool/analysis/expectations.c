@@ -121,7 +121,7 @@ static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, P
 
 static Judgement judge_predicate(const Expectation *expectation, const FinishedRun *run) {
     Source source = {.trace = run->trace};
-    Judgement judgement = script_judge(run->script, expectation->predicate, read_past_call, &source);
+    Judgement judgement = run->run_predicate(run->script, expectation->predicate, read_past_call, &source);
     index_free_objects(&source.sites, end_site);
     return judgement;
 }
@@ -136,7 +136,7 @@ Judgement judge(const Expectation *expectation, const FinishedRun *run) {
     case EXPECT_EXIT:
         return run->status == expectation->status ? met : unmet("the program ended with status %d", run->status);
     case EXPECT_FIRED:
-        return scoreboard_has_fault(run->scoreboard) ? met : unmet("no fault reached the program");
+        return run->has_met_fault ? met : unmet("no fault reached the program");
     default:
         return judge_predicate(expectation, run);
     }

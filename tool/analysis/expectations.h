@@ -3,12 +3,13 @@
 
 #include "core/common/index.h"
 #include "core/store/reader.h"
-#include "injector/lua/script.h"
-#include "injector/scoreboard.h"
+#include "injector/expectation.h"
 
 typedef struct {
-    Script *script;
-    const Scoreboard *scoreboard;
+    /* Runs the function of an expect.that. Whoever has the script passes this in, so that nothing here needs Lua. */
+    Judgement (*run_predicate)(void *script, Callback predicate, PastCallReader *read, void *source);
+    void *script;
+    bool has_met_fault;
     Trace *trace; /* NULL if no expectation needs calls. */
     const Index *scheduler_readings;
     int status;

@@ -56,10 +56,17 @@ static bool has_tested_nothing(const Scripting *scripting, const Run *run) {
            !made->guards_managed_memory;
 }
 
+static Judgement run_predicate(void *script, Callback predicate, PastCallReader *read, void *source) {
+    return script_judge(script, predicate, read, source);
+}
+
 static bool judge_expectations(Scripting *scripting, Run *run, Problem *problem) {
     const ScriptResult *made = script_result(scripting->script);
-    FinishedRun finished = {scripting->script, run->scoreboard, NULL, &run->recorded.scheduler_readings,
-                            run->end.status};
+    FinishedRun finished = {.run_predicate = run_predicate,
+                            .script = scripting->script,
+                            .has_met_fault = scoreboard_has_fault(run->scoreboard),
+                            .scheduler_readings = &run->recorded.scheduler_readings,
+                            .status = run->end.status};
     if (run->options.claim == CLAIM_CALLS_HELD && !(finished.trace = trace_open(run->options.trace->path, problem)))
         return false;
     scripting->judgements = heap_zeroed(made->expectation_count * sizeof(Judgement));

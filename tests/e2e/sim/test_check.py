@@ -134,7 +134,9 @@ class Recovery(Checking):
 
     def test_a_failure_that_ends_the_run_is_an_error(self):
         self.assertEqual(self.of_steps("alloc:99999M exit:3"), ["error out-of-memory"])
-        self.assertEqual(self.of_steps("alloc:99999M launch:a exit:3", status=0), ["note out-of-memory"])
+        self.assertEqual(
+            self.of_steps("alloc:99999M launch:a exit:3", status=0), ["note out-of-memory", "note bad-exit"]
+        )
 
     def test_a_real_deferred_error_has_candidates(self):
         lua = "fail { call = 'cuMemAlloc', error = 'OOM' } fail { call = '@sync', error = 'OOM', nth = 2, wait = true }"
