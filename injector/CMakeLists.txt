@@ -1,6 +1,6 @@
 add_library(injector STATIC deferral.c filters.c first_attempts.c injector.c late_rules.c limiter.c place.c plan.c
                             poison.c runaway.c scenarios.c scoreboard.c turns.c)
-foreach(name fault guard regions)
+foreach(name fault guard protection regions)
   target_sources(injector PRIVATE guard/${name}.c)
 endforeach()
 foreach(name call environment expect options rules sandbox sandbox_library script watchdog)

@@ -1,52 +1,84 @@
 #include "injector/deferral.h"
 
+#include "core/api/errors.h"
 #include "core/common/heap.h"
 
 /* Work in one stream fails once: a second error behind the first, with no wait between them, would never be seen. */
-static bool is_hidden(const Deferrals *deferrals, const DeferredError *error, const Downstream *work) {
-    for (const PendingError *earlier = deferrals->pending; earlier < deferrals->pending + deferrals->count; earlier++)
-        if (earlier->error.turn.rule == error->turn.rule && downstream_contains(&earlier->downstream, work))
-            return true;
-    return false;
+static bool is_hidden(Deferrals *deferrals, const DeferredError *error, const CallPlace *place) {
+    VectorClock ahead = {0};
+    if (place->stream)
+        order_ahead_in_stream(&deferrals->order, place, &ahead);
+    bool hidden = false;
+    for (size_t i = 0; i < deferrals->count && !hidden; i++) {
+        const PendingError *earlier = &deferrals->pending[i];
+        if (earlier->error.turn.rule != error->turn.rule)
+            continue;
+        if (earlier->has_stream)
+            hidden = vector_clock_includes(&ahead, earlier->work);
+        else
+            hidden = !place->stream && earlier->context == place->context;
+    }
+    vector_clock_clear(&ahead);
+    return hidden;
 }
 
-void deferrals_add(Deferrals *deferrals, DeferredError error, const CallPlace *work) {
-    Downstream downstream = downstream_of(work);
+void deferrals_add(Deferrals *deferrals, DeferredError error, const CallPlace *place) {
     pthread_mutex_lock(&deferrals->lock);
-    if (is_hidden(deferrals, &error, &downstream))
-        downstream_free(&downstream);
-    else
-        APPEND(deferrals->pending, deferrals->count) = (PendingError){error, ++deferrals->made, 0, downstream};
+    if (!is_hidden(deferrals, &error, place)) {
+        WorkId work = {.number = ++deferrals->made};
+        if (place->stream)
+            work = order_add_work(&deferrals->order, place, work.number);
+        APPEND(deferrals->pending, deferrals->count) =
+            (PendingError){.error = error, .work = work, .has_stream = place->stream, .context = place->context};
+    }
     deferrals->any_pending = true;
     pthread_mutex_unlock(&deferrals->lock);
 }
 
-static bool is_chosen_wait(PendingError *pending, const Attempt *attempt) {
-    const Delivery *delivery = &pending->error.turn.rule->rule->delivery;
-    return delivery->calls.has[attempt->call->variant->call->id] && filters_accept_process(&delivery->filters) &&
-           filters_accept(&delivery->filters, attempt) && ++pending->waits >= delivery->nth;
+static bool is_awaited(const PendingError *pending, const CallPlace *place, const VectorClock *awaited) {
+    if (pending->has_stream)
+        return vector_clock_includes(awaited, pending->work);
+    return !place->capture && (pending->context == place->context || !pending->context);
 }
 
-bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallPlace *place, uint64_t made,
+/* A free has happened by the time that it would return the error, and a program that tried it again would free twice.
+ * Only after a sticky error does that make no difference. */
+static bool can_return(const ApiCall *api, const DeferredError *error) {
+    return api->effect != API_RELEASES || error_is_sticky(error->turn.error);
+}
+
+static bool is_chosen_wait(PendingError *pending, const Attempt *attempt) {
+    const ApiCall *api = attempt->call->variant->call;
+    const Delivery *delivery = &pending->error.turn.rule->rule->delivery;
+    return can_return(api, &pending->error) && delivery->calls.has[api->id] &&
+           filters_accept_process(&delivery->filters) && filters_accept(&delivery->filters, attempt) &&
+           ++pending->waits >= delivery->nth;
+}
+
+bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallPlace *place, DeferralStart start,
                       DeferredError *error) {
-    const Call *call = attempt->call;
     bool delivers = false;
     size_t kept = 0;
+    VectorClock awaited = {0};
     pthread_mutex_lock(&deferrals->lock);
+    order_ahead_of_wait(&deferrals->order, attempt->call, place, start.wait, &awaited);
     for (size_t i = 0; i < deferrals->count; i++) {
         PendingError *pending = &deferrals->pending[i];
-        if (pending->error.turn.rule->is_disarmed) {
-            downstream_free(&pending->downstream);
-        } else if (!delivers && pending->number <= made && downstream_is_awaited(&pending->downstream, call, place) &&
-                   is_chosen_wait(pending, attempt)) {
+        if (pending->error.turn.rule->is_disarmed)
+            continue;
+        if (!delivers && start.wait.reports_fault && pending->work.number <= start.made &&
+            is_awaited(pending, place, &awaited) && is_chosen_wait(pending, attempt)) {
             delivers = true;
             *error = pending->error;
-            downstream_free(&pending->downstream);
         } else {
-            downstream_follow(&pending->downstream, call, place);
             deferrals->pending[kept++] = *pending;
         }
     }
+    vector_clock_clear(&awaited);
+    if (kept)
+        order_follow(&deferrals->order, attempt->call, place);
+    else
+        order_clear(&deferrals->order);
     deferrals->count = kept;
     deferrals->any_pending = kept > 0;
     pthread_mutex_unlock(&deferrals->lock);

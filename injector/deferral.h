@@ -1,7 +1,7 @@
 /* Private to injector/: errors that wait, as a GPU's do, for someone to wait on the work that caused them. */
 #pragma once
 
-#include "core/model/downstream.h"
+#include "core/model/order.h"
 #include "injector/turns.h"
 
 #include <pthread.h>
@@ -13,22 +13,29 @@ typedef struct {
 
 typedef struct {
     DeferredError error;
-    uint64_t number;
+    WorkId work;     /* Its number says how many errors had been deferred by then. */
+    bool has_stream; /* If not, every wait in its context counts. */
+    uint64_t context;
     uint64_t waits; /* How many have passed the rule's `deliver` filters. */
-    Downstream downstream;
 } PendingError;
 
 typedef struct {
     pthread_mutex_t lock;
+    Order order;           /* It is kept only while an error is pending: nothing earlier can come after that. */
     PendingError *pending; /* Oldest first. */
     size_t count;
     _Atomic uint64_t made;
     _Atomic bool any_pending;
 } Deferrals;
 
-void deferrals_add(Deferrals *deferrals, DeferredError error, const CallPlace *work);
+/* How things stood when a call began. A wait that is already under way does not cover later work. */
+typedef struct {
+    uint64_t made;
+    Wait wait;
+} DeferralStart;
 
-/* Takes in a call that did not fail. True, with `error` set, if it waited for one of the first `made` errors: a wait
- * that was already under way does not cover later work. */
-bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallPlace *place, uint64_t made,
+void deferrals_add(Deferrals *deferrals, DeferredError error, const CallPlace *place);
+
+/* Takes in a call that did not fail. True, with `error` set, if it is to return a deferred error. */
+bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallPlace *place, DeferralStart start,
                       DeferredError *error);

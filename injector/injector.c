@@ -120,12 +120,11 @@ static void override_outputs(const Attempt *attempt, InjectorNote *note) {
     }
 }
 
-/* `made` is how many errors had been deferred when the call began. */
-static CUresult follow_deferrals(const Attempt *attempt, Turn turn, uint64_t made, CUresult result,
+static CUresult follow_deferrals(const Attempt *attempt, Turn turn, DeferralStart start, CUresult result,
                                  InjectorNote *note) {
     CallPlace place = place_of(injector.driver, attempt->call, attempt->thread);
     DeferredError error;
-    bool delivers = deferrals_follow(&injector.deferrals, attempt, &place, made, &error);
+    bool delivers = deferrals_follow(&injector.deferrals, attempt, &place, start, &error);
     if (turn.rule && turn.rule->rule->label.action == RULE_DEFER) {
         DeferredError left = {turn, ++injector.scoreboard->last_link};
         deferrals_add(&injector.deferrals, left, &place);
@@ -152,14 +151,16 @@ static CUresult take_turn(const Attempt *attempt, Turn turn, InjectorNote *note)
         note_turn(note, INJECTION_DELAYED, turn, attempt);
         sleep_through_signals(rule->delay_ns);
     }
-    uint64_t made = injector.deferrals.made;
+    DeferralStart start = {.made = injector.deferrals.made};
+    if (injector.deferrals.any_pending)
+        start.wait = guard_wait_of(attempt->call);
     CUresult result = call_driver(attempt, note);
     if (result == CUDA_SUCCESS)
         override_outputs(attempt, note);
     bool went_through = result == CUDA_SUCCESS ||
                         (result == CUDA_ERROR_NOT_READY && !api_is_failure(attempt->call->variant->call, (int)result));
     bool is_involved = rule->label.action == RULE_DEFER || injector.deferrals.any_pending;
-    return went_through && is_involved ? follow_deferrals(attempt, turn, made, result, note) : result;
+    return went_through && is_involved ? follow_deferrals(attempt, turn, start, result, note) : result;
 }
 
 static __attribute__((noinline)) CUresult intervene(const Attempt *attempt, Turn turn, InjectorNote *note) {

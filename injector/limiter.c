@@ -143,7 +143,7 @@ static bool give_back_if_over(const Call *call, Demand demand, uint64_t held_bef
 
 static CUresult acquire(const Attempt *attempt, Demand demand, bool *refused) {
     const Call *call = attempt->call;
-    bool is_captured = demand.is_pooled && place_of(limiter.driver, call, 0).is_capturing;
+    bool is_captured = demand.is_pooled && place_of(limiter.driver, call, 0).capture;
     uint64_t needed = 0;
     pthread_mutex_lock(&limiter.lock);
     uint64_t pool = demand.is_pooled && !is_captured ? pool_for(call, demand.account) : 0;

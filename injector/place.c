@@ -1,6 +1,6 @@
 #include "injector/place.h"
 
-#include "core/common/index.h"
+#include "core/common/heap.h"
 
 uint64_t current_context(const Driver *driver) {
     uint64_t context = 0;
@@ -25,13 +25,34 @@ int device_of_call(const Driver *driver, const Call *call) {
     return call_find_arg(call, "device") >= 0 ? (int)call_value(call, "device") : current_device(driver);
 }
 
-static uint64_t named_context(const Call *call) {
-    ApiCallId id = call->variant->call->id;
-    return id == API_cuCtxSynchronize || id == API_cuCtxRecordEvent ? call_value(call, "context") : 0;
+Residence residence_of(const Driver *driver, uint64_t address) {
+    static const CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                                     CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
+    unsigned type = 0;
+    unsigned is_managed = 0;
+    CUmemoryPool pool = NULL;
+    void *values[] = {&type, &is_managed, &pool};
+    /* Unlike cuPointerGetAttribute, this takes an address that it does not know for no error. */
+    DRIVER_CALL(driver, cuPointerGetAttributes, COUNT_OF(attributes), ARG(attributes), ARG(values), address);
+    if (is_managed)
+        return LIVES_MANAGED;
+    if (type == CU_MEMORYTYPE_DEVICE)
+        return pool ? LIVES_IN_POOL : LIVES_ON_DEVICE;
+    return type == CU_MEMORYTYPE_HOST ? LIVES_PINNED : LIVES_PAGEABLE;
+}
+
+static uint64_t capture_of(const Driver *driver, CUstream stream) {
+    int status = CU_STREAM_CAPTURE_STATUS_NONE;
+    uint64_t id = 0;
+    DRIVER_CALL(driver, cuStreamIsCapturing, ARG(stream), ARG(&status));
+    if (status == CU_STREAM_CAPTURE_STATUS_NONE)
+        return 0;
+    DRIVER_CALL(driver, cuStreamGetCaptureInfo, ARG(stream), ARG(&status), ARG(&id));
+    return id + 1; /* One that has been invalidated has no id. */
 }
 
 CallPlace place_of(const Driver *driver, const Call *call, uint32_t thread) {
-    CallPlace place = {.context = named_context(call)};
+    CallPlace place = {.context = call_named_context(call)};
     if (!place.context)
         place.context = current_context(driver);
     CUstream stream = call_stream(call);
@@ -39,20 +60,18 @@ CallPlace place_of(const Driver *driver, const Call *call, uint32_t thread) {
     if (!stream || call->variant->call->id == API_cuStreamDestroy || (is_default && !place.context))
         return place;
 
-    int capture = CU_STREAM_CAPTURE_STATUS_NONE;
     unsigned flags = CU_STREAM_DEFAULT;
     place.is_legacy = stream == CU_STREAM_LEGACY;
     if (!place.is_legacy)
-        DRIVER_CALL(driver, cuStreamIsCapturing, ARG(stream), ARG(&capture));
-    place.is_capturing = capture != CU_STREAM_CAPTURE_STATUS_NONE;
+        place.capture = capture_of(driver, stream);
     if (is_default) {
-        place.stream = hash_word(place.context, place.is_legacy ? 0 : thread) | 1;
+        place.stream = default_stream_id(stream, place.context, thread);
     } else {
         place.stream = (uintptr_t)stream;
         DRIVER_CALL(driver, cuStreamGetCtx, ARG(stream), ARG(&place.context));
-        if (!place.is_capturing) /* Measured: asking for the flags invalidates a capture. */
+        if (!place.capture) /* Measured: asking for the flags invalidates a capture. */
             DRIVER_CALL(driver, cuStreamGetFlags, ARG(stream), ARG(&flags));
     }
-    place.is_blocking = !place.is_capturing && !(flags & CU_STREAM_NON_BLOCKING);
+    place.is_blocking = !place.capture && !(flags & CU_STREAM_NON_BLOCKING);
     return place;
 }

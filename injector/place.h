@@ -2,9 +2,11 @@
 #pragma once
 
 #include "core/api/driver.h"
-#include "core/model/downstream.h"
+#include "core/model/order.h"
 
 CallPlace place_of(const Driver *driver, const Call *call, uint32_t thread);
+
+Residence residence_of(const Driver *driver, uint64_t address);
 
 /* 0 and -1 if the thread has no context. */
 uint64_t current_context(const Driver *driver);

@@ -21,6 +21,11 @@ typedef struct {
     bool awaits_context; /* Its current context has not been retained yet. */
 } PlannedThread;
 
+static inline void planned_thread_end(void *thread) {
+    context_stack_clear(&((PlannedThread *)thread)->contexts);
+    context_stack_clear(&((PlannedThread *)thread)->budget_contexts);
+}
+
 /* A call may become several steps. Each is asked for, empty, and then handed back. */
 typedef struct {
     Step *(*begin)(void *context);

@@ -213,7 +213,7 @@ static void find_needs(Slot *slot) {
             come_after_last_use(slot, step->gaps[i].thing, false);
     if (step->made)
         come_after_last_use(slot, step->made, true);
-    if (step->call.variant->call->waits)
+    if (api_is_meant_to_wait(step->call.variant->call))
         schedule.lane->last_wait = slot->ticket.number;
 }
 

@@ -43,5 +43,5 @@ void visit_steps(Trace *trace, StepVisitor *visit, void *context) {
     }
     step_free(&walk.step);
     index_free_objects(&planners, end_planner);
-    index_free_objects(&threads, NULL);
+    index_free_objects(&threads, planned_thread_end);
 }

@@ -3,7 +3,9 @@ pkg_check_modules(Cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 add_subdirectory(mocks)
 add_subdirectory(programs)
-cufault_cuda_program(driver_facts tests/programs conformance/driver_facts.c)
+foreach(probe driver_facts waits)
+  cufault_cuda_program(${probe} tests/programs conformance/${probe}.c)
+endforeach()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
 foreach(source ${unit_tests})

@@ -64,7 +64,22 @@ typedef enum {
 /* API_RETAINS may return something that the program already holds. */
 typedef enum { API_NO_EFFECT, API_ACQUIRES, API_RETAINS, API_RELEASES, API_ENDS_CONTEXT } ApiEffect;
 
-/* generator/vocabulary.lua says what each role means. */
+/* generator/vocabulary.lua says what the values of the next four mean. */
+typedef enum { WORK_NONE, WORK_KERNEL, WORK_COPY, WORK_MEMSET } ApiWork;
+
+typedef enum { WAITS_IF_CALLED, WAITS_IF_OFF_DEVICE, WAITS_IF_HOST_COPIES, WAITS_IF_NOT_POOLED } ApiWaitCondition;
+
+typedef enum {
+    ORDERING_NONE,
+    ORDERING_RECORDS_EVENT,
+    ORDERING_AWAITS_EVENT,
+    ORDERING_BEGINS_CAPTURE,
+    ORDERING_ENDS_CAPTURE,
+    ORDERING_CLONES_GRAPH,
+    ORDERING_INSTANTIATES_GRAPH,
+    ORDERING_LAUNCHES_GRAPH
+} ApiOrdering;
+
 typedef enum {
     API_INT,
     API_UINT,
@@ -113,7 +128,8 @@ typedef struct ApiField {
     int8_t governor;  /* The sibling that holds a list's length, selects a choice or decides `only_if`. */
     uint8_t member_count;
     bool is_list;
-    bool cleared; /* A failing driver zeroes this output. */
+    bool is_source, is_destination; /* It is memory, or an array, at that end of a copy or a memset. */
+    bool cleared;                   /* A failing driver zeroes this output. */
 } ApiField;
 
 typedef struct ApiCall ApiCall;
@@ -143,9 +159,13 @@ struct ApiCall {
     ApiEffect effect; /* On the subject argument, which is of this `kind`. */
     ApiKind kind;
     ApiMemory memory;
-    ApiKind waits;
+    ApiWork work;
+    ApiOrdering ordering;
+    ApiKind waits; /* What it may wait for. wait_of_call tells whether it does. */
+    ApiWaitCondition waits_if;
     uint8_t extent_factor, variant_count;
     bool hooked;
+    bool hides_fault;    /* It waits for work, but succeeds even if that has failed. */
     bool survives_fault; /* It works in a context that a kernel fault has poisoned. */
 };
 
@@ -177,6 +197,12 @@ const char *api_acquired_name(const ApiCall *call);
 
 static inline bool api_acquires(const ApiCall *call) {
     return call->effect == API_ACQUIRES || call->effect == API_RETAINS;
+}
+
+/* Whether programs make the call in order to wait: a synchronization, a poll or a blocking copy. */
+static inline bool api_is_meant_to_wait(const ApiCall *call) {
+    return call->call_class == CLASS_SYNC || call->call_class == CLASS_POLL ||
+           (call->work == WORK_COPY && call->waits_if == WAITS_IF_OFF_DEVICE);
 }
 
 /* Whether a program that makes the call is getting on with its work, as opposed to asking, waiting or tidying up. */

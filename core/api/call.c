@@ -138,6 +138,11 @@ CUstream call_stream(const Call *call) {
     return variant->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
+uint64_t call_named_context(const Call *call) {
+    const ApiCall *api = call->variant->call;
+    return api->call_class == CLASS_SYNC || api->ordering ? call_value(call, "context") : 0;
+}
+
 void call_clear_outputs(const Call *call) {
     for (unsigned arg = 0; arg < call->variant->arg_count; arg++)
         if (call->variant->args[arg].cleared && call->args[arg])

@@ -73,5 +73,8 @@ bool call_bytes(const Call *call, uint64_t *bytes);
  * NULL if it has none. */
 CUstream call_stream(const Call *call);
 
+/* The context that the call synchronizes, records or holds back, if it names one; or 0 for the current one. */
+uint64_t call_named_context(const Call *call);
+
 /* Leaves the outputs as a failing driver does. */
 void call_clear_outputs(const Call *call);

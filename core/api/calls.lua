@@ -12,7 +12,8 @@ call "cuMemAllocPitch" { v2 = 3020, class = "alloc", runtime = "cudaMallocPitch 
 call "cuMemAllocManaged" { v1 = 6000, class = "alloc", runtime = "cudaMallocManaged", errors = OOM,
   acquires = { "managed", "ptr" },
   cleared(address "ptr"), bytes "size", flags("flags", "CUmemAttach_flags") }
-call "cuMemFree" { v2 = 3020, class = "free", runtime = "cudaFree", releases = { "memory", "ptr" }, address "ptr" }
+call "cuMemFree" { v2 = 3020, class = "free", runtime = "cudaFree", releases = { "memory", "ptr" }, waits = "context",
+  waits_if = "not_pooled", address "ptr" }
 
 call "cuMemAdvise" { v1 = 8000, class = "advice", runtime = "cudaMemAdvise cudaMemAdvise_v2",
   address "ptr", bytes "size", enum("advice", "CUmem_advise"), device "device" }
@@ -41,12 +42,12 @@ call "cuMemHostAlloc" { v1 = 2020, class = "alloc", runtime = "cudaMallocHost cu
   acquires = { "pinned", "ptr" },
   cleared(address "ptr"), bytes "size", flags("flags", "CU_MEMHOSTALLOC_") }
 call "cuMemFreeHost" { v1 = 2000, class = "free", runtime = "cudaFreeHost", releases = { "memory", "ptr" },
-  address "ptr" }
+  waits = "context", waits_if = "not_pooled", address "ptr" }
 call "cuMemHostRegister" { v1 = 4000, v2 = 6050, class = "alloc", runtime = "cudaHostRegister", errors = OOM,
   acquires = { "registered", "ptr" },
   pointer "ptr", bytes "size", flags("flags", "CU_MEMHOSTREGISTER_") }
 call "cuMemHostUnregister" { v1 = 4000, class = "free", runtime = "cudaHostUnregister", releases = { "memory", "ptr" },
-  address "ptr" }
+  waits = "context", address "ptr" }
 call "cuMemHostGetDevicePointer" { v2 = 3020, class = "query", runtime = "cudaHostGetDevicePointer",
   cleared(address "device_ptr"), address "ptr", flags "flags" }
 call "cuMemHostGetFlags" { v1 = 2030, class = "query", runtime = "cudaHostGetFlags",
@@ -159,7 +160,7 @@ call "cuArray3DCreate" { v2 = 3020, class = "alloc", runtime = "cudaMallocArray 
   acquires = { "array", "array" },
   out(array "array"), input(CUDA_ARRAY3D_DESCRIPTOR "desc") }
 call "cuArrayDestroy" { v1 = 2000, class = "free", runtime = "cudaFreeArray", releases = { "array", "array" },
-  array "array" }
+  waits = "context", array "array" }
 call "cuArrayGetDescriptor" { v2 = 3020, class = "query", out(CUDA_ARRAY_DESCRIPTOR "desc"), array "array" }
 call "cuArray3DGetDescriptor" { v2 = 3020, class = "query", runtime = "cudaArrayGetInfo cudaGetChannelDesc",
   out(CUDA_ARRAY3D_DESCRIPTOR "desc"), array "array" }
@@ -176,7 +177,7 @@ call "cuMipmappedArrayGetMemoryRequirements" { v1 = 11060, class = "query",
   runtime = "cudaMipmappedArrayGetMemoryRequirements",
   out(CUDA_ARRAY_MEMORY_REQUIREMENTS "requirements"), mipmap "mipmap", device "device" }
 call "cuMipmappedArrayDestroy" { v1 = 5000, class = "free", runtime = "cudaFreeMipmappedArray",
-  releases = { "mipmap", "mipmap" }, mipmap "mipmap" }
+  releases = { "mipmap", "mipmap" }, waits = "context", mipmap "mipmap" }
 
 -- Queries -------------------------------------------------------------------------------------------------------------
 
@@ -207,13 +208,14 @@ call "cuMemRangeGetAttributes" { v1 = 8000, class = "query", runtime = "cudaMemR
 
 -- Most copies come as a pair: one that blocks on the default stream, and one that is given a stream.
 local function blocking_copy(name, row)
-  call("cuMemcpy" .. name) { v1 = row.v1, v2 = row.v2, per_thread = "ptds", class = "copy", waits = "stream",
-    runtime = row.runtime, extent = row.extent, inline(row) }
+  call("cuMemcpy" .. name) { v1 = row.v1, v2 = row.v2, per_thread = "ptds", class = "copy", work = "copy",
+    waits = "stream", waits_if = "off_device", runtime = row.runtime, extent = row.extent, inline(row) }
 end
 
 local function copy_pair(name, row)
   blocking_copy(name, row)
-  call("cuMemcpy" .. name .. "Async") { v1 = row.v1, v2 = row.v2, per_thread = "ptsz", class = "copy",
+  call("cuMemcpy" .. name .. "Async") { v1 = row.v1, v2 = row.v2, per_thread = "ptsz", class = "copy", work = "copy",
+    waits = "stream", waits_if = "host_copies",
     runtime = row.async_runtime or row.runtime and (row.runtime:gsub("%S+", "%0Async")), extent = row.extent,
     inline(row), stream "stream" }
 end
@@ -252,22 +254,22 @@ local batch = inline {
 local batch_3d = inline { count "count", list(CUDA_MEMCPY3D_BATCH_OP "ops", "count") }
 
 call "cuMemcpyBatchAsync" { v1 = 12080, per_thread = "ptsz", class = "copy", runtime = "cudaMemcpyBatchAsync",
-  batch, out(count "failed_index"), stream "stream" }
+  work = "copy", batch, out(count "failed_index"), stream "stream" }
 also { v2 = 13000, batch, stream "stream" }
 call "cuMemcpy3DBatchAsync" { v1 = 12080, per_thread = "ptsz", class = "copy", runtime = "cudaMemcpy3DBatchAsync",
-  batch_3d, out(count "failed_index"), flags64 "flags", stream "stream" }
+  work = "copy", batch_3d, out(count "failed_index"), flags64 "flags", stream "stream" }
 also { v2 = 13000, batch_3d, flags64 "flags", stream "stream" }
 call "cuMemcpyWithAttributesAsync" { v1 = 13020, per_thread = "ptsz", class = "copy",
-  runtime = "cudaMemcpyWithAttributesAsync",
+  runtime = "cudaMemcpyWithAttributesAsync", work = "copy",
   pointer "dst", pointer "src", bytes "size", input(CUmemcpyAttributes "attrs"), stream "stream" }
 call "cuMemcpy3DWithAttributesAsync" { v1 = 13020, per_thread = "ptsz", class = "copy",
-  runtime = "cudaMemcpy3DWithAttributesAsync",
+  runtime = "cudaMemcpy3DWithAttributesAsync", work = "copy",
   input(CUDA_MEMCPY3D_BATCH_OP "op"), flags64 "flags", stream "stream" }
 
 local function memset_pair(name, row)
-  call("cuMemset" .. name) { v2 = 3020, per_thread = "ptds", class = "copy", runtime = row.runtime,
-    extent = row.extent, inline(row) }
-  call("cuMemset" .. name .. "Async") { v1 = 3020, per_thread = "ptsz", class = "copy",
+  call("cuMemset" .. name) { v2 = 3020, per_thread = "ptds", class = "copy", work = "memset",
+    waits = "stream", waits_if = "off_device", runtime = row.runtime, extent = row.extent, inline(row) }
+  call("cuMemset" .. name .. "Async") { v1 = 3020, per_thread = "ptsz", class = "copy", work = "memset",
     runtime = row.runtime and (row.runtime:gsub("%S+", "%0Async")), extent = row.extent, inline(row), stream "stream" }
 end
 
@@ -310,8 +312,8 @@ call "cuCtxSynchronize" { v1 = 2000, class = "sync", errors = OOM,
   runtime = "cudaDeviceSynchronize cudaThreadSynchronize cudaExecutionCtxSynchronize", waits = "context" }
 also { v2 = 13000, context "context" }
 call "cuCtxRecordEvent" { v1 = 12050, class = "order", runtime = "cudaExecutionCtxRecordEvent",
-  context "context", event "event" }
-call "cuCtxWaitEvent" { v1 = 12050, class = "order", runtime = "cudaExecutionCtxWaitEvent",
+  ordering = "records_event", context "context", event "event" }
+call "cuCtxWaitEvent" { v1 = 12050, class = "order", runtime = "cudaExecutionCtxWaitEvent", ordering = "awaits_event",
   context "context", event "event" }
 
 -- Streams and events --------------------------------------------------------------------------------------------------
@@ -331,7 +333,7 @@ call "cuStreamSynchronize" { v1 = 2000, per_thread = "ptsz", class = "sync", run
 call "cuStreamQuery" { v1 = 2000, per_thread = "ptsz", class = "poll", runtime = "cudaStreamQuery", waits = "stream",
   stream "stream" }
 call "cuStreamWaitEvent" { v1 = 3020, per_thread = "ptsz", class = "order", runtime = "cudaStreamWaitEvent",
-  stream "stream", event "event", flags("flags", "CUevent_wait_flags") }
+  ordering = "awaits_event", stream "stream", event "event", flags("flags", "CUevent_wait_flags") }
 call "cuStreamAddCallback" { v1 = 5000, per_thread = "ptsz", class = "order", runtime = "cudaStreamAddCallback",
   stream "stream", callback "callback", opaque "data", flags "flags" }
 call "cuLaunchHostFunc" { v1 = 10000, per_thread = "ptsz", class = "order",
@@ -345,9 +347,9 @@ call "cuEventCreate" { v1 = 2000, class = "setup", runtime = "cudaEventCreate cu
 call "cuEventDestroy" { v1 = 2000, v2 = 4000, class = "setup", runtime = "cudaEventDestroy",
   releases = { "event", "event" }, event "event" }
 call "cuEventRecord" { v1 = 2000, per_thread = "ptsz", class = "order", runtime = "cudaEventRecord",
-  event "event", stream "stream" }
+  ordering = "records_event", event "event", stream "stream" }
 call "cuEventRecordWithFlags" { v1 = 11010, per_thread = "ptsz", class = "order", runtime = "cudaEventRecordWithFlags",
-  event "event", stream "stream", flags("flags", "CUevent_record_flags") }
+  ordering = "records_event", event "event", stream "stream", flags("flags", "CUevent_record_flags") }
 call "cuEventSynchronize" { v1 = 2000, class = "sync", runtime = "cudaEventSynchronize", errors = OOM, waits = "event",
   event "event" }
 call "cuEventQuery" { v1 = 2000, class = "poll", runtime = "cudaEventQuery", waits = "event", event "event" }
@@ -359,38 +361,38 @@ call "cuEventElapsedTime" { v1 = 2000, v2 = 12080, class = "poll", runtime = "cu
 local capture_mode = enum("mode", "CUstreamCaptureMode")
 
 call "cuStreamBeginCapture" { v1 = 10000, per_thread = "ptsz", class = "order", runtime = "cudaStreamBeginCapture",
-  stream "stream" }
+  ordering = "begins_capture", stream "stream" }
 also { v2 = 10010, stream "stream", capture_mode }
 call "cuStreamBeginCaptureToGraph" { v1 = 12030, per_thread = "ptsz", class = "order",
-  runtime = "cudaStreamBeginCaptureToGraph",
+  runtime = "cudaStreamBeginCaptureToGraph", ordering = "begins_capture",
   stream "stream", graph "graph", opaque "dependencies", opaque "edges", opaque_count64 "dependency_count",
   capture_mode }
 call "cuStreamEndCapture" { v1 = 10000, per_thread = "ptsz", class = "order", runtime = "cudaStreamEndCapture",
-  acquires = { "graph", "graph" },
-  stream "stream", cleared(graph "graph") }
+  acquires = { "graph", "graph" }, ordering = "ends_capture", stream "stream", cleared(graph "graph") }
 call "cuThreadExchangeStreamCaptureMode" { v1 = 10010, class = "order", runtime = "cudaThreadExchangeStreamCaptureMode",
   exchanged(capture_mode) }
 call "cuGraphCreate" { v1 = 10000, class = "setup", runtime = "cudaGraphCreate", acquires = { "graph", "graph" },
   out(graph "graph"), flags "flags" }
 call "cuGraphClone" { v1 = 10000, class = "setup", runtime = "cudaGraphClone", acquires = { "graph", "graph" },
-  out(graph "graph"), graph "original" }
+  ordering = "clones_graph", out(graph "graph"), graph "original" }
 call "cuGraphDestroy" { v1 = 10000, class = "setup", runtime = "cudaGraphDestroy", releases = { "graph", "graph" },
   graph "graph" }
 call "cuGraphInstantiate" { v1 = 10000, v2 = 11000, class = "setup", errors = OOM, acquires = { "graph_exec", "exec" },
+  ordering = "instantiates_graph",
   out(graph_exec "exec"), graph "graph", opaque "error_node", opaque "log", opaque_count64 "log_size" }
 call "cuGraphInstantiateWithFlags" { v1 = 11040, class = "setup", errors = OOM,
   runtime = "cudaGraphInstantiate cudaGraphInstantiateWithFlags", acquires = { "graph_exec", "exec" },
-  out(graph_exec "exec"), graph "graph", flags64("flags", "CUgraphInstantiate_flags") }
+  ordering = "instantiates_graph", out(graph_exec "exec"), graph "graph", flags64("flags", "CUgraphInstantiate_flags") }
 call "cuGraphInstantiateWithParams" { v1 = 12000, per_thread = "ptsz", class = "setup", errors = OOM,
   runtime = "cudaGraphInstantiate cudaGraphInstantiateWithFlags cudaGraphInstantiateWithParams",
-  acquires = { "graph_exec", "exec" },
+  acquires = { "graph_exec", "exec" }, ordering = "instantiates_graph",
   out(graph_exec "exec"), graph "graph", input(CUDA_GRAPH_INSTANTIATE_PARAMS "params") }
 call "cuGraphExecDestroy" { v1 = 10000, class = "setup", runtime = "cudaGraphExecDestroy",
   releases = { "graph_exec", "exec" }, graph_exec "exec" }
 call "cuGraphUpload" { v1 = 11010, per_thread = "ptsz", class = "order", runtime = "cudaGraphUpload", errors = OOM,
   graph_exec "exec", stream "stream" }
 call "cuGraphLaunch" { v1 = 10000, per_thread = "ptsz", class = "launch", runtime = "cudaGraphLaunch", errors = OOM,
-  graph_exec "exec", stream "stream" }
+  work = "kernel", ordering = "launches_graph", graph_exec "exec", stream "stream" }
 
 -- Kernels and modules -------------------------------------------------------------------------------------------------
 
@@ -400,11 +402,11 @@ local load_options = inline { opaque "jit_options", opaque "jit_values", opaque_
   opaque "values", opaque_count "option_count" }
 
 call "cuLaunchKernel" { v1 = 4000, per_thread = "ptsz", class = "launch", runtime = "cudaLaunchKernel", errors = OOM,
-  launch, opaque "extra" }
+  work = "kernel", launch, opaque "extra" }
 call "cuLaunchCooperativeKernel" { v1 = 9000, per_thread = "ptsz", class = "launch",
-  runtime = "cudaLaunchCooperativeKernel", errors = OOM, launch }
+  runtime = "cudaLaunchCooperativeKernel", errors = OOM, work = "kernel", launch }
 call "cuLaunchKernelEx" { v1 = 11060, per_thread = "ptsz", class = "launch", errors = OOM,
-  runtime = "cudaLaunchKernelEx cudaLaunchKernelExC",
+  runtime = "cudaLaunchKernelEx cudaLaunchKernelExC", work = "kernel",
   input(CUlaunchConfig "config"), kernel "kernel", opaque "params", opaque "extra" }
 
 call "cuModuleLoad" { v1 = 2000, class = "load", errors = OOM, acquires = { "module", "module" },
@@ -415,7 +417,8 @@ for _, name in ipairs { "cuModuleLoadData", "cuModuleLoadFatBinary" } do
 end
 call "cuModuleLoadDataEx" { v1 = 2010, class = "load", errors = OOM, acquires = { "module", "module" },
   out(module "module"), opaque "image", opaque_count "option_count", opaque "options", opaque "values" }
-call "cuModuleUnload" { v1 = 2000, class = "setup", releases = { "module", "module" }, module "module" }
+call "cuModuleUnload" { v1 = 2000, class = "setup", releases = { "module", "module" }, waits = "context",
+  hides_fault = true, module "module" }
 call "cuModuleGetFunction" { v1 = 2000, class = "load", errors = OOM,
   cleared(kernel "kernel"), module "module", text "symbol" }
 call "cuModuleGetGlobal" { v2 = 3020, class = "load", retains = { "global", "ptr" },

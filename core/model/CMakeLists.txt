@@ -1,2 +1,2 @@
-add_library(model STATIC activity.c budget.c cause.c downstream.c history.c ledger.c tracker.c)
+add_library(model STATIC budget.c cause.c history.c ledger.c order.c tracker.c vector_clock.c waits.c)
 target_link_libraries(model PUBLIC api)

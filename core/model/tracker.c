@@ -6,15 +6,31 @@
 #include <stdlib.h>
 
 uint64_t context_stack_top(const ContextStack *stack) {
-    return stack->depth ? stack->contexts[(stack->depth - 1) % COUNT_OF(stack->contexts)] : 0;
+    if (stack->depth > CONTEXT_STACK_USUAL_DEPTH)
+        return stack->deeper[stack->depth - 1 - CONTEXT_STACK_USUAL_DEPTH];
+    return stack->depth ? stack->contexts[stack->depth - 1] : 0;
 }
 
 void context_stack_push(ContextStack *stack, uint64_t context) {
-    stack->contexts[stack->depth++ % COUNT_OF(stack->contexts)] = context;
+    if (stack->depth < CONTEXT_STACK_USUAL_DEPTH) {
+        stack->contexts[stack->depth] = context;
+    } else {
+        size_t deeper_count = stack->depth - CONTEXT_STACK_USUAL_DEPTH;
+        APPEND(stack->deeper, deeper_count) = context;
+    }
+    stack->depth++;
 }
 
 void context_stack_pop(ContextStack *stack) {
-    stack->depth -= stack->depth > 0;
+    if (stack->depth && --stack->depth == CONTEXT_STACK_USUAL_DEPTH) {
+        free(stack->deeper);
+        stack->deeper = NULL;
+    }
+}
+
+void context_stack_clear(void *stack) {
+    free(((ContextStack *)stack)->deeper);
+    *(ContextStack *)stack = (ContextStack){0};
 }
 
 void context_stack_set(ContextStack *stack, uint64_t context) {
@@ -139,7 +155,6 @@ static LedgerEntry *acquire(Tracker *tracker, const Call *call, uint64_t context
 
 typedef struct {
     Tracker *tracker;
-    const Call *call;
     uint64_t context;
 } Ending;
 
@@ -154,14 +169,31 @@ static void empty_context(Tracker *tracker, uint64_t context) {
         ledger_visit(&tracker->ledger, kind, drop_if_owned, &(Ending){.tracker = tracker, .context = context});
 }
 
+static LedgerEntry *primary_context_of(const Tracker *tracker, const Call *call) {
+    int device = (int)call_value(call, "device");
+    LedgerEntry *entry = ledger_find_first(&tracker->ledger, KIND_CONTEXT, 0, UINT64_MAX);
+    while (entry && !(entry->is_primary && entry->device == device))
+        entry = entry->start < UINT64_MAX
+                    ? ledger_find_first(&tracker->ledger, KIND_CONTEXT, entry->start + 1, UINT64_MAX)
+                    : NULL;
+    return entry;
+}
+
+uint64_t tracker_context_ended_by(const Tracker *tracker, const Call *call) {
+    const ApiCall *api = call->variant->call;
+    if (api->effect == API_RELEASES && api->kind == KIND_CONTEXT)
+        return call_arg_value(call, call->variant->subject_arg);
+    const LedgerEntry *primary = api->effect == API_ENDS_CONTEXT ? primary_context_of(tracker, call) : NULL;
+    if (primary && (api->id == API_cuDevicePrimaryCtxReset || primary->references == 1))
+        return primary->start;
+    return 0;
+}
+
 /* A primary context keeps its handle when it is emptied, so its entry stays. */
-static void end_if_primary(LedgerEntry *entry, void *context) {
-    const Ending *ending = context;
-    if (!entry->is_primary || entry->device != (int)call_value(ending->call, "device"))
-        return;
-    bool resets = ending->call->variant->call->id == API_cuDevicePrimaryCtxReset;
-    if (resets || (entry->references && --entry->references == 0))
-        empty_context(ending->tracker, entry->start);
+static void release_primary_context(Tracker *tracker, const Call *call) {
+    LedgerEntry *primary = primary_context_of(tracker, call);
+    if (primary && primary->references)
+        primary->references--;
 }
 
 static void release_mappings(Tracker *tracker, uint64_t start, uint64_t size, uint64_t seq) {
@@ -181,8 +213,6 @@ static void release(Tracker *tracker, const Call *call, uint64_t seq) {
         release_mappings(tracker, start, call->args[call->variant->size_arg], seq);
         return;
     }
-    if (kind == KIND_CONTEXT && start)
-        empty_context(tracker, start);
     LedgerEntry *entry = ledger_find_exact(&tracker->ledger, kind, start);
     if (entry && entry->seq <= seq && entry->references-- <= 1)
         drop(entry, tracker);
@@ -212,10 +242,13 @@ void context_stack_follow(ContextStack *thread, const Call *call) {
 LedgerEntry *tracker_apply(Tracker *tracker, ContextStack *thread, const Call *call, uint64_t seq) {
     const ApiCall *api = call->variant->call;
     context_stack_follow(thread, call);
+    uint64_t ended_context = tracker_context_ended_by(tracker, call);
+    if (ended_context)
+        empty_context(tracker, ended_context);
     if (api->effect == API_RELEASES)
         release(tracker, call, seq);
-    if (api->effect == API_ENDS_CONTEXT)
-        ledger_visit(&tracker->ledger, KIND_CONTEXT, end_if_primary, &(Ending){.tracker = tracker, .call = call});
+    if (api->id == API_cuDevicePrimaryCtxRelease)
+        release_primary_context(tracker, call);
     LedgerEntry *acquired = api_acquires(api) ? acquire(tracker, call, context_stack_top(thread), seq) : NULL;
     if (tracker_locates_pool(api) && call_value(call, "pool"))
         locate_pool(tracker, call);

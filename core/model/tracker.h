@@ -4,9 +4,12 @@
 #include "core/api/call.h"
 #include "core/model/ledger.h"
 
-/* One thread's contexts. Zeroed, it has none. Past the capacity, the oldest are overwritten. */
+enum { CONTEXT_STACK_USUAL_DEPTH = 8 };
+
+/* One thread's contexts. Zeroed, it has none. It needs context_stack_clear only if it may be deeper than usual. */
 typedef struct {
-    uint64_t contexts[8];
+    uint64_t contexts[CONTEXT_STACK_USUAL_DEPTH];
+    uint64_t *deeper;
     unsigned depth;
 } ContextStack;
 
@@ -20,6 +23,9 @@ typedef struct {
 /* Returns the entry that the call created, or NULL. A release passes over whatever was acquired after `seq`, so that it
  * can be applied late, when another thread has already been given the address again. */
 LedgerEntry *tracker_apply(Tracker *tracker, ContextStack *thread, const Call *call, uint64_t seq);
+
+/* The context whose work and memory the call would put an end to, or 0. Ask before tracker_apply. */
+uint64_t tracker_context_ended_by(const Tracker *tracker, const Call *call);
 
 /* Whatever is in its way is released. */
 LedgerEntry *tracker_add(Tracker *tracker, LedgerEntry wanted);
@@ -40,6 +46,9 @@ uint64_t context_stack_top(const ContextStack *stack);
 void context_stack_set(ContextStack *stack, uint64_t context);
 void context_stack_push(ContextStack *stack, uint64_t context);
 void context_stack_pop(ContextStack *stack);
+
+/* Takes a ContextStack, or a struct that begins with one, so that it can end the objects of an Index. */
+void context_stack_clear(void *stack);
 
 /* Takes in a successful call. tracker_apply does this itself. */
 void context_stack_follow(ContextStack *thread, const Call *call);

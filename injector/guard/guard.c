@@ -1,4 +1,4 @@
-/* Decides when the host may touch each region. */
+/* Follows the program's work, and its waits for that work. */
 #include "core/common/heap.h"
 #include "injector/guard/guard_private.h"
 #include "injector/guard/managed_access.h"
@@ -24,47 +24,31 @@ void guard_sight(Sighting *sighting, const Attempt *attempt) {
     memcpy(sighting->stack, stack.addresses, stack.count * sizeof *stack.addresses);
 }
 
-static const Queue *forbidding_queue(const Region *region) {
-    const Queue *queue = marks_busy_queue(&region->attaching);
-    if (queue || region->attachment == CU_MEM_ATTACH_HOST)
-        return queue;
-    return activity_busy_queue(&guard.activity, region->attachment == CU_MEM_ATTACH_SINGLE ? region->stream : 0);
+static Residence locate(uint64_t address, const void *unused) {
+    (void)unused;
+    pthread_mutex_lock(&guard.lock);
+    bool is_guarded = region_at(address);
+    pthread_mutex_unlock(&guard.lock);
+    return is_guarded ? LIVES_MANAGED : residence_of(guard.driver, address);
 }
 
-static void refresh_region(LedgerEntry *entry, void *any_protected) {
-    Region *region = as_pointer(entry->value);
-    const Queue *queue = forbidding_queue(region);
-    region->has_queued_copy &= queue != NULL;
-    bool protects =
-        queue && !region->copies && !region->has_queued_copy && !region->is_in_graph && !guard.running_callbacks;
-    if (protects) {
-        region->work = as_pointer(index_get(&guard.work_of_stream, queue->place.stream));
-        if (!*(bool *)any_protected)
-            fault_watch(*(bool *)any_protected = true);
-    }
-    region_protect(region, protects);
-}
-
-void guard_refresh(void) {
-    bool any_protected = false;
-    ledger_visit(&guard.tracker.ledger, KIND_MEMORY, refresh_region, &any_protected);
-    if (!any_protected)
-        fault_watch(false);
+Wait guard_wait_of(const Call *call) {
+    return wait_of_call(call, locate, NULL);
 }
 
 /* A host callback runs when the work before it is done, and before the work after it starts. */
 typedef struct {
     void (*function)(void);
     void *data;
-    Marks ahead;
+    VectorClock ahead;
     bool is_captured; /* It runs at each launch of its graph, and so is never freed. */
 } HostCallback;
 
 static void enter_callback(const HostCallback *callback) {
     pthread_mutex_lock(&guard.lock);
-    activity_finish(&guard.activity, &callback->ahead);
+    order_finish(&guard.order, &callback->ahead);
     guard.running_callbacks++;
-    guard_refresh();
+    protection_update_all();
     pthread_mutex_unlock(&guard.lock);
 }
 
@@ -72,12 +56,12 @@ static void leave_callback(HostCallback *callback, bool has_run) {
     pthread_mutex_lock(&guard.lock);
     guard.running_callbacks -= has_run;
     guard.queued_callbacks -= !callback->is_captured;
-    guard_refresh();
-    pthread_mutex_unlock(&guard.lock);
+    protection_update_all();
     if (!callback->is_captured || !has_run) {
-        free(callback->ahead.marks);
+        vector_clock_clear(&callback->ahead);
         free(callback);
     }
+    pthread_mutex_unlock(&guard.lock);
 }
 
 static void run_host_function(HostCallback *callback) {
@@ -95,9 +79,10 @@ static void run_stream_callback(CUstream stream, CUresult status, HostCallback *
 static CUresult queue_callback(const Call *call, const CallPlace *place) {
     HostCallback *callback = heap_zeroed(sizeof *callback);
     *callback = (HostCallback){(void (*)(void))(uintptr_t)call->args[1], as_pointer(call->args[2]),
-                               .is_captured = place->is_capturing};
+                               .is_captured = place->capture};
     pthread_mutex_lock(&guard.lock);
-    activity_ahead_of(&guard.activity, call, place, &callback->ahead);
+    order_ahead_in_stream(&guard.order, place, &callback->ahead);
+    order_follow(&guard.order, call, place);
     guard.queued_callbacks += !callback->is_captured;
     pthread_mutex_unlock(&guard.lock);
     Call wrapped = *call;
@@ -110,106 +95,129 @@ static CUresult queue_callback(const Call *call, const CallPlace *place) {
     return result;
 }
 
-/* One call on its way through. */
 typedef struct {
     const Attempt *attempt;
     CallPlace place;
-    Marks ahead;
-    uint64_t *copied; /* The regions that a copy names. */
+    Wait wait;
+    VectorClock ahead;      /* What it waits for; or for an attachment, what that comes after. */
+    uint64_t ended_context; /* If it succeeds. */
+    uint64_t *copied;       /* The regions that a copy names. */
     size_t copied_count;
-} Passage;
+} GuardedCall;
 
 /* A driver may make a copy with the processor: at once, later if it is behind a callback, or whenever a graph runs. */
 static bool open_for_copy(const ApiField *field, void *at, void *context) {
-    Passage *passage = context;
+    GuardedCall *guarded = context;
     Region *region = field->role == API_ADDRESS || field->role == API_POINTER ? region_at(field_load(field, at)) : NULL;
     if (region) {
         region->copies++;
-        region->is_in_graph |= passage->place.is_capturing;
-        region_protect(region, false);
-        APPEND(passage->copied, passage->copied_count) = region->start;
+        region->is_in_graph |= guarded->place.capture != 0;
+        protection_update(region);
+        APPEND(guarded->copied, guarded->copied_count) = region->start;
     }
     return true;
 }
 
-static void before(Passage *passage) {
-    const Call *call = passage->attempt->call;
-    const ApiCall *api = call->variant->call;
-    if (call_shows_completion(call) || api->id == API_cuStreamAttachMemAsync)
-        activity_ahead_of(&guard.activity, call, &passage->place, &passage->ahead);
-    for (unsigned arg = 0; api->call_class == CLASS_COPY && guard.region_count && arg < call->variant->arg_count; arg++)
-        call_visit(call, arg, open_for_copy, passage);
+static void close_after_copy(const GuardedCall *guarded, bool is_still_queued) {
+    for (size_t i = 0; i < guarded->copied_count; i++) {
+        Region *region = region_at(guarded->copied[i]);
+        if (region && region->copies) {
+            region->copies--;
+            region->has_queued_copy |= is_still_queued;
+            protection_update(region);
+        }
+    }
 }
 
-static void attach(Passage *passage) {
-    const Call *call = passage->attempt->call;
+/* What is ahead is taken now, since other threads may add work while the call waits. */
+static void before(GuardedCall *guarded) {
+    const Call *call = guarded->attempt->call;
+    const ApiCall *api = call->variant->call;
+    order_ahead_of_wait(&guard.order, call, &guarded->place, guarded->wait, &guarded->ahead);
+    if (api->id == API_cuStreamAttachMemAsync)
+        order_ahead_in_stream(&guard.order, &guarded->place, &guarded->ahead);
+    guarded->ended_context = tracker_context_ended_by(&guard.tracker, call);
+    for (unsigned arg = 0; api->call_class == CLASS_COPY && guard.region_count && arg < call->variant->arg_count; arg++)
+        call_visit(call, arg, open_for_copy, guarded);
+}
+
+static void attach(const GuardedCall *guarded) {
+    const Call *call = guarded->attempt->call;
     Region *region = region_at(call_value(call, "ptr"));
     if (!region)
         return;
     if (region->attachment != CU_MEM_ATTACH_HOST) {
-        Marks earlier = region->attaching;
-        region->attaching = passage->ahead;
-        passage->ahead = earlier;
+        vector_clock_clear(&region->attaching);
+        vector_clock_join(&region->attaching, &guarded->ahead);
     }
     region->attachment = (unsigned)call_value(call, "flags");
-    region->stream = passage->place.stream;
+    region->stream = guarded->place.stream;
+    protection_update(region);
 }
 
-static void detach_from(LedgerEntry *entry, void *stream) {
-    Region *region = as_pointer(entry->value);
-    if (region->attachment == CU_MEM_ATTACH_SINGLE && region->stream == ARG(stream))
-        region->attachment = region->first_attachment;
+static void detach_from(uint64_t stream) {
+    for (Region *region = TAILQ_FIRST(&guard.regions); region; region = TAILQ_NEXT(region, by_age)) {
+        if (region->attachment == CU_MEM_ATTACH_SINGLE && region->stream == stream) {
+            region->attachment = region->first_attachment;
+            protection_update(region);
+        }
+    }
 }
 
-static void after_success(Passage *passage, Sighting *work) {
-    const Call *call = passage->attempt->call;
+/* `work` is NULL unless the call left any running. */
+static void after_success(const GuardedCall *guarded, Sighting *work) {
+    const Call *call = guarded->attempt->call;
     ApiCallId id = call->variant->call->id;
-    uint64_t key = (uint64_t)passage->attempt->thread * API_CALL_COUNT + id;
+    uint64_t key = (uint64_t)guarded->attempt->thread * API_CALL_COUNT + id;
     index_put(&guard.occurrences, key, index_get(&guard.occurrences, key) + 1);
+    bool was_busy = order_find_unfinished(&guard.order, &(WorkId){0});
     if (work) {
         work->occurrence = index_get(&guard.occurrences, key);
-        *(Sighting *)index_object(&guard.work_of_stream, passage->place.stream, sizeof *work) = *work;
-        activity_add_work(&guard.activity, &passage->place, ++guard.seq);
+        uint32_t slot = order_add_work(&guard.order, &guarded->place, ++guard.seq).slot;
+        *(Sighting *)index_object(&guard.work_of_slot, slot, sizeof *work) = *work;
     }
-    if (call_shows_completion(call))
-        activity_finish(&guard.activity, &passage->ahead);
+    if (guarded->wait.scope)
+        order_finish(&guard.order, &guarded->ahead);
+    if (guarded->ended_context)
+        order_finish_context(&guard.order, guarded->ended_context);
+    order_follow(&guard.order, call, &guarded->place);
     if (id == API_cuStreamAttachMemAsync)
-        attach(passage);
+        attach(guarded);
     if (id == API_cuStreamDestroy)
-        ledger_visit(&guard.tracker.ledger, KIND_MEMORY, detach_from, as_pointer(call->args[0]));
-    activity_follow(&guard.activity, call, &passage->place);
+        detach_from(call_value(call, "stream"));
+    if (work || (was_busy && (guarded->wait.scope || guarded->ended_context)))
+        protection_update_all();
 }
 
-static CUresult pass(const Attempt *attempt, CallPlace place) {
+/* A copy keeps the host from managed memory only if it is of such memory. */
+static bool leaves_work_running(const GuardedCall *guarded) {
+    ApiWork work = guarded->attempt->call->variant->call->work;
+    return work && !guarded->wait.scope && !guarded->place.capture && (work != WORK_COPY || guarded->copied_count);
+}
+
+static CUresult make_guarded_call(const Attempt *attempt, CallPlace place) {
     const Call *call = attempt->call;
-    Passage passage = {attempt, place, {0}, NULL, 0};
+    GuardedCall guarded = {.attempt = attempt, .place = place, .wait = guard_wait_of(call)};
     pthread_mutex_lock(&guard.lock);
-    before(&passage);
+    before(&guarded);
     bool is_behind_callback = guard.queued_callbacks;
     pthread_mutex_unlock(&guard.lock);
 
     CUresult result =
         call->variant->call->call_class == CLASS_COPY ? driver_invoke(guard.driver, call) : regions_invoke(attempt);
-    bool is_work = result == CUDA_SUCCESS && !place.is_capturing &&
-                   (call_computes(call) || (passage.copied_count && !call_shows_completion(call)));
+    bool is_work = result == CUDA_SUCCESS && leaves_work_running(&guarded);
     Sighting work;
     if (is_work)
         guard_sight(&work, attempt);
 
     pthread_mutex_lock(&guard.lock);
     if (result == CUDA_SUCCESS)
-        after_success(&passage, is_work ? &work : NULL);
-    for (size_t i = 0; i < passage.copied_count; i++) {
-        Region *region = region_at(passage.copied[i]);
-        if (region && region->copies) {
-            region->copies--;
-            region->has_queued_copy |= is_work && is_behind_callback;
-        }
-    }
-    guard_refresh();
+        after_success(&guarded, is_work ? &work : NULL);
+    close_after_copy(&guarded, is_work && is_behind_callback);
+    fault_watch(guard.protected_count);
+    vector_clock_clear(&guarded.ahead);
     pthread_mutex_unlock(&guard.lock);
-    free(passage.ahead.marks);
-    free(passage.copied);
+    free(guarded.copied);
     return result;
 }
 
@@ -227,7 +235,8 @@ CUresult guard_invoke(const Attempt *attempt) {
     ApiClass call_class = call->variant->call->call_class;
     if (call_class == CLASS_QUERY || call_class == CLASS_LOAD)
         return regions_invoke(attempt);
-    CallPlace place = call_class == CLASS_SETUP ? (CallPlace){0} : place_of(guard.driver, call, attempt->thread);
+    bool needs_place = call_class != CLASS_SETUP || call->variant->call->waits;
+    CallPlace place = needs_place ? place_of(guard.driver, call, attempt->thread) : (CallPlace){0};
     bool is_callback = (id == API_cuLaunchHostFunc || id == API_cuStreamAddCallback) && call->args[1];
-    return is_callback ? queue_callback(call, &place) : pass(attempt, place);
+    return is_callback ? queue_callback(call, &place) : make_guarded_call(attempt, place);
 }

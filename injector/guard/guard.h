@@ -2,9 +2,13 @@
  * while work is running. */
 #pragma once
 
+#include "core/model/waits.h"
 #include "injector/filters.h"
 
 void guard_start(Session *session, const Driver *driver, bool is_on);
 
 /* Makes the program's call. Without the guard, that is all. */
 CUresult guard_invoke(const Attempt *attempt);
+
+/* What the call will wait for. The driver alone cannot tell, since it takes guarded memory for pinned. */
+Wait guard_wait_of(const Call *call);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "core/model/activity.h"
+#include "core/model/order.h"
 #include "core/model/tracker.h"
 #include "core/stacks/capture.h"
 #include "injector/guard/guard.h"
@@ -22,16 +22,17 @@ typedef struct {
     void *stack[STACK_MAX_FRAMES];
 } Sighting;
 
-typedef struct {
+typedef struct Region {
     uint64_t start, size, twin;
     unsigned first_attachment, attachment; /* CU_MEM_ATTACH_… */
     uint64_t stream;                       /* If it is attached to one. */
-    Marks attaching;                       /* The work that has to end before the attachment counts. */
+    VectorClock attaching;                 /* The work that has to end before the attachment counts. */
     unsigned copies;                       /* Calls in which the driver itself may be reading or writing it. */
     bool has_queued_copy, is_in_graph;     /* The same, after the call has returned. */
     bool is_protected;
-    Sighting allocation;
     const Sighting *_Atomic work; /* Why it was last protected. */
+    TAILQ_ENTRY(Region) by_age;
+    Sighting allocation;
 } Region;
 
 /* The fault handler can take no lock. So the place of a region is never freed, only used again, and the list of places
@@ -50,25 +51,31 @@ extern struct Guard {
     pthread_mutex_t lock;
     Tracker tracker; /* The `value` of its memory is a Region. */
     _Atomic size_t region_count;
+    TAILQ_HEAD(, Region) regions; /* Oldest first, in which order most of them are neighbours in memory. */
+    size_t protected_count;
     RegionPlace *_Atomic places, *free_places;
     char *report_path;
-    Activity activity;
-    Index work_of_stream, occurrences;
+    Order order;
+    Index work_of_slot; /* The Sighting of each stream's newest work. */
+    Index occurrences;
     uint64_t seq;
     unsigned queued_callbacks, running_callbacks;
 } guard;
 
-/* guard.c. Call it with the lock, after any change. */
-void guard_refresh(void);
+/* guard.c */
 void guard_sight(Sighting *sighting, const Attempt *attempt);
 
-/* guard_regions.c. The first two need the lock. */
+/* protection.c. With the lock, these bring the protection of one region, or of all, in line with the work that is
+ * unfinished. */
+void protection_update(Region *region);
+void protection_update_all(void);
+
+/* regions.c. The first needs the lock. */
 Region *region_at(uint64_t address);
-void region_protect(Region *region, bool protects);
 void regions_start(void);
 
 /* Makes any call but a copy, with regions in place of managed memory. */
 CUresult regions_invoke(const Attempt *attempt);
 
-/* guard_fault.c. The handler is only in place while something is protected. */
+/* fault.c. The handler is only in place while something is protected. */
 void fault_watch(bool watches);

@@ -1,27 +1,39 @@
 #include "core/common/heap.h"
+#include "core/common/numbers.h"
 #include "injector/guard/guard_private.h"
 #include "injector/place.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 Region *region_at(uint64_t address) {
     const LedgerEntry *entry = ledger_find(&guard.tracker.ledger, KIND_MEMORY, address);
     return entry ? as_pointer(entry->value) : NULL;
 }
 
-/* mprotect fails when the process has too many mappings, or a sandbox forbids it. */
-void region_protect(Region *region, bool protects) {
-    if (protects == region->is_protected)
-        return;
-    if (mprotect(as_pointer(region->start), region->size, protects ? PROT_NONE : PROT_READ | PROT_WRITE) == 0) {
-        region->is_protected = protects;
-        return;
+/* Small regions are cut one after the other from a larger mapping, so that one mprotect covers many. Each is unmapped
+ * by itself when it is freed. NULL if there is no room. */
+static void *map_region(uint64_t size) {
+    enum { CHUNK = 16 * MiB, FLAGS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+    static char *rest;
+    static uint64_t rest_size;
+    if (size > CHUNK / 16) {
+        void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, FLAGS, -1, 0);
+        return bytes == MAP_FAILED ? NULL : bytes;
     }
-    region->work = NULL; /* A fault in it would not be the program's. */
-    session_doubt(guard.session, DOUBT_NOT_INJECTED, "the guard could not %s managed memory: mprotect: %s",
-                  protects ? "protect" : "give back", strerror(errno));
+    size = round_up(size, (uint64_t)getpagesize());
+    if (rest_size < size) {
+        void *chunk = mmap(NULL, CHUNK, PROT_READ | PROT_WRITE, FLAGS, -1, 0);
+        if (chunk == MAP_FAILED)
+            return NULL;
+        if (rest_size)
+            munmap(rest, rest_size);
+        rest = chunk;
+        rest_size = CHUNK;
+    }
+    rest += size;
+    rest_size -= size;
+    return rest - size;
 }
 
 static Region *keep_region(const Region *made) {
@@ -36,6 +48,7 @@ static Region *keep_region(const Region *made) {
     memcpy(&place->region, made, sizeof *made);
     place->is_live = true;
     guard.region_count++;
+    TAILQ_INSERT_TAIL(&guard.regions, &place->region, by_age);
     return &place->region;
 }
 
@@ -46,7 +59,9 @@ static void forget(const LedgerEntry *entry, void *unused) {
         return;
     place->is_live = false;
     munmap(as_pointer(place->region.start), place->region.size);
-    free(place->region.attaching.marks);
+    vector_clock_clear(&place->region.attaching);
+    TAILQ_REMOVE(&guard.regions, &place->region, by_age);
+    guard.protected_count -= place->region.is_protected;
     place->next_free = guard.free_places;
     guard.free_places = place;
     guard.region_count--;
@@ -54,6 +69,7 @@ static void forget(const LedgerEntry *entry, void *unused) {
 
 void regions_start(void) {
     guard.tracker.on_release = forget;
+    TAILQ_INIT(&guard.regions);
 }
 
 /* The region is NULL unless the call made one. */
@@ -62,9 +78,10 @@ static void track(const Call *call, const Region *region) {
     context_stack_push(&thread, current_context(guard.driver));
     pthread_mutex_lock(&guard.lock);
     LedgerEntry *entry = tracker_apply(&guard.tracker, &thread, call, ++guard.seq);
-    if (region)
+    if (region) {
         entry->value = (uintptr_t)keep_region(region);
-    guard_refresh();
+        protection_update(as_pointer(entry->value));
+    }
     pthread_mutex_unlock(&guard.lock);
 }
 
@@ -82,11 +99,12 @@ static CUresult allocate(const Attempt *attempt) {
         return result;
     uint64_t *given = as_pointer(call->args[0]);
     uint64_t size = call->args[1];
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (bytes == MAP_FAILED ||
-        DRIVER_CALL(guard.driver, cuMemHostRegister, ARG(bytes), size,
-                    CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS) {
-        if (bytes != MAP_FAILED)
+    pthread_mutex_lock(&guard.lock);
+    void *bytes = map_region(size);
+    pthread_mutex_unlock(&guard.lock);
+    if (!bytes || DRIVER_CALL(guard.driver, cuMemHostRegister, ARG(bytes), size,
+                              CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS) {
+        if (bytes)
             munmap(bytes, size);
         DRIVER_CALL(guard.driver, cuMemFree, *given);
         call_clear_outputs(call);

@@ -73,7 +73,7 @@ static int fail(lua_State *lua) {
     rule.label.error = option_error(&options, "error");
     rule.waits_first = option_flag(&options, "wait");
     for (size_t id = 0; id < API_CALL_COUNT; id++)
-        if (rule.waits_first && rule.calls.has[id] && !api_calls[id].waits)
+        if (rule.waits_first && rule.calls.has[id] && !api_calls[id].waits && !api_calls[id].hides_fault)
             script_error(lua, "fail: 'wait' is for calls that wait, and %s does not", api_calls[id].name);
     add_rule(lua, &rule, "fail");
     return 0;

@@ -3,9 +3,12 @@
 #include "core/common/careful.h"
 #include "core/common/clock.h"
 #include "core/common/files.h"
+#include "core/common/heap.h"
 #include "core/common/index.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,6 +108,18 @@ bool backing_share(Backing *backing, SharedLabel label) {
                              map_file(backing, descriptor)))
         close(descriptor);
     return backing->is_shared;
+}
+
+int backing_open(int pid, int descriptor) {
+    OWNED char *path = heap_format("/proc/%d/fd/%d", pid, descriptor);
+    int opened = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (opened >= 0)
+        flock(opened, LOCK_SH | LOCK_NB);
+    return opened;
+}
+
+bool backing_is_open_elsewhere(int descriptor) {
+    return flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 bool backing_import(Backing *backing, int descriptor, ApiKind kind, SharedLabel *label) {

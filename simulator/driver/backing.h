@@ -40,6 +40,13 @@ typedef struct {
 /* Moves the bytes to a file in memory, if they are not in one yet. The caller sets the label from `kind` on. */
 bool backing_share(Backing *backing, SharedLabel label);
 
+/* Opens the file of a backing that a process has shared, or gives -1. The descriptor has a shared lock, which lasts as
+ * long as any copy or mapping of it does. */
+int backing_open(int pid, int descriptor);
+
+/* Whether such a lock is left. `descriptor` is the sharing process's own. */
+bool backing_is_open_elsewhere(int descriptor);
+
 /* Maps what another process shared as `kind`. False if the file is anything else. */
 bool backing_import(Backing *backing, int descriptor, ApiKind kind, SharedLabel *label);
 

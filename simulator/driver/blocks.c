@@ -52,7 +52,7 @@ void blocks_free(const Allocation *allocation) {
     if (!span_is_whole(gap))
         return;
     spans_remove_range(block->heap, gap);
-    device_give_back(allocation->entry.device, block->backing.size);
+    device_give_back_backing(allocation->entry.device, &block->backing);
     if (block->backing.size == SIM_GRANULARITY && !spare_addresses)
         spare_addresses = block->start;
     else

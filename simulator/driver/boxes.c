@@ -117,10 +117,9 @@ static CUresult copy_operation(const Operation *operation, bool only_checks) {
     Extent extent = {saturating_multiply(operation->extent.width, element_size), operation->extent.height,
                      operation->extent.depth};
     Box boxes[2];
-    bool must_wait;
     TRY(box_of_operand(&operation->to, extent, element_size, &boxes[0]));
     TRY(box_of_operand(&operation->from, extent, element_size, &boxes[1]));
-    TRY(transfer_check(boxes[0], boxes[1], extent, &must_wait));
+    TRY(transfer_check(boxes[0], boxes[1], extent));
     return only_checks ? CUDA_SUCCESS : transfer_move(boxes[0], boxes[1], extent);
 }
 

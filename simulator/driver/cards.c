@@ -13,6 +13,15 @@ static SessionCards private_cards;
 static SessionCards *cards = &private_cards;
 static size_t own_place;
 
+/* Memory that this process has freed, and that is still open elsewhere. */
+typedef struct {
+    int ordinal, descriptor;
+    uint64_t bytes;
+} Lingering;
+
+static Lingering *lingering;
+static size_t lingering_count;
+
 /* The descriptor, if nobody has that place. */
 static int lock_place(size_t place) {
     OWNED char *path = heap_format("%s/card-user-%zu", gpu.session->folder, place);
@@ -80,11 +89,22 @@ static bool try_to_take(int card, uint64_t bytes) {
     return true;
 }
 
+static void give_back_what_was_closed(void) {
+    for (size_t i = lingering_count; i-- > 0;) {
+        if (backing_is_open_elsewhere(lingering[i].descriptor))
+            continue;
+        device_give_back(lingering[i].ordinal, lingering[i].bytes);
+        close(lingering[i].descriptor);
+        lingering[i] = lingering[--lingering_count];
+    }
+}
+
 bool device_take(int ordinal, uint64_t bytes) {
     int card = gpu.devices[ordinal].card;
     if (try_to_take(card, bytes))
         return true;
     take_back_from_the_dead(card);
+    give_back_what_was_closed();
     if (try_to_take(card, bytes))
         return true;
     pools_give_up_idle(ordinal);
@@ -97,7 +117,19 @@ void device_give_back(int ordinal, uint64_t bytes) {
     cards->used[gpu.devices[ordinal].card] -= bytes;
 }
 
+void device_give_back_backing(int ordinal, const Backing *backing) {
+    bool lingers = backing->is_shared && backing_is_open_elsewhere(backing->descriptor);
+    if (lingers)
+        give_back_what_was_closed();
+    int descriptor = lingers ? fcntl(backing->descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+    if (descriptor >= 0)
+        APPEND(lingering, lingering_count) = (Lingering){ordinal, descriptor, backing->size};
+    else
+        device_give_back(ordinal, backing->size);
+}
+
 uint64_t device_free_bytes(int ordinal) {
+    give_back_what_was_closed();
     take_back_from_the_dead(gpu.devices[ordinal].card);
     return gpu.memory - cards->used[gpu.devices[ordinal].card];
 }

@@ -5,8 +5,9 @@
 #include "core/common/index.h"
 #include "core/common/text.h"
 #include "simulator/driver/memory.h"
+#include "simulator/driver/ptx.h"
+#include "simulator/driver/queue.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 /* The size of a variable in a compiled image is not known, so it gets ample room, which costs nothing. */
@@ -33,11 +34,35 @@ static CUresult load(Code **code, const char *image) {
     ApiKind kind = now.call->variant->call->kind;
     if (kind == KIND_MODULE && !is_compiled(image)) {
         REQUIRE_OR(strstr(image, ".version"), INVALID_IMAGE);
-        REQUIRE_OR(strstr(image, ".target"), INVALID_PTX);
+        REQUIRE_OR(strstr(image, ".target") && ptx_has_outline(image), INVALID_PTX);
     }
     *code = object_create(kind, sizeof **code, now.context);
     (*code)->ptx = is_compiled(image) ? NULL : heap_copy(image);
     return CUDA_SUCCESS;
+}
+
+/* Nothing is compiled, so the logs are empty. The value of a size is overwritten with the size that was used. */
+static void empty_log(CUjit_option buffer, CUjit_option size, unsigned count, const CUjit_option *options,
+                      void **values) {
+    char *log = NULL;
+    bool has_room = false;
+    for (unsigned i = 0; options && values && i < count; i++) {
+        if (options[i] == buffer)
+            log = values[i];
+        if (options[i] == size) {
+            has_room = (uint32_t)(uintptr_t)values[i];
+            values[i] = NULL;
+        }
+    }
+    if (log && has_room)
+        *log = '\0';
+}
+
+static CUresult load_with_options(Code **code, const char *image, unsigned count, const CUjit_option *options,
+                                  void **values) {
+    empty_log(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, count, options, values);
+    empty_log(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, count, options, values);
+    return load(code, image);
 }
 
 static CUresult load_file(Code **code, const char *path) {
@@ -68,8 +93,11 @@ static CUresult find(const void *handle, Code **code) {
 }
 
 static CUresult unload(const void *handle) {
-    LedgerEntry *code = object_find(now.call->variant->call->kind, handle);
-    REQUIRE_OR(code, INVALID_HANDLE);
+    ApiKind kind = now.call->variant->call->kind;
+    LedgerEntry *code = object_find(kind, handle);
+    if (code && kind == KIND_MODULE)
+        queue_finish(as_pointer(code->context));
+    REQUIRE_OR(code = object_find(kind, handle), INVALID_HANDLE);
     code_unload(code);
     return CUDA_SUCCESS;
 }
@@ -77,44 +105,6 @@ static CUresult unload(const void *handle) {
 static CUresult get_module(Code **module, const void *library) {
     TRY(find(library, module));
     return gpu_admit();
-}
-
-static bool is_part_of_name(char letter) {
-    return isalnum((unsigned char)letter) || letter == '_' || letter == '$';
-}
-
-/* Where the name is declared, after a directive such as ".entry" or ".b8"; or NULL. */
-static const char *declaration_of(const char *ptx, const char *name, const char **directive) {
-    for (const char *at = ptx; *name && (at = strstr(at, name)); at++) {
-        if (at == ptx || !isspace((unsigned char)at[-1]) || is_part_of_name(at[strlen(name)]))
-            continue;
-        for (*directive = at; *directive > ptx && isspace((unsigned char)(*directive)[-1]);)
-            --*directive;
-        while (*directive > ptx && is_part_of_name((*directive)[-1]))
-            --*directive;
-        if (*directive > ptx && (*directive)[-1] == '.')
-            return at + strlen(name);
-    }
-    return NULL;
-}
-
-/* 0 for a kernel. */
-static CUresult size_in_ptx(const char *ptx, const char *name, uint64_t *size) {
-    const char *directive;
-    const char *rest = declaration_of(ptx, name, &directive);
-    REQUIRE_OR(rest, NOT_FOUND);
-    *size = strtoull(directive + 1, NULL, 10) / 8;
-    for (char *end; *rest == '['; rest = end + (*end == ']'))
-        *size = saturating_multiply(*size, strtoull(rest + 1, &end, 10));
-    return CUDA_SUCCESS;
-}
-
-static bool is_managed_in_ptx(const char *ptx, const char *name) {
-    const char *directive;
-    for (const char *at = declaration_of(ptx, name, &directive); at > ptx && at[-1] != ';'; at--)
-        if (text_starts_with(at, ".managed"))
-            return true;
-    return false;
 }
 
 static void keep(Code *code, uint64_t key, LedgerEntry *content) {
@@ -128,7 +118,7 @@ static CUresult get_kernel(Kernel **kernel, const void *handle, const char *name
     uint64_t key = hash_text(KIND_KERNEL, name);
     TRY(find(handle, &code));
     if (!index_get(&code->found, key)) {
-        TRY(code->ptx ? size_in_ptx(code->ptx, name, &size) : CUDA_SUCCESS);
+        TRY(code->ptx ? ptx_size_of(code->ptx, name, &size) : CUDA_SUCCESS);
         REQUIRE_OR(!size, NOT_FOUND);
         Kernel *made = object_create(KIND_KERNEL, sizeof *made, as_pointer(code->entry.context));
         memcpy(made->attributes, (int[KERNEL_ATTRIBUTE_COUNT]){1024, 0, 0, 0, 32, 90, 90, 0, 48 * KiB, -1},
@@ -146,8 +136,8 @@ static CUresult get_variable(CUdeviceptr *address, size_t *length, const void *h
     bool is_managed = now.call->variant->call->id == API_cuLibraryGetManaged;
     TRY(find(handle, &code));
     TRY(gpu_admit());
-    TRY(code->ptx ? size_in_ptx(code->ptx, name, &size) : CUDA_SUCCESS);
-    REQUIRE_OR(!is_managed || !code->ptx || is_managed_in_ptx(code->ptx, name), NOT_FOUND);
+    TRY(code->ptx ? ptx_size_of(code->ptx, name, &size) : CUDA_SUCCESS);
+    REQUIRE_OR(!is_managed || !code->ptx || ptx_is_managed(code->ptx, name), NOT_FOUND);
     REQUIRE(size && (address || length));
     if (length && !code->ptx)
         return not_simulated("the size of a variable in a compiled module");
@@ -171,7 +161,7 @@ static CUresult get_loading_mode(int *mode) {
 }
 
 HANDLERS(HANDLER(cuModuleLoad, load_file, NEEDS_CONTEXT, 1 | 2), HANDLER(cuModuleLoadData, load, NEEDS_CONTEXT, 1 | 2),
-         HANDLER(cuModuleLoadDataEx, load, NEEDS_CONTEXT, 1 | 2),
+         HANDLER(cuModuleLoadDataEx, load_with_options, NEEDS_CONTEXT, 1 | 2),
          HANDLER(cuModuleLoadFatBinary, load, NEEDS_CONTEXT, 1 | 2), HANDLER(cuModuleUnload, unload, 0, 0),
          HANDLER(cuModuleGetFunction, get_kernel, 0, 1 | 4), HANDLER(cuModuleGetGlobal_v2, get_variable, 0, 8),
          HANDLER(cuModuleGetLoadingMode, get_loading_mode, 0, 1), HANDLER(cuLibraryLoadData, load, 0, 1 | 2),

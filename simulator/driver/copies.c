@@ -67,7 +67,6 @@ typedef struct {
 
 static CUresult copy_batch(const uint64_t *to, const uint64_t *from, const size_t *sizes, size_t count,
                            const CopyAttributes *attributes, const size_t *firsts, size_t attribute_count) {
-    bool must_wait;
     TRY(batch_find_stream());
     TRY(capture_admits());
     REQUIRE(count && attribute_count && attribute_count <= count && !firsts[0]);
@@ -77,7 +76,7 @@ static CUresult copy_batch(const uint64_t *to, const uint64_t *from, const size_
     TRY(transfer_admit_batch());
     for (size_t i = 0; i < count; i++) {
         REQUIRE(sizes[i]);
-        TRY(transfer_check(anywhere(to[i]), anywhere(from[i]), extent_of_line(sizes[i]), &must_wait));
+        TRY(transfer_check(anywhere(to[i]), anywhere(from[i]), extent_of_line(sizes[i])));
     }
     for (size_t i = 0; i < count; i++)
         TRY(transfer_move(anywhere(to[i]), anywhere(from[i]), extent_of_line(sizes[i])));

@@ -127,9 +127,9 @@ static CUresult handle(const Call *call) {
     return call_invoke(call, handler->function);
 }
 
-CUresult gpu_run_due(const Call *call, Context *context, bool is_rehearsal) {
+CUresult gpu_run_due(const Call *call, Context *context, const void *staged, bool is_rehearsal) {
     Moment outer = now;
-    now = (Moment){.call = call, .context = context, .is_due = true, .is_rehearsal = is_rehearsal};
+    now = (Moment){.call = call, .context = context, .is_due = true, .is_rehearsal = is_rehearsal, .staged = staged};
     CUresult result = call_invoke(call, handlers[call->variant->index]->function);
     now = outer;
     return result;

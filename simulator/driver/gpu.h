@@ -60,6 +60,7 @@ typedef struct {
     struct Stream *stream; /* If it has one. */
     bool is_due;           /* It was queued or captured earlier, and now has its turn. */
     bool is_rehearsal;     /* With `is_due`: it is only checked again. */
+    const void *staged;    /* With `is_due`: see Work. */
 } Moment;
 
 extern Gpu gpu;
@@ -98,7 +99,7 @@ typedef struct {
 CUresult gpu_admit(void);
 
 /* Runs a call that was checked before. */
-CUresult gpu_run_due(const Call *call, Context *context, bool is_rehearsal);
+CUresult gpu_run_due(const Call *call, Context *context, const void *staged, bool is_rehearsal);
 
 void gpu_lock(void);
 void gpu_unlock(void);

@@ -73,6 +73,9 @@ static inline bool is_access(unsigned flags) {
 /* INVALID_DEVICE for a device that is not there. The machine has one NUMA node. */
 CUresult location_check(const CUmemLocation *location);
 
+/* cards.c. Memory that was shared stays taken for as long as anyone has it open, or has its descriptor. */
+void device_give_back_backing(int ordinal, const Backing *backing);
+
 /* blocks.c: device memory as cuMemAlloc takes it. */
 Allocation *blocks_allocate(Heap **heap, uint64_t size);
 void blocks_free(const Allocation *allocation);

@@ -100,7 +100,7 @@ static CUresult destroy(CUmemoryPool handle) {
 static CUresult trim_to(CUmemoryPool handle, size_t keep) {
     Pool *pool = pool_find(handle);
     REQUIRE(pool);
-    pool_trim(pool, keep);
+    pool_trim_synchronized(pool, keep);
     return CUDA_SUCCESS;
 }
 

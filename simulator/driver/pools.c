@@ -43,6 +43,7 @@ void pool_trim(Pool *pool, uint64_t keep) {
             continue;
         pool->steps[step] = 0;
         pool->idle_steps--;
+        pool->steps_seen_idle -= pool->steps_seen_idle > 0;
         RESERVED(pool) -= POOL_STEP;
         backing_clear(&pool->backing, step * POOL_STEP, POOL_STEP);
         if (takes_device_memory(pool))
@@ -50,19 +51,25 @@ void pool_trim(Pool *pool, uint64_t keep) {
     }
 }
 
+void pool_trim_synchronized(Pool *pool, uint64_t keep) {
+    pool_trim(pool, MAX(keep, RESERVED(pool) - MIN(pool->steps_seen_idle, pool->idle_steps) * POOL_STEP));
+}
+
 static uint64_t threshold_of(const Pool *pool) {
     return pool->attributes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD] / POOL_STEP * POOL_STEP;
 }
 
 void pools_trim_to_thresholds(void) {
-    for (Pool *pool = pools; pool; pool = pool->next)
+    for (Pool *pool = pools; pool; pool = pool->next) {
         pool_trim(pool, threshold_of(pool));
+        pool->steps_seen_idle = pool->idle_steps;
+    }
 }
 
 void pools_give_up_idle(int device) {
     for (Pool *pool = pools; pool; pool = pool->next)
         if (pool->entry.device == device)
-            pool_trim(pool, 0);
+            pool_trim_synchronized(pool, 0);
 }
 
 static bool lay_out(Pool *pool) {
@@ -121,7 +128,9 @@ static void give_up(Pool *pool, const Span *span, uint64_t needed) {
     raise_to(&pool->attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], RESERVED(pool) + room);
     if (threshold_of(pool) > RESERVED(pool))
         reserve_steps(pool, span, MIN(room, threshold_of(pool) - RESERVED(pool)));
+    size_t idle_before = pool->idle_steps;
     count_in_steps(pool, span, -1);
+    pool->steps_seen_idle += pool->idle_steps - idle_before;
     pool_trim(pool, threshold_of(pool));
 }
 
@@ -168,6 +177,7 @@ static CUresult allocate(CUdeviceptr *address, size_t size) {
 
 void pool_destroy(Pool *pool) {
     pool->is_destroyed = true;
+    pool->attributes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD] = 0;
     if (pool->allocation_count)
         return;
     pool_trim(pool, 0);

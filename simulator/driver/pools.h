@@ -19,6 +19,7 @@ typedef struct Pool {
     Heap heap;
     uint32_t *steps; /* For each: 0 if it is not reserved, or else 1 + the allocations in it. */
     size_t steps_touched, idle_steps, allocation_count;
+    size_t steps_seen_idle; /* When the program last synchronized. */
     struct Pool *next;
 } Pool;
 
@@ -29,6 +30,9 @@ void pool_destroy(Pool *pool);
 
 /* Gives back unused memory, but leaves at least `keep` reserved. */
 void pool_trim(Pool *pool, uint64_t keep);
+
+/* The same, but memory whose free the program has not yet waited for counts as used. */
+void pool_trim_synchronized(Pool *pool, uint64_t keep);
 
 /* Whether it is pinned memory from a pool on the host. It may be NULL. */
 static inline bool allocation_is_of_host_pool(const Allocation *allocation) {

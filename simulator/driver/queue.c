@@ -33,8 +33,10 @@ Work *work_keep_call(void) {
 }
 
 void work_release(Work *work) {
-    if (work && --work->users == 0)
-        free(work);
+    if (!work || --work->users)
+        return;
+    free(work->staged);
+    free(work);
 }
 
 void marker_release(Marker *marker) {
@@ -50,7 +52,7 @@ static bool is_callback(const Work *work) {
 static bool succeeds(const Work *work, bool is_rehearsal) {
     Context *context;
     return context_find(work->context, &context) == CUDA_SUCCESS &&
-           gpu_run_due(&work->call, context, is_rehearsal) == CUDA_SUCCESS;
+           gpu_run_due(&work->call, context, work->staged, is_rehearsal) == CUDA_SUCCESS;
 }
 
 bool work_has_its_memory(const Work *work) {
@@ -123,6 +125,10 @@ static void start_worker(void) {
         pthread_detach(worker);
     else if (gpu.session)
         session_trouble(gpu.session, "the simulator cannot start a thread for host callbacks");
+}
+
+bool queue_is_empty(void) {
+    return !busy_streams;
 }
 
 bool queue_is_in_callback(void) {

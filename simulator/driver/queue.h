@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     unsigned users;
     CUcontext context;
+    void *staged; /* The source of a copy, as it was at the call; or NULL. */
     Call call;
     uint64_t words[];
 } Work;
@@ -71,6 +72,7 @@ void marker_await(Marker *marker);
 void queue_finish(Context *context);
 
 bool queue_is_in_callback(void);
+bool queue_is_empty(void);
 
 /* streams.c and events.c */
 Stream *stream_default(Context *context, bool is_per_thread);

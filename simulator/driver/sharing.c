@@ -1,10 +1,8 @@
 /* Memory and events that pass between processes, by descriptor or by a token that names one. */
-#include "core/common/heap.h"
 #include "core/common/index.h"
 #include "simulator/driver/pools.h"
 #include "simulator/driver/queue.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 typedef union {
@@ -39,7 +37,7 @@ static bool pool_share(Pool *pool) {
 }
 
 static CUresult duplicate(int *descriptor, const Backing *backing) {
-    REQUIRE_OR((*descriptor = fcntl(backing->descriptor, F_DUPFD_CLOEXEC, 0)) >= 0, OPERATING_SYSTEM);
+    REQUIRE_OR((*descriptor = backing_open(getpid(), backing->descriptor)) >= 0, OPERATING_SYSTEM);
     return CUDA_SUCCESS;
 }
 
@@ -154,8 +152,7 @@ static CUresult open_memory(CUdeviceptr *address, ApiBytes64 raw, unsigned flags
     if (!allocation || allocation->entry.value != key) {
         Backing backing = {0};
         SharedLabel label;
-        OWNED char *path = heap_format("/proc/%d/fd/%d", token.pid, token.descriptor);
-        int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        int descriptor = backing_open(token.pid, token.descriptor);
         bool is_open = backing_import(&backing, descriptor, KIND_MEMORY, &label) && is_inside(&token, &backing);
         if (descriptor >= 0)
             close(descriptor);

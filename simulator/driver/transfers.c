@@ -1,6 +1,7 @@
 #include "simulator/driver/transfers.h"
 
 #include "core/common/careful.h"
+#include "core/common/heap.h"
 #include "simulator/driver/capture.h"
 #include "simulator/driver/pools.h"
 
@@ -45,7 +46,7 @@ static CUresult check_mappings(uint64_t address, uint64_t size, unsigned access)
     return CUDA_SUCCESS;
 }
 
-static CUresult check_end(Box box, Extent extent, unsigned access, bool *is_pageable) {
+static CUresult check_end(Box box, Extent extent, unsigned access) {
     uint64_t size = saturating_add(saturating_multiply(box.layer_pitch, extent.depth - 1),
                                    saturating_add(saturating_multiply(box.row_pitch, extent.height - 1), extent.width));
     uint64_t address = saturating_add(box.base, box.offset);
@@ -67,7 +68,6 @@ static CUresult check_end(Box box, Extent extent, unsigned access, bool *is_page
     }
     REQUIRE(box.may_be_pageable && box.base && addresses_are_readable(address, size));
     REQUIRE(!allocation || saturating_add(address - allocation->backing_start, size) <= allocation->backing->size);
-    *is_pageable = true;
     return CUDA_SUCCESS;
 }
 
@@ -76,15 +76,28 @@ static bool is_on_its_side(Box box) {
     return box.may_be_pageable || !allocation_is_of_host_pool(allocation_at(box.base));
 }
 
-CUresult transfer_check(Box to, Box from, Extent extent, bool *must_wait) {
+CUresult transfer_check(Box to, Box from, Extent extent) {
     REQUIRE(is_on_its_side(to) && is_on_its_side(from));
-    TRY(check_end(to, extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, must_wait));
-    return check_end(from, extent, CU_MEM_ACCESS_FLAGS_PROT_READ, must_wait);
+    TRY(check_end(to, extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE));
+    return check_end(from, extent, CU_MEM_ACCESS_FLAGS_PROT_READ);
 }
 
-/* Whether to move the bytes now; see work_is_due. */
-static bool transfer_is_due(bool must_wait) {
-    return must_wait || now.call->variant->call->waits ? work_is_due_after_waiting() : work_is_due();
+static bool is_pageable(Box box) {
+    const Allocation *allocation = allocation_at(box.base);
+    return allocation ? allocation_is_only_for_host(allocation) : !mapping_at(box.base);
+}
+
+static bool is_on_host(Box box) {
+    return is_pageable(box) || (allocation_at(box.base) && allocation_is_host(allocation_at(box.base)));
+}
+
+static bool is_on_device(Box box) {
+    const Allocation *allocation = allocation_at(box.base);
+    return !is_on_host(box) && !(allocation && allocation->entry.memory == MEMORY_MANAGED);
+}
+
+static bool is_blocking_call(void) {
+    return now.call->variant->stream_arg < 0;
 }
 
 static uint64_t row_address(Box box, Extent extent, uint64_t row) {
@@ -113,12 +126,42 @@ CUresult transfer_move(Box to, Box from, Extent extent) {
     return CUDA_SUCCESS;
 }
 
+static Box packed_at(const void *bytes, Extent extent) {
+    return (Box){.base = (uintptr_t)bytes,
+                 .row_pitch = extent.width,
+                 .layer_pitch = extent.width * extent.height,
+                 .may_be_pageable = true};
+}
+
+/* The program may use pageable memory again as soon as the call returns. So the driver takes a small source along with
+ * the command, and may wait for its turn with a larger one. */
+static CUresult copy_from_pageable(Box to, Box from, Extent extent) {
+    enum { MOST_STAGED = 64 * KiB };
+    uint64_t size = saturating_multiply(saturating_multiply(extent.width, extent.height), extent.depth);
+    if (size > MOST_STAGED || now.is_due || capture_of_call() || queue_is_empty())
+        return work_is_due_after_waiting() ? transfer_move(to, from, extent) : CUDA_SUCCESS;
+    Work *work = work_keep_call();
+    work->staged = heap_zeroed(size);
+    CUresult result = transfer_move(packed_at(work->staged, extent), from, extent);
+    if (result == CUDA_SUCCESS)
+        queue_submit(work);
+    work_release(work);
+    return result;
+}
+
 CUresult transfer_copy(Box to, Box from, Extent extent) {
-    bool must_wait = false;
     if (extent_is_empty(extent))
         return CUDA_SUCCESS;
-    TRY(transfer_check(to, from, extent, &must_wait));
-    return transfer_is_due(must_wait) ? transfer_move(to, from, extent) : CUDA_SUCCESS;
+    if (now.staged)
+        from = packed_at(now.staged, extent);
+    TRY(transfer_check(to, from, extent));
+    bool waits = is_pageable(to) || (is_on_host(to) && is_on_host(from));
+    if (is_blocking_call())
+        waits = !is_on_device(to) || !is_on_device(from);
+    if (!waits && is_pageable(from))
+        return copy_from_pageable(to, from, extent);
+    bool is_due = waits ? work_is_due_after_waiting() : work_is_due();
+    return is_due ? transfer_move(to, from, extent) : CUDA_SUCCESS;
 }
 
 static void fill_piece(Piece piece, uint32_t value, size_t element_size) {
@@ -132,13 +175,13 @@ static void fill_piece(Piece piece, uint32_t value, size_t element_size) {
 }
 
 CUresult transfer_fill(Box to, Extent extent, uint32_t value, size_t element_size) {
-    bool is_pageable;
     if (extent_is_empty(extent))
         return CUDA_SUCCESS;
     REQUIRE(to.base % element_size == 0);
     if (!capture_of_call())
-        TRY(check_end(to, extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, &is_pageable));
-    if (!work_is_due())
+        TRY(check_end(to, extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE));
+    bool is_due = is_blocking_call() && !is_on_device(to) ? work_is_due_after_waiting() : work_is_due();
+    if (!is_due)
         return CUDA_SUCCESS;
     for (uint64_t row = 0; row < extent.height; row++) {
         for (uint64_t done = 0; done < extent.width;) {

@@ -22,9 +22,8 @@ static inline bool extent_is_empty(Extent extent) {
     return !extent.width || !extent.height || !extent.depth;
 }
 
-/* Refuses ends that the device cannot reach. Sets `must_wait` if one is ordinary memory, which the program may reuse as
- * soon as the call returns. */
-CUresult transfer_check(Box to, Box from, Extent extent, bool *must_wait);
+/* Refuses ends that the device cannot reach. */
+CUresult transfer_check(Box to, Box from, Extent extent);
 
 CUresult transfer_move(Box to, Box from, Extent extent);
 

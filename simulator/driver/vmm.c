@@ -6,12 +6,33 @@ static bool is_granular(uint64_t value) {
     return value % SIM_GRANULARITY == 0;
 }
 
+/* The kernel hands out addresses downwards, so that what is right behind a new range is always taken. The driver goes
+ * upwards, and programs count on that to grow a reservation in place. So reservations start at the bottom of a wide
+ * stretch that is left unmapped, and that all else fills from the top. */
+static struct {
+    bool is_chosen;
+    uint64_t start, first_free;
+} stretch;
+
+static uint64_t next_free_address(uint64_t size, uint64_t alignment) {
+    const uint64_t width = 4096 * GiB;
+    if (!stretch.is_chosen) {
+        stretch.start = stretch.first_free = addresses_reserve(width, SIM_GRANULARITY, 0);
+        addresses_free(stretch.start, width);
+        stretch.is_chosen = true;
+    }
+    uint64_t start = round_up(stretch.first_free, alignment);
+    for (const LedgerEntry *taken; start && (taken = ledger_find_first(&gpu.ledger, KIND_RESERVATION, start, size));)
+        start = round_up(taken->start + taken->size, alignment);
+    return stretch.first_free = start - stretch.start < width ? start : stretch.start;
+}
+
 static CUresult reserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint,
                         unsigned long long flags) {
     REQUIRE(size && is_granular(size) && !(alignment & (alignment - 1)) && !flags);
     alignment = alignment > SIM_GRANULARITY ? alignment : SIM_GRANULARITY;
     REQUIRE(hint % alignment == 0);
-    uint64_t start = addresses_reserve(size, alignment, hint);
+    uint64_t start = addresses_reserve(size, alignment, hint ? hint : next_free_address(size, alignment));
     REQUIRE_OR(start, OUT_OF_MEMORY);
     LedgerEntry *reservation = heap_zeroed(sizeof *reservation);
     *reservation = (LedgerEntry){.kind = KIND_RESERVATION, .start = start, .size = size};
@@ -28,6 +49,8 @@ static CUresult free_addresses(CUdeviceptr address, size_t size) {
     LedgerEntry *reservation = ledger_find_exact(&gpu.ledger, KIND_RESERVATION, address);
     REQUIRE(reservation && reservation->size == size && !first_mapping(address, size));
     addresses_free(address, size);
+    if (address >= stretch.start && address < stretch.first_free)
+        stretch.first_free = address;
     object_destroy(reservation);
     return CUDA_SUCCESS;
 }
@@ -78,7 +101,7 @@ static void destroy_if_unused(Physical *physical) {
     if (physical->entry.references || physical->mappings)
         return;
     if (physical->entry.device >= 0 && !physical->backing.is_imported)
-        device_give_back(physical->entry.device, physical->backing.size);
+        device_give_back_backing(physical->entry.device, &physical->backing);
     backing_free(&physical->backing);
     object_destroy(&physical->entry);
 }

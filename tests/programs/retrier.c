@@ -39,6 +39,8 @@ static void pause_after(unsigned attempt) {
         usleep(400000 >> 3 * attempt);
     } else if (is("halving-pause")) {
         usleep(32000 >> attempt);
+    } else if (is("halving-long-pause")) {
+        usleep(192000 >> attempt);
     } else if (is("steady-short") || is("endless")) {
         usleep(1100);
     } else if (!is("no-pause")) {

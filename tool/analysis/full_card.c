@@ -87,7 +87,7 @@ void find_full_card(Trace *trace, const Index *only, Placements *found, Index *e
         index_put(explained, survey.shortages[i].seq, true);
     }
     index_free_objects(&survey.budgets, end_budget);
-    index_free_objects(&survey.threads, NULL);
+    index_free_objects(&survey.threads, context_stack_clear);
     index_clear(&survey.allocators);
     free(survey.shortages);
 }

@@ -70,7 +70,7 @@ static void gather(Search *search, const Index *only, const Index *explained, Pl
             found->left_over++;
         else
             add_candidate(search, &row, &thread);
-        if (error_is_sticky(row.result) && row.call.variant->call->waits)
+        if (error_is_sticky(row.result) && api_is_meant_to_wait(row.call.variant->call))
             index_put(&poisoned, (uint64_t)thread.process, (uint64_t)row.result);
     }
     index_clear(&poisoned);

@@ -58,8 +58,8 @@ static uint64_t signature_of(Trace *trace, const TraceCall *row, const Tracker *
 }
 
 typedef struct {
-    size_t place; /* Of its strand, from 1. */
     ContextStack contexts;
+    size_t place; /* Of its strand, from 1. */
     uint64_t streams;
 } Thread;
 
@@ -104,7 +104,7 @@ Strands strands_read(Trace *trace) {
             made->value = ++known->streams;
         known->streams -= api->id == API_cuStreamDestroy && known->streams;
     }
-    index_free_objects(&threads, NULL);
+    index_free_objects(&threads, context_stack_clear);
     index_free_objects(&trackers, clear_tracker);
     index_clear(&kernels);
     return strands;

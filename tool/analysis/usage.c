@@ -89,7 +89,8 @@ bool usage_next(Usage *usage) {
         return false;
     ThreadUsage *thread = usage->thread = index_object(&usage->threads, (uint64_t)recorded.id, sizeof *thread);
     if (!thread->process)
-        *thread = (ThreadUsage){recorded.id, recorded.number, process_for(usage, recorded.process), {{0}, 0}};
+        *thread = (ThreadUsage){
+            .id = recorded.id, .number = recorded.number, .process = process_for(usage, recorded.process)};
     ProcessUsage *process = usage->process = thread->process;
     uint64_t now_ns = api_stands_at_entry(row->call.variant->call) ? row->start_ns : trace_call_end_ns(row);
     process->now_ns = MAX(process->now_ns, now_ns);
@@ -111,7 +112,7 @@ static void end_process(void *object) {
 
 void usage_end(Usage *usage) {
     index_free_objects(&usage->processes, end_process);
-    index_free_objects(&usage->threads, NULL);
+    index_free_objects(&usage->threads, context_stack_clear);
     index_clear(&usage->sites);
 }
 

@@ -32,9 +32,9 @@ typedef struct {
 } ProcessUsage;
 
 typedef struct {
+    ContextStack contexts;
     int64_t id, number;
     ProcessUsage *process;
-    ContextStack contexts;
 } ThreadUsage;
 
 typedef struct {

@@ -114,6 +114,8 @@ void builder_finish(Builder *builder) {
     index_clear(&builder->process_places);
     index_clear(&builder->thread_places);
     free(builder->processes);
+    for (size_t i = 0; i < builder->thread_count; i++)
+        context_stack_clear(&builder->threads[i].contexts);
     free(builder->threads);
     free(builder);
 }

@@ -103,8 +103,8 @@ bool needs_find(Trace *trace, uint64_t seq, Needs *needs, Problem *problem) {
     Search search = {.needs = needs, .wanted = seq ? seq : first_that_matters(trace)};
     *needs = (Needs){0};
     visit_steps(trace, follow, &search);
-    index_free_objects(&search.setters, NULL);
-    index_free_objects(&search.contexts, NULL);
+    index_free_objects(&search.setters, context_stack_clear);
+    index_free_objects(&search.contexts, context_stack_clear);
     index_clear(&search.makers);
     if (!trace_check(trace, problem))
         return false;

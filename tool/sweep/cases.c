@@ -3,7 +3,6 @@
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/text.h"
-#include "core/model/activity.h"
 #include "core/store/routine.h"
 #include "tool/runner/environment.h"
 #include "tool/sweep/fingerprint.h"
@@ -30,8 +29,9 @@ typedef struct {
 /* Work that the call only starts. */
 static bool is_asynchronous(const Call *call) {
     const ApiCall *api = call->variant->call;
-    return call_computes(call) ||
-           ((api->call_class == CLASS_COPY || api->call_class == CLASS_ADVICE) && !api->waits && call_stream(call));
+    if (api->work)
+        return !api_is_meant_to_wait(api);
+    return api->call_class == CLASS_ADVICE && call_stream(call);
 }
 
 static bool is_wanted(const SweepSettings *settings, const Call *call) {

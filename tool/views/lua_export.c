@@ -46,7 +46,7 @@ void lua_export_rule(FILE *out, const Placement *placement) {
     fprintf(out, ", nth = %" PRIu64, placement->nth ? placement->nth : 1);
     if (placement->times > 1)
         fprintf(out, ", times = %" PRIu64, placement->times);
-    fputs(placement->api->waits ? ", nearest = true, wait = true" : ", nearest = true", out);
+    fputs(api_is_meant_to_wait(placement->api) ? ", nearest = true, wait = true" : ", nearest = true", out);
     if (placement->has_size) {
         fputs(", size = ", out);
         print_size(out, placement->size);

@@ -29,6 +29,11 @@ local function emit_constants(write, header, source, emitted)
   return emitted[source]
 end
 
+local function is_end(field, side)
+  local is_memory = field.role == "ADDRESS" or field.role == "POINTER" or field.kind == "array"
+  return is_memory and field.name:sub(1, #side) == side
+end
+
 local function emit_fields(write, header, fields, emitted)
   if #fields == 0 then return "NULL" end
   if emitted[fields] then return emitted[fields] end
@@ -39,12 +44,13 @@ local function emit_fields(write, header, fields, emitted)
     local governor = field.count or field.selector or field.condition
     rows[position] = ([[    {.name = "%s", .role = API_%s, .passing = API_%s, .kind = KIND_%s, .width = %d,
      .offset = %s, .cleared = %s, .is_list = %s, .governor = %d, .only_if = %d, .constants = %s,
-     .members = %s, .member_count = %d, .type_name = %s},]]):format(field.name, field.role, field.passing or "BY_VALUE",
+     .members = %s, .member_count = %d, .type_name = %s,
+     .is_source = %s, .is_destination = %s},]]):format(field.name, field.role, field.passing or "BY_VALUE",
       (field.kind or "none"):upper(), field.width, field.offset or 0, field.cleared or false, field.count ~= nil,
       index_of(fields, governor, governor), mask,
       field.constants and emit_constants(write, header, field.constants, emitted) or "NULL",
       emit_fields(write, header, field.members or {}, emitted), #(field.members or {}),
-      field.type_name and '"' .. field.type_name .. '"' or "NULL")
+      field.type_name and '"' .. field.type_name .. '"' or "NULL", is_end(field, "src"), is_end(field, "dst"))
   end
   emitted.count = emitted.count + 1
   emitted[fields] = "fields_" .. emitted.count
@@ -84,11 +90,13 @@ local function emit_call(write, call, first_variant)
   write([[    {.name = "%s", .id = API_%s, .hooked = %s, .call_class = CLASS_%s, .effect = API_%s,
      .kind = KIND_%s, .memory = MEMORY_%s, .waits = KIND_%s, .runtime_names = %s, .looked_up_by = %s,
      .extent = %s, .extent_factor = %d, .variants = &api_variants[%d], .variant_count = %d,
-     .survives_fault = %s},]],
+     .survives_fault = %s, .work = WORK_%s, .ordering = ORDERING_%s, .waits_if = WAITS_IF_%s, .hides_fault = %s},]],
     call.name, call.name, call.hooked, (call.class or "query"):upper(), effect:upper(),
     MEMORY_KINDS[what] and "MEMORY" or what:upper(), MEMORY_KINDS[what] and what:upper() or "NONE",
     (call.waits or "none"):upper(), strings(words_of(call.runtime)), strings(words_of(call.looked_up_by)),
-    strings(extent), factor, first_variant, #call.variants, call.survives_fault or false)
+    strings(extent), factor, first_variant, #call.variants, call.survives_fault or false,
+    (call.work or "none"):upper(), (call.ordering or "none"):upper(), (call.waits_if or "called"):upper(),
+    call.hides_fault or false)
 end
 
 local function emit_variant(write, index, variant, call, args)

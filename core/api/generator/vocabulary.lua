@@ -8,7 +8,16 @@
 --   errors        the failures worth testing first
 --   acquires, retains, releases   { what, argument }: the call's effect on the ledger
 --   ends_context  it may destroy a primary context, and so stands at its entry like a release
+--   work          what it gives the GPU to do: "kernel", "copy" or "memset". The ends of the last two are the
+--                 addresses and arrays whose names begin with "src" and "dst"
+--   ordering      what it does to the order of work, beyond taking its place in its stream: "records_event",
+--                 "awaits_event", "begins_capture", "ends_capture", "clones_graph", "instantiates_graph" or
+--                 "launches_graph"
 --   waits         what the caller waits for or polls: "stream", "event" or "context"
+--   waits_if      "off_device": only if an end is not in device memory; "host_copies": only if the destination is
+--                 pageable, or both ends are host memory; "not_pooled": only if what it frees is neither NULL nor from
+--                 a pool
+--   hides_fault   it waits, but does not return the error of the work that it waited for
 --   extent        arguments and constants whose product is the bytes involved, where there is no `size`
 
 local model = { calls = {}, structs = {}, left_out = {} }

@@ -28,7 +28,7 @@ class Facts(Case):
             """Device properties, and the size of the cache, differ from card to card."""
             return [line for line in text.splitlines() if DRIVER == "sim" or not re.search(OF_THE_CARD, line)]
 
-        self.assertEqual(compared(answers), compared((FACTS / f"{name}.h100.txt").read_text()))
+        self.assertEqual(compared(answers), compared(next(FACTS.glob(f"{name}.h?00.txt")).read_text()))
 
     def assert_groups(self, name):
         script, faults = FACTS / f"{name}.py", {"after_a_kernel_fault": 1}
@@ -46,6 +46,10 @@ class Driver(Facts):
     @needs_plain_build
     def test_pools_that_are_full_or_on_the_host(self):
         self.assert_groups("pool_facts")
+
+    @needs_plain_build
+    def test_how_long_memory_stays_taken(self):
+        self.assert_groups("lifetime_facts")
 
     @needs_plain_build
     def test_which_error_wins(self):

@@ -30,7 +30,7 @@ class Retry(ExpectCase):
 
     def test_a_pause_that_shrinks(self):
         self.assertIn("shrank", self.judged(TWICE + RETRY, "shrinking-pause"))
-        self.assertIn("shrank", self.judged(ALWAYS + RETRY, "halving-pause"))
+        self.assertIn("shrank", self.judged(ALWAYS + RETRY, "halving-long-pause"))
 
     def test_a_steady_pause_does_not_shrink(self):
         for way in ("steady", "steady-short", "steady-spin", "steady-naps"):

@@ -127,6 +127,7 @@ class UnseenCalls(Case):
         self.assertEqual(self.facts()["cut.after"], 0)
 
     def test_a_new_root(self):
+        self.environment["ASAN_OPTIONS"] += ":detect_leaks=0"  # The search for leaks needs /proc.
         if self.unhooked(*doubtful("chroot", "/")[1:], status=None).returncode:
             self.skipTest("needs the right to call chroot")
         self.record(*doubtful("chroot", "/")[1:])
@@ -138,6 +139,7 @@ class UnseenCalls(Case):
         self.record(*doubtful("run", CUFAULT, "doctor")[1:])
 
     def test_calls_after_a_jump_out_of_one(self):
+        self.environment["ASAN_OPTIONS"] += ":detect_leaks=0"  # That call keeps its lane, in case it ever returns.
         lua = "delay { call = 'cuCtxSynchronize', ms = 5000 } " + LEAKS
         done = self.cufault("inject", "-e", lua, "--", program("delicate"), "long-jump", status=1)
         self.assertIn("what 10 calls acquired was still held", done.stderr)

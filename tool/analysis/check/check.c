@@ -89,7 +89,7 @@ static void take_failure(Walk *walk) {
                        row->result,     call_value(walk->call, "ptr"),
                        walk_bytes(walk)};
     process->recent[process->failure_count++ % RECENT_FAILURES] = failure;
-    if (walk->api->id == API_cuStreamEndCapture)
+    if (walk->api->ordering == ORDERING_ENDS_CAPTURE)
         streams_follow_captures(walk);
     if (walk->api->call_class == CLASS_QUERY)
         return;
@@ -117,7 +117,7 @@ static void take_success(Walk *walk) {
     Thing *made = history_apply(&walk->process->history, &walk->thread->contexts, walk->call, walk->row->seq);
     if (made && made->entry.seq == walk->row->seq && api_kind_is_memory(made->entry.kind)) {
         made->stack = walk->row->stack;
-        made->is_captured = walk->place.is_capturing;
+        made->is_captured = walk->place.capture;
         if (made->entry.kind == KIND_MAPPING)
             mappings_acquire(walk, made);
         leaks_acquire(walk, made);
@@ -181,6 +181,7 @@ static void finish_process(void *process, void *context) {
 
 static void end_thread(void *object) {
     Thread *thread = object;
+    context_stack_clear(&thread->contexts);
     index_free_objects(&thread->chains, NULL);
     free(thread->suspects);
 }
@@ -188,7 +189,7 @@ static void end_thread(void *object) {
 static void end_process(void *object) {
     Process *process = object;
     history_end(&process->history);
-    activity_clear(&process->activity);
+    order_clear(&process->order);
     index_free_objects(&process->streams, NULL);
     index_free_objects(&process->captured_events, NULL);
     facts_free(&process->facts);

@@ -12,8 +12,7 @@ void managed_follow(Walk *walk) {
     const Facts *facts = &process->facts;
     if (walk->api->id == API_cuMemAllocManaged && call_value(walk->call, "flags") == CU_MEM_ATTACH_GLOBAL)
         process->last_managed = walk->row->seq;
-    bool is_work = walk->api->call_class == CLASS_LAUNCH || walk->api->call_class == CLASS_COPY;
-    if (is_work && process->has_managed_fault && !strcmp(walk->api->name, facts_text(facts, "managed.work")) &&
+    if (walk->api->work && process->has_managed_fault && !strcmp(walk->api->name, facts_text(facts, "managed.work")) &&
         (uint64_t)walk->thread->number == facts_number(facts, "managed.work_thread") &&
         ++process->managed_work_seen == facts_number(facts, "managed.work_occurrence"))
         process->managed_work_seq = walk->row->seq;
@@ -48,16 +47,17 @@ static void report_guarded(Walk *walk) {
 }
 
 static void report_suspected(Walk *walk) {
-    const Process *process = walk->process;
+    Process *process = walk->process;
     uint64_t signal = facts_number(&process->facts, "signal");
-    const Queue *busy = activity_busy_queue(&process->activity, 0);
+    WorkId work;
+    bool is_busy = order_find_unfinished(&process->order, &work);
     bool is_guarded = facts_number(&process->facts, "managed.guard");
     bool is_restricted =
         is_guarded || !strcmp(facts_of_gpu(&process->facts, 0, "CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS"), "0");
     bool is_anothers = facts_number(&process->facts, "managed.address");
-    if ((signal != SIGSEGV && signal != SIGBUS) || !busy || !process->last_managed || !is_restricted || is_anothers)
+    if ((signal != SIGSEGV && signal != SIGBUS) || !is_busy || !process->last_managed || !is_restricted || is_anothers)
         return;
-    Finding *finding = find_at(walk, busy->newest);
+    Finding *finding = find_at(walk, work.number);
     finding_say(finding, "the program crashed before anything had waited for this work; it has managed memory, and "
                          "concurrentManagedAccess is 0 here, so most likely the host touched that");
     finding_detail(finding, process->last_managed, "managed memory was last allocated");

@@ -190,7 +190,6 @@ void misuse_follow(Walk *walk) {
     DirtyFields dirty;
     if (cause_finds_garbage(walk->call, &dirty))
         dirty_struct(walk, &dirty);
-    if (walk->api->call_class == CLASS_COPY && !walk->place.is_capturing &&
-        walk->row->seq <= walk->process->last_whole_seq)
+    if (walk->api->call_class == CLASS_COPY && !walk->place.capture && walk->row->seq <= walk->process->last_whole_seq)
         walk_inputs(walk, find_freed, walk);
 }

@@ -1,8 +1,6 @@
 /* Where each call of a trace ran, and which work had not been waited for. Work is numbered by its seq. */
 #include "tool/analysis/check/walk.h"
 
-#include <stdlib.h>
-
 /* For an event, only `capture` is used. */
 typedef struct {
     uint64_t context, capture; /* The capture is the call that began it, or 0. */
@@ -12,16 +10,18 @@ typedef struct {
 CallPlace streams_place(const Walk *walk) {
     CallPlace place = {.context = context_stack_top(&walk->thread->contexts)};
     CUstream handle = call_stream(walk->call);
+    if (call_named_context(walk->call))
+        place.context = call_named_context(walk->call);
     if (!handle)
         return place;
     place.is_legacy = handle == CU_STREAM_LEGACY;
     bool is_default = place.is_legacy || handle == CU_STREAM_PER_THREAD;
     place.stream =
-        is_default ? hash_word(place.context, place.is_legacy ? 0 : (uint64_t)walk->thread->id) | 1 : (uintptr_t)handle;
+        is_default ? default_stream_id(handle, place.context, (uint64_t)walk->thread->id) : (uintptr_t)handle;
     const Stream *stream = as_pointer(index_get(&walk->process->streams, place.stream));
     place.context = stream && stream->context ? stream->context : place.context;
-    place.is_capturing = stream && stream->capture;
-    place.is_blocking = !place.is_capturing && !(stream && stream->is_non_blocking);
+    place.capture = stream ? stream->capture : 0;
+    place.is_blocking = !place.capture && !(stream && stream->is_non_blocking);
     return place;
 }
 
@@ -34,10 +34,11 @@ static void leave_capture(void *object, void *capture) {
 /* A capture spreads through events, and ends everywhere at once, also if it ends in an error. */
 void streams_follow_captures(const Walk *walk) {
     Process *process = walk->process;
-    ApiCallId id = walk->api->id;
-    bool begins = id == API_cuStreamBeginCapture || id == API_cuStreamBeginCaptureToGraph;
-    bool records = id == API_cuEventRecord || id == API_cuEventRecordWithFlags;
-    if (!begins && id != API_cuStreamEndCapture && !(process->last_capture && (records || id == API_cuStreamWaitEvent)))
+    ApiOrdering ordering = walk->api->ordering;
+    bool begins = ordering == ORDERING_BEGINS_CAPTURE;
+    bool records = ordering == ORDERING_RECORDS_EVENT;
+    bool may_spread = process->last_capture && walk->place.stream && (records || ordering == ORDERING_AWAITS_EVENT);
+    if (!begins && ordering != ORDERING_ENDS_CAPTURE && !may_spread)
         return;
     Stream *stream = index_object(&process->streams, walk->place.stream, sizeof *stream);
     Stream *event = index_object(&process->captured_events, call_value(walk->call, "event"), sizeof *event);
@@ -47,12 +48,50 @@ void streams_follow_captures(const Walk *walk) {
         process->broken_capture = NULL;
     } else if (records) {
         event->capture = capture;
-    } else if (id == API_cuStreamWaitEvent) {
+    } else if (ordering == ORDERING_AWAITS_EVENT) {
         stream->capture = capture ? capture : event->capture;
     } else {
         index_visit_objects(&process->streams, leave_capture, &capture);
         index_visit_objects(&process->captured_events, leave_capture, &capture);
     }
+}
+
+static Residence locate(uint64_t address, const void *history) {
+    const Thing *memory = history_live_at(history, address);
+    if (!memory)
+        return LIVES_PAGEABLE;
+    switch (memory->entry.memory) {
+    case MEMORY_POOLED:
+        return LIVES_IN_POOL;
+    case MEMORY_MANAGED:
+        return LIVES_MANAGED;
+    case MEMORY_PINNED:
+    case MEMORY_REGISTERED:
+        return LIVES_PINNED;
+    default:
+        return LIVES_ON_DEVICE;
+    }
+}
+
+Wait streams_wait(const Walk *walk) {
+    return wait_of_call(walk->call, locate, &walk->process->history);
+}
+
+static void follow_work(Walk *walk) {
+    Order *order = &walk->process->order;
+    Wait wait = streams_wait(walk);
+    uint64_t ended_context = tracker_context_ended_by(&walk->process->history.tracker, walk->call);
+    if (wait.scope) {
+        VectorClock done = {0};
+        order_ahead_of_wait(order, walk->call, &walk->place, wait, &done);
+        order_finish(order, &done);
+        vector_clock_clear(&done);
+    } else if (walk->api->work && !walk->place.capture) {
+        order_add_work(order, &walk->place, walk->row->seq);
+    }
+    if (ended_context)
+        order_finish_context(order, ended_context);
+    order_follow(order, walk->call, &walk->place);
 }
 
 void streams_follow(Walk *walk) {
@@ -62,13 +101,5 @@ void streams_follow(Walk *walk) {
         *(Stream *)index_object(&process->streams, call_value(call, "created"), sizeof(Stream)) = (Stream){
             .context = walk->place.context, .is_non_blocking = call_value(call, "flags") & CU_STREAM_NON_BLOCKING};
     streams_follow_captures(walk);
-    if (call_shows_completion(call)) {
-        Marks done = {0};
-        activity_ahead_of(&process->activity, call, &walk->place, &done);
-        activity_finish(&process->activity, &done);
-        free(done.marks);
-    } else if (walk->api->call_class == CLASS_LAUNCH || walk->api->call_class == CLASS_COPY) {
-        activity_add_work(&process->activity, &walk->place, walk->row->seq);
-    }
-    activity_follow(&process->activity, call, &walk->place);
+    follow_work(walk);
 }

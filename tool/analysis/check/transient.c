@@ -44,17 +44,30 @@ static void add_other_failures(const Walk *walk, Finding *finding) {
     }
 }
 
+/* A kernel's fault comes out of any call in its context, also of one that does not wait. */
+static void add_unfinished_work(const Walk *walk, Finding *finding) {
+    Order *order = &walk->process->order;
+    VectorClock ahead = {0};
+    Wait wait = streams_wait(walk);
+    if (wait.scope)
+        order_ahead_of_wait(order, walk->call, &walk->place, wait, &ahead);
+    else
+        order_ahead_of_wait(order, walk->call, &walk->place, (Wait){.scope = KIND_CONTEXT}, &ahead);
+    WorkId work = {0};
+    for (size_t told = 0; told < MOST_DETAILS && order_find_unfinished_among(order, &ahead, work.slot, &work); told++) {
+        finding_detail(finding, work.number, "candidate origin: work not yet waited for, up to");
+        work.slot++;
+    }
+    vector_clock_clear(&ahead);
+}
+
 static void add_origins(const Walk *walk, Finding *finding) {
     if (walk->row->remark && walk->row->remark->origin) {
         finding_detail(finding, walk->row->remark->origin, "its origin");
         return;
     }
-    Marks ahead = {0};
     size_t first = finding->detail_count;
-    activity_ahead_of(&walk->process->activity, walk->call, &walk->place, &ahead);
-    for (size_t i = 0; i < ahead.count && i < MOST_DETAILS; i++)
-        finding_detail(finding, ahead.marks[i].number, "candidate origin: work not yet waited for, up to");
-    free(ahead.marks);
+    add_unfinished_work(walk, finding);
     add_other_failures(walk, finding);
     for (size_t i = first; i < finding->detail_count; i++)
         finding->details[i].may_be_origin = true;
@@ -123,7 +136,9 @@ Finding *transient_explain(Walk *walk) {
     if (walk->row->result == CUDA_ERROR_NOT_READY)
         return not_ready(walk);
     bool was_delivered = walk->row->remark && walk->row->remark->injection == INJECTION_DELIVERED;
-    return walk->api->waits && (walk->cause.kind == CAUSE_UNKNOWN || was_delivered) ? deferred_error(walk) : NULL;
+    if ((was_delivered && walk->api->waits) || (api_is_meant_to_wait(walk->api) && walk->cause.kind == CAUSE_UNKNOWN))
+        return deferred_error(walk);
+    return NULL;
 }
 
 static void describe_retries(Finding *finding) {

@@ -6,8 +6,8 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/text.h"
-#include "core/model/activity.h"
 #include "core/model/cause.h"
+#include "core/model/order.h"
 #include "tool/analysis/attempts.h"
 #include "tool/analysis/check/findings.h"
 
@@ -49,7 +49,7 @@ typedef struct {
     uint64_t last_whole_seq;
     bool ended_badly, is_whole, has_managed_fault;
     History history;
-    Activity activity;
+    Order order;
     Index streams, captured_events; /* See streams.c. */
     uint64_t last_capture;          /* The call that began it. */
     uint64_t last_launch, last_managed;
@@ -114,6 +114,7 @@ void walk_inputs(const Walk *walk, FieldVisitor *visit, void *context);
 
 /* streams.c */
 CallPlace streams_place(const Walk *walk);
+Wait streams_wait(const Walk *walk);
 void streams_follow(Walk *walk);
 void streams_follow_captures(const Walk *walk);
 

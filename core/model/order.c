@@ -1,0 +1,324 @@
+#include "core/model/order.h"
+
+#include "core/common/heap.h"
+
+#include <stdlib.h>
+
+/* A stream's place in the vector clocks. It passes to a new stream once the old one is destroyed and its work is
+ * finished, so that clocks do not grow with every stream that a program ever had. */
+typedef struct Slot {
+    WorkId newest;
+    bool is_listed; /* In by_newest_work, from which finished slots are only dropped when they are met. */
+    LIST_ENTRY(Slot) link;
+    struct Slot *next_retired;
+} Slot;
+
+typedef struct {
+    VectorClock clock; /* What the next call comes after. */
+    Slot *slot;        /* NULL until it has work of its own. */
+} Sequence;
+
+typedef struct {
+    Sequence queued;
+    Sequence captured; /* In `capture`, which may have ended. */
+    uint64_t capture;
+} Stream;
+
+typedef struct {
+    VectorClock everything;
+    VectorClock legacy;   /* What new work in a blocking stream waits for. */
+    VectorClock blocking; /* What the legacy stream waits for. */
+    VectorClock awaited;  /* What all its new work waits for, after cuCtxWaitEvent. */
+} Context;
+
+typedef struct {
+    VectorClock clock;
+    bool is_captured;
+} Event;
+
+static Context *context_of(Order *order, uint64_t context) {
+    return index_object(&order->contexts, context, sizeof(Context));
+}
+
+static Stream *stream_of(Order *order, uint64_t stream) {
+    return index_object(&order->streams, stream, sizeof(Stream));
+}
+
+static Event *event_of(Order *order, const Call *call) {
+    return index_object(&order->events, call_value(call, "event"), sizeof(Event));
+}
+
+static VectorClock *graph_of(Order *order, ApiKind kind, uint64_t handle) {
+    return index_object(kind == KIND_GRAPH ? &order->graphs : &order->executable_graphs, handle, sizeof(VectorClock));
+}
+
+static bool is_unfinished(const Order *order, const Slot *slot) {
+    return !vector_clock_includes(&order->finished, slot->newest);
+}
+
+static Slot *take_slot(Order *order) {
+    Slot *slot = order->first_retired;
+    if (slot && !is_unfinished(order, slot)) {
+        order->first_retired = slot->next_retired;
+        return slot;
+    }
+    slot = heap_zeroed(sizeof *slot);
+    slot->newest.slot = (uint32_t)order->slot_count;
+    APPEND(order->slots, order->slot_count) = slot;
+    return slot;
+}
+
+static void end_sequence(Order *order, Sequence *sequence) {
+    Slot *slot = sequence->slot;
+    vector_clock_clear(&sequence->clock);
+    sequence->slot = NULL;
+    if (!slot)
+        return;
+    slot->next_retired = NULL;
+    if (order->first_retired)
+        order->last_retired->next_retired = slot;
+    else
+        order->first_retired = slot;
+    order->last_retired = slot;
+}
+
+static Sequence *sequence_of(Order *order, const CallPlace *place) {
+    Stream *stream = stream_of(order, place->stream);
+    if (!place->capture)
+        return &stream->queued;
+    if (stream->capture != place->capture)
+        end_sequence(order, &stream->captured);
+    stream->capture = place->capture;
+    return &stream->captured;
+}
+
+/* Joins into `ahead` what a new call in the stream waits for without being told to. */
+static void join_implicit(Order *order, const CallPlace *place, VectorClock *ahead) {
+    if (place->capture)
+        return;
+    const Context *context = context_of(order, place->context);
+    vector_clock_join(ahead, &context->awaited);
+    if (place->is_legacy)
+        vector_clock_join(ahead, &context->blocking);
+    else if (place->is_blocking)
+        vector_clock_join(ahead, &context->legacy);
+}
+
+static Sequence *enqueue(Order *order, const CallPlace *place) {
+    Sequence *sequence = sequence_of(order, place);
+    join_implicit(order, place, &sequence->clock);
+    if (place->is_legacy) {
+        Context *context = context_of(order, place->context);
+        vector_clock_join(&context->legacy, &sequence->clock);
+    }
+    return sequence;
+}
+
+static void make_stream_await(Order *order, const CallPlace *place, const VectorClock *awaited) {
+    vector_clock_join(&enqueue(order, place)->clock, awaited);
+    if (place->capture)
+        return;
+    Context *context = context_of(order, place->context);
+    vector_clock_join(&context->everything, awaited);
+    if (place->is_legacy)
+        vector_clock_join(&context->legacy, awaited);
+    else if (place->is_blocking)
+        vector_clock_join(&context->blocking, awaited);
+}
+
+static void list_as_newest(Order *order, Slot *slot) {
+    if (slot->is_listed)
+        LIST_REMOVE(slot, link);
+    LIST_INSERT_HEAD(&order->by_newest_work, slot, link);
+    slot->is_listed = true;
+}
+
+WorkId order_add_work(Order *order, const CallPlace *place, uint64_t number) {
+    Sequence *sequence = enqueue(order, place);
+    if (!sequence->slot)
+        sequence->slot = take_slot(order);
+    sequence->slot->newest.number = number;
+    WorkId work = sequence->slot->newest;
+    vector_clock_add(&sequence->clock, work);
+    if (place->capture)
+        return work;
+    Context *context = context_of(order, place->context);
+    vector_clock_add(&context->everything, work);
+    if (place->is_legacy)
+        vector_clock_add(&context->legacy, work);
+    else if (place->is_blocking)
+        vector_clock_add(&context->blocking, work);
+    list_as_newest(order, sequence->slot);
+    return work;
+}
+
+static void record_event(Order *order, Event *event, const CallPlace *place) {
+    vector_clock_clear(&event->clock);
+    event->is_captured = place->capture;
+    if (place->stream)
+        vector_clock_join(&event->clock, &enqueue(order, place)->clock);
+    else
+        vector_clock_join(&event->clock, &context_of(order, place->context)->everything);
+}
+
+static void await_event(Order *order, const Event *event, const CallPlace *place) {
+    if (event->is_captured && !place->capture) /* The stream is only joining the capture. */
+        return;
+    if (place->stream) {
+        make_stream_await(order, place, &event->clock);
+        return;
+    }
+    Context *context = context_of(order, place->context);
+    vector_clock_join(&context->awaited, &event->clock);
+    vector_clock_join(&context->everything, &event->clock);
+}
+
+/* The driver gives a handle out again, and the new object must not inherit the old one's past. */
+static void forget(Order *order, const Call *call) {
+    ApiKind kind = call->variant->call->kind;
+    uint64_t handle = call_arg_value(call, call->variant->subject_arg);
+    if (kind == KIND_STREAM) {
+        end_sequence(order, &stream_of(order, handle)->queued);
+        end_sequence(order, &stream_of(order, handle)->captured);
+    } else if (kind == KIND_EVENT) {
+        Event *event = event_of(order, call);
+        vector_clock_clear(&event->clock);
+        event->is_captured = false;
+    } else if (kind == KIND_GRAPH || kind == KIND_GRAPH_EXEC) {
+        vector_clock_clear(graph_of(order, kind, handle));
+    }
+}
+
+static VectorClock *graph_made_by(Order *order, const Call *call) {
+    return graph_of(order, call->variant->call->kind, call_arg_value(call, call->variant->subject_arg));
+}
+
+static bool enters_stream(const ApiCall *api, const CallPlace *place) {
+    bool only_looks = api->call_class == CLASS_SYNC || api->call_class == CLASS_POLL;
+    return place->stream && !only_looks && api->kind != KIND_STREAM;
+}
+
+void order_follow(Order *order, const Call *call, const CallPlace *place) {
+    const ApiCall *api = call->variant->call;
+    switch (api->ordering) {
+    case ORDERING_RECORDS_EVENT:
+        record_event(order, event_of(order, call), place);
+        break;
+    case ORDERING_AWAITS_EVENT:
+        await_event(order, event_of(order, call), place);
+        break;
+    case ORDERING_BEGINS_CAPTURE:
+        break;
+    case ORDERING_ENDS_CAPTURE:
+        vector_clock_join(graph_made_by(order, call), &stream_of(order, place->stream)->captured.clock);
+        end_sequence(order, &stream_of(order, place->stream)->captured);
+        break;
+    case ORDERING_CLONES_GRAPH:
+        vector_clock_join(graph_made_by(order, call), graph_of(order, KIND_GRAPH, call_value(call, "original")));
+        break;
+    case ORDERING_INSTANTIATES_GRAPH:
+        vector_clock_join(graph_made_by(order, call), graph_of(order, KIND_GRAPH, call_value(call, "graph")));
+        break;
+    case ORDERING_LAUNCHES_GRAPH:
+        make_stream_await(order, place, graph_of(order, KIND_GRAPH_EXEC, call_value(call, "exec")));
+        break;
+    case ORDERING_NONE:
+        if (enters_stream(api, place))
+            enqueue(order, place);
+        if (api->effect == API_RELEASES)
+            forget(order, call);
+        break;
+    }
+}
+
+void order_ahead_in_stream(Order *order, const CallPlace *place, VectorClock *ahead) {
+    vector_clock_join(ahead, &sequence_of(order, place)->clock);
+    join_implicit(order, place, ahead);
+}
+
+static void join_everything(void *context, void *ahead) {
+    vector_clock_join(ahead, &((Context *)context)->everything);
+}
+
+void order_ahead_of_wait(Order *order, const Call *call, const CallPlace *place, Wait wait, VectorClock *ahead) {
+    if (wait.scope == KIND_EVENT && !event_of(order, call)->is_captured)
+        vector_clock_join(ahead, &event_of(order, call)->clock);
+    if (wait.scope == KIND_CONTEXT && place->context)
+        join_everything(context_of(order, place->context), ahead);
+    if (wait.scope == KIND_CONTEXT && !place->context) /* A thread needs no context to free. */
+        index_visit_objects(&order->contexts, join_everything, ahead);
+    if (wait.scope != KIND_STREAM || place->capture)
+        return;
+    /* Synchronizing a blocking stream adds nothing to it, and so does not wait for the legacy stream. */
+    if (enters_stream(call->variant->call, place) || place->is_legacy)
+        order_ahead_in_stream(order, place, ahead);
+    else
+        vector_clock_join(ahead, &sequence_of(order, place)->clock);
+}
+
+void order_finish(Order *order, const VectorClock *done) {
+    vector_clock_join(&order->finished, done);
+}
+
+void order_finish_context(Order *order, uint64_t context) {
+    order_finish(order, &context_of(order, context)->everything);
+}
+
+bool order_find_unfinished(Order *order, WorkId *found) {
+    for (Slot *slot; (slot = LIST_FIRST(&order->by_newest_work));) {
+        if (is_unfinished(order, slot)) {
+            *found = slot->newest;
+            return true;
+        }
+        LIST_REMOVE(slot, link);
+        slot->is_listed = false;
+    }
+    return false;
+}
+
+bool order_find_unfinished_in_stream(const Order *order, uint64_t stream, WorkId *found) {
+    const Stream *known = as_pointer(index_get(&order->streams, stream));
+    if (!known || !known->queued.slot || !is_unfinished(order, known->queued.slot))
+        return false;
+    *found = known->queued.slot->newest;
+    return true;
+}
+
+bool order_find_unfinished_among(const Order *order, const VectorClock *among, uint32_t first_slot, WorkId *found) {
+    return vector_clock_find_ahead(among, &order->finished, first_slot, found);
+}
+
+static void clear_stream(void *object) {
+    Stream *stream = object;
+    vector_clock_clear(&stream->queued.clock);
+    vector_clock_clear(&stream->captured.clock);
+}
+
+static void clear_context(void *object) {
+    Context *context = object;
+    vector_clock_clear(&context->everything);
+    vector_clock_clear(&context->legacy);
+    vector_clock_clear(&context->blocking);
+    vector_clock_clear(&context->awaited);
+}
+
+static void clear_event(void *event) {
+    vector_clock_clear(&((Event *)event)->clock);
+}
+
+static void clear_graph(void *graph) {
+    vector_clock_clear(graph);
+}
+
+void order_clear(Order *order) {
+    index_free_objects(&order->streams, clear_stream);
+    index_free_objects(&order->contexts, clear_context);
+    index_free_objects(&order->events, clear_event);
+    index_free_objects(&order->graphs, clear_graph);
+    index_free_objects(&order->executable_graphs, clear_graph);
+    vector_clock_clear(&order->finished);
+    for (size_t i = 0; i < order->slot_count; i++)
+        free(order->slots[i]);
+    free(order->slots);
+    *order = (Order){0};
+}

@@ -1,0 +1,60 @@
+/* What comes after what on the GPU, in one process: through streams, events, contexts and graphs. It also knows what
+ * the host has waited for. Work counts as unfinished until then, however long ago it really ended.
+ *
+ * Deferred errors, the guard and `check` each keep an Order, and tell it of the work that they care about. */
+#pragma once
+
+#include "core/common/index.h"
+#include "core/model/vector_clock.h"
+#include "core/model/waits.h"
+
+#include <sys/queue.h>
+
+/* Where a call runs. Whoever can ask the driver, or has followed the trace, fills this in. */
+typedef struct {
+    uint64_t context;
+    uint64_t stream;  /* 0 if the call has none. */
+    uint64_t capture; /* 0 unless the stream is capturing. No two captures have the same. */
+    bool is_legacy;
+    bool is_blocking; /* It synchronizes with the legacy stream. */
+} CallPlace;
+
+/* A default stream is another in each context, and the per-thread one also in each thread. Handles are even. */
+static inline uint64_t default_stream_id(CUstream handle, uint64_t context, uint64_t thread) {
+    return hash_word(context, handle == CU_STREAM_LEGACY ? 0 : thread) | 1;
+}
+
+/* Starts zeroed, and must then stay at its address. */
+typedef struct {
+    Index streams, contexts, events, graphs, executable_graphs;
+    VectorClock finished;
+    LIST_HEAD(, Slot) by_newest_work;
+    struct Slot *first_retired, *last_retired;
+    struct Slot **slots;
+    size_t slot_count;
+} Order;
+
+/* Adds work to the end of a stream. Its number must be greater than that of any work added before. Work that is
+ * captured comes before whatever follows a launch of its graph. */
+WorkId order_add_work(Order *order, const CallPlace *place, uint64_t number);
+
+/* Takes in a successful call, for what it does to the order of later ones. */
+void order_follow(Order *order, const Call *call, const CallPlace *place);
+
+/* Each joins into `ahead` the work that is done first: before the next call in a stream has its turn, and before a
+ * call that waits returns. */
+void order_ahead_in_stream(Order *order, const CallPlace *place, VectorClock *ahead);
+void order_ahead_of_wait(Order *order, const Call *call, const CallPlace *place, Wait wait, VectorClock *ahead);
+
+/* The host now knows that this work is done; or all of a context's, which has been destroyed or reset. */
+void order_finish(Order *order, const VectorClock *done);
+void order_finish_context(Order *order, uint64_t context);
+
+/* Each is false if there is none. They find the newest unfinished work of all, and of one stream; and that of the first
+ * stream, from `first_slot` on, which has any in `among`. */
+bool order_find_unfinished(Order *order, WorkId *found);
+bool order_find_unfinished_in_stream(const Order *order, uint64_t stream, WorkId *found);
+bool order_find_unfinished_among(const Order *order, const VectorClock *among, uint32_t first_slot, WorkId *found);
+
+/* Leaves it as if zeroed. */
+void order_clear(Order *order);
