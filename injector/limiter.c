@@ -43,9 +43,7 @@ void limiter_change(const Limits *limits) {
 }
 
 bool limiter_watches(const ApiCall *api) {
-    bool is_counted = api_kind_is_memory(api->kind) || api->kind == KIND_CONTEXT || api->effect == API_ENDS_CONTEXT;
-    return limiter.is_on && (is_counted || tracker_locates_pool(api) || api->id == API_cuMemPoolDestroy ||
-                             api->id == API_cuMemGetInfo || api->id == API_cuDeviceTotalMem);
+    return limiter.is_on && (budget_watches(api) || api->id == API_cuMemGetInfo || api->id == API_cuDeviceTotalMem);
 }
 
 static uint64_t pool_figure(uint64_t pool, CUmemPool_attribute attribute) {
@@ -55,7 +53,9 @@ static uint64_t pool_figure(uint64_t pool, CUmemPool_attribute attribute) {
 }
 
 static uint64_t held(int account) {
-    uint64_t bytes = limiter.budget.held[account] + limiter.promised[account];
+    const Budget *budget = &limiter.budget;
+    uint64_t bytes = budget_held(budget, account) - budget->pooled[account]; /* The driver is asked for that. */
+    bytes += budget_idle_graph_memory(budget, account) + limiter.promised[account];
     for (const Pool *pool = limiter.pools; pool < limiter.pools + limiter.pool_count; pool++)
         if (pool->device == account)
             bytes += pool_figure(pool->handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
@@ -70,8 +70,13 @@ static uint64_t limit_of(int account) {
 
 /* The least that the call will take. */
 static uint64_t least_needed(Demand demand, uint64_t pool) {
+    if (demand.source == SOURCE_GRAPHS) {
+        uint64_t growth = budget_growth(&limiter.budget, demand);
+        uint64_t idle = budget_idle_graph_memory(&limiter.budget, demand.account);
+        return growth > idle ? growth - idle : 0;
+    }
     if (!pool)
-        return demand.may_share ? 0 : demand.bytes;
+        return demand.source == SOURCE_SHARED_BLOCK ? 0 : demand.bytes;
     uint64_t wanted = saturating_add(pool_figure(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT), demand.bytes);
     uint64_t reserved = pool_figure(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
     return wanted > reserved ? round_up(wanted - reserved, BUDGET_POOL_STEP) : 0;
@@ -83,15 +88,22 @@ static void trim_pools(int account) {
             DRIVER_CALL(limiter.driver, cuMemPoolTrimTo, pool->handle, 0);
 }
 
+static void trim_graph_memory(int account) {
+    if (budget_idle_graph_memory(&limiter.budget, account) &&
+        DRIVER_CALL(limiter.driver, cuDeviceGraphMemTrim, (uint64_t)account) == CUDA_SUCCESS)
+        budget_trim_graph_memory(&limiter.budget, account);
+}
+
 /* What is already held may be over a limit that has since been lowered, and may still be used. */
 static bool fits(int account, uint64_t needed) {
     return !needed || saturating_add(held(account), needed) <= limit_of(account);
 }
 
-/* As a driver that is short does, this takes back what pools keep unused before it refuses. */
+/* As a driver that is short does, this takes back what pools and graphs keep unused before it refuses. */
 static bool promise(Demand demand, uint64_t pool, uint64_t *needed) {
     if (!fits(demand.account, *needed = least_needed(demand, pool))) {
         trim_pools(demand.account);
+        trim_graph_memory(demand.account);
         if (!fits(demand.account, *needed = least_needed(demand, pool)))
             return false;
     }
@@ -117,36 +129,36 @@ static void forget_pool(uint64_t handle) {
             limiter.pools[i] = limiter.pools[--limiter.pool_count];
 }
 
-static void take_in(const Call *call, uint64_t seq) {
-    ContextStack thread = {0};
-    context_stack_push(&thread, current_context(limiter.driver));
-    budget_apply(&limiter.budget, &thread, call, seq);
+static Caller caller_of(const Attempt *attempt, ContextStack *contexts) {
+    *contexts = (ContextStack){0};
+    context_stack_push(contexts, current_context(limiter.driver));
+    return (Caller){contexts, attempt->thread};
 }
 
 /* Only the driver knows whether a small allocation needs a new block, or whether a pool's free space is in one piece.
  * Those are made first, and given back if they went over. */
-static bool give_back_if_over(const Call *call, Demand demand, uint64_t held_before) {
+static bool give_back_if_over(Caller caller, const Call *call, Demand demand, uint64_t held_before) {
     uint64_t now = held(demand.account);
-    if (!(demand.may_share || demand.is_pooled) || now <= held_before || now <= limit_of(demand.account))
+    bool is_pooled = demand.source == SOURCE_POOL;
+    if (!(demand.source == SOURCE_SHARED_BLOCK || is_pooled) || now <= held_before || now <= limit_of(demand.account))
         return false;
-    const ApiCall *release = &api_calls[demand.is_pooled ? API_cuMemFreeAsync : API_cuMemFree];
+    const ApiCall *release = &api_calls[is_pooled ? API_cuMemFreeAsync : API_cuMemFree];
     Call undo = {.variant = release->variants, .args = {call_value(call, "ptr"), ARG(call_stream(call))}};
-    take_in(&undo, limiter.seq);
+    budget_apply(&limiter.budget, caller, &undo, limiter.seq);
     pthread_mutex_unlock(&limiter.lock);
     driver_invoke(limiter.driver, &undo);
-    if (demand.is_pooled)
+    if (is_pooled)
         DRIVER_CALL(limiter.driver, cuStreamSynchronize, undo.args[1]);
     pthread_mutex_lock(&limiter.lock);
     trim_pools(demand.account);
     return true;
 }
 
-static CUresult acquire(const Attempt *attempt, Demand demand, bool *refused) {
+static CUresult acquire(const Attempt *attempt, Caller caller, Demand demand, bool *refused) {
     const Call *call = attempt->call;
-    bool is_captured = demand.is_pooled && place_of(limiter.driver, call, 0).capture;
     uint64_t needed = 0;
     pthread_mutex_lock(&limiter.lock);
-    uint64_t pool = demand.is_pooled && !is_captured ? pool_for(call, demand.account) : 0;
+    uint64_t pool = demand.source == SOURCE_POOL ? pool_for(call, demand.account) : 0;
     uint64_t reserved_before = pool ? pool_figure(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) : 0;
     *refused = !promise(demand, pool, &needed);
     pthread_mutex_unlock(&limiter.lock);
@@ -161,14 +173,14 @@ static CUresult acquire(const Attempt *attempt, Demand demand, bool *refused) {
         uint64_t before = held(demand.account);
         if (pool)
             before -= pool_figure(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) - reserved_before;
-        take_in(call, ++limiter.seq);
-        *refused = give_back_if_over(call, demand, before);
+        budget_apply(&limiter.budget, caller, call, ++limiter.seq);
+        *refused = give_back_if_over(caller, call, demand, before);
     }
     pthread_mutex_unlock(&limiter.lock);
     return *refused ? CUDA_ERROR_OUT_OF_MEMORY : result;
 }
 
-static CUresult follow(const Attempt *attempt) {
+static CUresult follow(const Attempt *attempt, Caller caller) {
     const Call *call = attempt->call;
     pthread_mutex_lock(&limiter.lock);
     uint64_t entered = limiter.seq;
@@ -176,11 +188,12 @@ static CUresult follow(const Attempt *attempt) {
         forget_pool(call->args[0]);
     pthread_mutex_unlock(&limiter.lock);
     CUresult result = guard_invoke(attempt);
-    if (result == CUDA_SUCCESS) {
-        pthread_mutex_lock(&limiter.lock);
-        take_in(call, api_acquires(call->variant->call) ? ++limiter.seq : entered);
-        pthread_mutex_unlock(&limiter.lock);
-    }
+    pthread_mutex_lock(&limiter.lock);
+    if (result == CUDA_SUCCESS)
+        budget_apply(&limiter.budget, caller, call, api_acquires(call->variant->call) ? ++limiter.seq : entered);
+    else
+        budget_apply_failure(&limiter.budget, caller, call);
+    pthread_mutex_unlock(&limiter.lock);
     return result;
 }
 
@@ -218,12 +231,18 @@ CUresult limiter_call(const Attempt *attempt, LimiterAction *action) {
         *action = result == CUDA_SUCCESS && adjust_answer(call) ? LIMITER_ALTERED : LIMITER_PASSED;
         return result;
     }
-    int device = api->effect == API_ACQUIRES ? device_of_call(limiter.driver, call) : 0;
+    *action = LIMITER_PASSED;
+    if (!budget_watches_now(&limiter.budget, api))
+        return guard_invoke(attempt);
+    ContextStack contexts;
+    Caller caller = caller_of(attempt, &contexts);
+    int device = api->effect == API_RELEASES ? 0 : device_of_call(limiter.driver, call);
     pthread_mutex_lock(&limiter.lock);
-    Demand demand = budget_demand(&limiter.budget, call, device);
+    Demand demand = budget_demand(&limiter.budget, caller, call, device);
     pthread_mutex_unlock(&limiter.lock);
     bool refused = false;
-    CUresult result = demand.account == ACCOUNT_NONE ? follow(attempt) : acquire(attempt, demand, &refused);
+    CUresult result =
+        demand.account == ACCOUNT_NONE ? follow(attempt, caller) : acquire(attempt, caller, demand, &refused);
     *action = refused ? LIMITER_REFUSED : LIMITER_PASSED;
     return result;
 }

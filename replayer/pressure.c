@@ -3,13 +3,6 @@
 
 #include <sys/param.h>
 
-/* Other threads free and allocate between a failure and its reading, and a platform keeps some memory for itself. */
-enum { NEARLY_FULL_SHARE = 16 };
-
-static uint64_t held_on(const Budget *budget, int device) {
-    return saturating_add(budget->held[device], round_up(budget->pooled[device], BUDGET_POOL_STEP));
-}
-
 static bool has_reading(const TraceCall *row, MemoryReading *reading) {
     if (!row->remark || !row->remark->has_reading || row->remark->device != reading->device)
         return trace_call_told_memory(row, &reading->free, &reading->total);
@@ -31,12 +24,12 @@ static uint64_t released_during_call(const Planner *planner, int device) {
 /* The reading decides. What the earlier readings lead one to expect only settles a close case. */
 static CauseKind judge(const Planner *planner, const Step *step, Demand demand, uint64_t expected_free) {
     const MemoryReading *memory = &step->outcome.memory;
-    uint64_t needed = demand.account != memory->device ? 0
-                      : demand.is_pooled               ? round_up(demand.bytes, BUDGET_POOL_STEP)
-                                                       : demand.bytes;
+    uint64_t needed = demand.account == memory->device ? budget_growth(&planner->budget, demand) : 0;
+    if (demand.account == memory->device && demand.source == SOURCE_POOL) /* Its free space may be in pieces. */
+        needed = MAX(needed, round_up(demand.bytes, BUDGET_POOL_STEP));
     if (!memory->total && !step->has_reading)
         return CAUSE_UNKNOWN;
-    if (memory->free > saturating_add(needed, memory->total / NEARLY_FULL_SHARE))
+    if (card_had_room(needed, memory->free, memory->total))
         return CAUSE_UNKNOWN;
     bool was_short = needed && MIN(memory->free, expected_free) <
                                    saturating_add(needed, released_during_call(planner, memory->device));
@@ -46,16 +39,17 @@ static CauseKind judge(const Planner *planner, const Step *step, Demand demand, 
 void pressure_follow(Planner *planner, Step *step) {
     const TraceCall *row = planner->row;
     const ApiCall *api = row->call.variant->call;
+    Caller caller = {&planner->thread->budget_contexts, (uint64_t)row->thread};
     MemoryReading *memory = &step->outcome.memory;
     memory->device =
         row->remark && row->remark->has_reading ? row->remark->device & (BUDGET_DEVICES - 1) : planner_device(planner);
-    Demand demand = step->outcome.had_failed ? budget_demand(&planner->budget, &row->call, memory->device)
+    Demand demand = step->outcome.had_failed ? budget_demand(&planner->budget, caller, &row->call, memory->device)
                                              : (Demand){.account = ACCOUNT_NONE};
     if (demand.account >= 0 && demand.account < BUDGET_DEVICES)
         memory->device = demand.account;
 
     __typeof__(&planner->cards[0]) card = &planner->cards[memory->device];
-    memory->held = held_on(&planner->budget, memory->device);
+    memory->held = budget_held(&planner->budget, memory->device);
     memory->free = card->capacity > memory->held ? card->capacity - memory->held : 0;
     memory->total = card->total;
     uint64_t expected_free = card->total ? memory->free : UINT64_MAX;
@@ -66,10 +60,12 @@ void pressure_follow(Planner *planner, Step *step) {
     }
     if (step->outcome.had_failed && step->outcome.cause.kind == CAUSE_UNKNOWN)
         step->outcome.cause.kind = judge(planner, step, demand, expected_free);
-    if (!trace_call_succeeded(row) || !(api_kind_is_memory(api->kind) || api->call_class == CLASS_SETUP))
+    if (trace_call_failed(row) && !trace_call_injected(row))
+        budget_apply_failure(&planner->budget, caller, &row->call);
+    if (!trace_call_succeeded(row) || !(budget_watches(api) || api->call_class == CLASS_SETUP))
         return;
-    budget_apply(&planner->budget, &planner->thread->budget_contexts, &row->call, row->seq);
-    uint64_t held = held_on(&planner->budget, memory->device);
+    budget_apply(&planner->budget, caller, &row->call, row->seq);
+    uint64_t held = budget_held(&planner->budget, memory->device);
     step->taken = held > memory->held ? held - memory->held : 0;
     step->given_back = held < memory->held ? memory->held - held : 0;
     if (step->given_back)

@@ -75,6 +75,9 @@ static bool check_object(Search *search, ApiKind kind, uint64_t value) {
         history_live(search->history, kind, value, 1))
         return true;
     const Thing *dead = history_dead(search->history, kind, value, 1);
+    /* The driver has taken it since, so it came from a call that is not hooked, as a green context's stream does. */
+    if (kind == KIND_STREAM && index_get(&search->history->accepted_streams, value) > (dead ? dead->released : 1))
+        return true;
     bool is_release = search->call->variant->call->effect == API_RELEASES && search->call->variant->call->kind == kind;
     return found(search, !dead ? CAUSE_NEVER_ALLOCATED : is_release ? CAUSE_DOUBLE_FREE : CAUSE_USE_AFTER_FREE, dead);
 }

@@ -45,6 +45,7 @@ void history_begin(History *history) {
 
 void history_end(History *history) {
     tracker_clear(&history->tracker);
+    index_clear(&history->accepted_streams);
     while (history->grave_count)
         forget(history, TAILQ_FIRST(&history->graves));
 }
@@ -75,6 +76,9 @@ static Thing *add_alias(History *history, const Call *call) {
 Thing *history_apply(History *history, ContextStack *thread, const Call *call, uint64_t seq) {
     const ApiVariant *variant = call->variant;
     history->seq = seq;
+    if (call_stream(call))
+        index_put(&history->accepted_streams, (uintptr_t)call_stream(call),
+                  variant->call->kind == KIND_STREAM ? 1 : seq);
     LedgerEntry *acquired = tracker_apply(&history->tracker, thread, call, seq);
     if (api_acquires(variant->call))
         return acquired ? thing_of(acquired)

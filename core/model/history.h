@@ -1,6 +1,7 @@
 /* What each address and handle of one process stands for, also for a while after its release. */
 #pragma once
 
+#include "core/common/index.h"
 #include "core/model/tracker.h"
 
 #include <sys/queue.h>
@@ -31,6 +32,7 @@ typedef struct {
     Ledger dead;
     TAILQ_HEAD(, Thing) graves;
     size_t grave_count;
+    Index accepted_streams; /* For each handle, the last call that succeeded in it; 1 once it is destroyed. */
     uint64_t seq;
     uint64_t granularity; /* 0 if it is not known. */
 } History;

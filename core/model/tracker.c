@@ -92,10 +92,13 @@ static int located_device(const Call *call, const char *type, const char *id) {
 }
 
 int tracker_device_of_memory(const Tracker *tracker, const Call *call, int device) {
-    const LedgerEntry *pool = call->variant->call->id == API_cuMemAllocFromPoolAsync
-                                  ? ledger_find(&tracker->ledger, KIND_POOL, call_value(call, "pool"))
-                                  : NULL;
-    return pool && (pool->device >= 0 || pool->is_on_host) ? pool->device : device;
+    if (call->variant->call->memory != MEMORY_POOLED)
+        return device;
+    const LedgerEntry *pool = ledger_find(&tracker->ledger, KIND_POOL, call_value(call, "pool"));
+    if (pool && (pool->device >= 0 || pool->is_on_host))
+        return pool->device;
+    int of_stream = device_of(tracker, KIND_STREAM, (uintptr_t)call_stream(call));
+    return of_stream >= 0 ? of_stream : device;
 }
 
 bool tracker_locates_pool(const ApiCall *api) {

@@ -33,7 +33,8 @@ LedgerEntry *tracker_add(Tracker *tracker, LedgerEntry wanted);
 /* The entry for an object that a call only names, such as a kernel or a default pool. Creates it if need be. */
 LedgerEntry *tracker_mention(Tracker *tracker, ApiKind kind, uint64_t value);
 
-/* Where an allocation's memory is, given the device of its context: a pool may be on another, or on the host (-1). */
+/* Where an allocation's memory is, given the device of its context: its pool or its stream may be on another, and a
+ * pool on the host (-1). */
 int tracker_device_of_memory(const Tracker *tracker, const Call *call, int device);
 
 /* Whether the call gives out a pool, and so says where that is. */

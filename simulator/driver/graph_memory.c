@@ -74,6 +74,8 @@ static uint64_t peak_of(const Graph *exec) {
     int64_t held = 0;
     int64_t peak = 0;
     for (const MemoryNode *node = exec->memory; node < exec->memory + exec->memory_count; node++) {
+        if (node->allocates && !node->allocation->is_dormant)
+            continue;
         held += node->frees ? -(int64_t)node->allocation->entry.size : (int64_t)node->allocation->entry.size;
         peak = held > peak ? held : peak;
     }
@@ -81,13 +83,17 @@ static uint64_t peak_of(const Graph *exec) {
 }
 
 CUresult graph_memory_begin_launch(const Graph *exec) {
-    int device = now.context->entry.device;
     for (size_t i = 0; i < exec->memory_count; i++) {
         const MemoryNode *node = &exec->memory[i];
         REQUIRE(!node->allocates || node->allocation->is_dormant || exec->frees_on_launch);
         if (node->allocates)
             graph_memory_free(node->allocation);
     }
+    return graph_memory_reserve(exec);
+}
+
+CUresult graph_memory_reserve(const Graph *exec) {
+    int device = now.context->entry.device;
     uint64_t needed = round_up(reserves[device].used + peak_of(exec), POOL_STEP);
     if (needed <= reserves[device].reserved)
         return CUDA_SUCCESS;

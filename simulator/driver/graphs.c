@@ -102,14 +102,15 @@ static CUresult destroy_exec(CUgraphExec handle) {
 }
 
 static CUresult upload(CUgraphExec handle) {
-    REQUIRE(object_find(KIND_GRAPH_EXEC, handle));
-    return CUDA_SUCCESS;
+    const Graph *exec = object_find(KIND_GRAPH_EXEC, handle);
+    REQUIRE(exec);
+    return graph_memory_reserve(exec);
 }
 
 /* `seq` keeps the context of the last launch. */
 static CUresult launch(CUgraphExec handle) {
     Graph *exec = object_find(KIND_GRAPH_EXEC, handle);
-    TRY(upload(handle));
+    REQUIRE(exec);
     TRY(graph_memory_begin_launch(exec));
     exec->entry.seq = (uintptr_t)now.context;
     for (size_t i = 0; i < exec->node_count; i++)

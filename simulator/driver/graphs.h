@@ -32,5 +32,6 @@ void graph_memory_copy(Graph *to, const Graph *from);
 void graph_memory_forget(Graph *graph);
 
 /* Before and after the graph's work. */
+CUresult graph_memory_reserve(const Graph *exec);
 CUresult graph_memory_begin_launch(const Graph *exec);
 void graph_memory_end_launch(const Graph *exec);

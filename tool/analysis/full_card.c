@@ -2,14 +2,11 @@
  * gets that far, provided that the limit is above everything that the run did hold. */
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
-#include "core/model/budget.h"
 #include "tool/analysis/placement.h"
+#include "tool/analysis/usage.h"
 
 #include <stdlib.h>
-
-/* Other threads free and allocate between a failure and its reading. Once a card is known to have been full, a failure
- * with no more than this share of it to spare is put down to that too. */
-enum { RACE_SHARE = 16 };
+#include <sys/param.h>
 
 typedef struct {
     uint64_t seq;
@@ -17,60 +14,49 @@ typedef struct {
 } Shortage;
 
 typedef struct {
-    Index budgets, threads;
     Index allocators; /* The threads that take or give back memory. */
     Shortage *shortages;
     size_t shortage_count;
     uint64_t peak;
 } Survey;
 
-static uint64_t held(const Budget *budget, int account) {
-    return saturating_add(budget->held[account], round_up(budget->pooled[account], BUDGET_POOL_STEP));
-}
-
-static void note_shortage(Survey *survey, const Budget *budget, const TraceCall *row) {
-    const TraceRemark *remark = row->remark;
-    Demand demand = budget_demand(&(Budget){0}, &row->call, remark->device);
-    if (demand.account != remark->device || demand.account < 0 || demand.account >= BUDGET_DEVICES)
+/* Once a card is known to have been full, a failure with no more than the margin to spare is put down to that too. */
+static void note_shortage(Survey *survey, const Usage *usage) {
+    const TraceRemark *remark = usage->row.remark;
+    const Budget *budget = &usage->process->budget;
+    Demand demand = budget_demand(budget, usage_caller(usage), &usage->row.call, remark->device);
+    if (demand.account != remark->device || demand.account < 0 || demand.account >= BUDGET_DEVICES ||
+        usage->row.call.variant->call->memory == MEMORY_MANAGED)
         return;
-    uint64_t holds = held(budget, demand.account);
-    uint64_t wanted = saturating_add(holds, demand.bytes);
-    if (demand.is_pooled)
-        wanted =
-            saturating_add(budget->held[demand.account],
-                           round_up(saturating_add(budget->pooled[demand.account], demand.bytes), BUDGET_POOL_STEP));
-    if (remark->free_bytes < wanted - holds + remark->total_bytes / RACE_SHARE)
+    uint64_t holds = usage_on_device(usage->process, demand.account);
+    uint64_t growth = budget_growth(budget, demand);
+    if (!card_had_room(growth, remark->free_bytes, remark->total_bytes))
         APPEND(survey->shortages, survey->shortage_count) =
-            (Shortage){row->seq, saturating_add(holds, remark->free_bytes), wanted};
+            (Shortage){usage->row.seq, saturating_add(holds, remark->free_bytes), saturating_add(holds, growth)};
 }
 
-static void follow(Survey *survey, const TraceCall *row, int64_t process, const Index *only) {
-    bool is_new = !index_get(&survey->budgets, (uint64_t)process);
-    ContextStack *contexts = index_object(&survey->threads, (uint64_t)row->thread, sizeof *contexts);
-    Budget *budget = index_object(&survey->budgets, (uint64_t)process, sizeof *budget);
-    if (is_new)
-        budget_begin(budget);
+static void follow(Survey *survey, const Usage *usage, const Index *only) {
+    const TraceCall *row = &usage->row;
     if (api_kind_is_memory(row->call.variant->call->kind))
         index_put(&survey->allocators, (uint64_t)row->thread, true);
-    if (trace_call_succeeded(row))
-        budget_apply(budget, contexts, &row->call, row->seq);
-    for (int account = 0; account < BUDGET_DEVICES && api_acquires(row->call.variant->call); account++)
-        survey->peak = held(budget, account) > survey->peak ? held(budget, account) : survey->peak;
+    for (int device = 0; usage->changed && device < BUDGET_DEVICES; device++) {
+        uint64_t most = usage_on_device(usage->process, device);
+        if (row->call.variant->call->ordering == ORDERING_LAUNCHES_GRAPH) /* It may free what it has allocated. */
+            most = saturating_add(most, budget_idle_graph_memory(&usage->process->budget, device));
+        survey->peak = MAX(survey->peak, most);
+    }
     if (row->result == CUDA_ERROR_OUT_OF_MEMORY && row->remark && row->remark->has_reading &&
         (!only->count || index_get(only, row->seq)))
-        note_shortage(survey, budget, row);
-}
-
-static void end_budget(void *budget) {
-    budget_end(budget);
+        note_shortage(survey, usage);
 }
 
 void find_full_card(Trace *trace, const Index *only, Placements *found, Index *explained) {
     Survey survey = {0};
-    TraceThread thread;
-    trace_seek(trace, 0);
-    for (TraceCall row; trace_next_call(trace, &row) && trace_thread(trace, row.thread, &thread);)
-        follow(&survey, &row, thread.process, only);
+    Usage usage;
+    usage_begin(&usage, trace);
+    while (usage_next(&usage))
+        follow(&survey, &usage, only);
+    usage_end(&usage);
     for (const Shortage *shortage = survey.shortages; shortage < survey.shortages + survey.shortage_count; shortage++) {
         uint64_t limit = found->limit_seq              ? found->device_limit
                          : shortage->had > survey.peak ? shortage->had
@@ -86,8 +72,6 @@ void find_full_card(Trace *trace, const Index *only, Placements *found, Index *e
         found->limit_failures += !index_get(explained, survey.shortages[i].seq);
         index_put(explained, survey.shortages[i].seq, true);
     }
-    index_free_objects(&survey.budgets, end_budget);
-    index_free_objects(&survey.threads, context_stack_clear);
     index_clear(&survey.allocators);
     free(survey.shortages);
 }

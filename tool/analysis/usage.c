@@ -23,30 +23,45 @@ NumberText resource_name(int resource) {
     return name;
 }
 
+static Use use_of(int resource, const LedgerEntry *entry) {
+    if (resource >= BUDGET_DEVICES)
+        return USE_PLAIN;
+    if (entry->kind == KIND_MEMORY)
+        return entry->memory == MEMORY_POOLED ? USE_POOLED : USE_PLAIN;
+    return entry->kind == KIND_HANDLE ? USE_VIRTUAL : USE_ARRAY;
+}
+
 static Holder *holder_for(Usage *usage, const Charge *charge, const LedgerEntry *entry) {
     int resource = entry->memory == MEMORY_MANAGED ? RESOURCE_MANAGED : charge->demand.account;
-    Use use = resource >= BUDGET_DEVICES   ? USE_PLAIN
-              : charge->demand.is_pooled   ? USE_POOLED
-              : entry->kind == KIND_HANDLE ? USE_VIRTUAL
-              : entry->kind == KIND_MEMORY ? USE_PLAIN
-                                           : USE_ARRAY;
+    Use use = use_of(resource, entry);
     uint64_t site = attempt_site(usage->trace, &usage->sites, usage->row.stack);
     Holder *holder =
         index_object(&usage->process->holders, hash_word(hash_word(site, (uint64_t)resource), use), sizeof *holder);
     if (!holder->count)
-        *holder = (Holder){.resource = resource, .use = use, .stack = usage->row.stack};
+        *holder = (Holder){.resource = resource, .use = use, .stack = usage->row.stack, .first_seq = usage->row.seq};
     return holder;
+}
+
+static void book(uint64_t *total, bool begins, uint64_t amount) {
+    if (begins)
+        *total += amount;
+    else
+        *total -= amount;
 }
 
 static void on_booking(Charge *charge, const LedgerEntry *entry, bool begins, uint64_t bytes, void *listener) {
     Usage *usage = listener;
-    Holder *holder = charge->note = begins ? holder_for(usage, charge, entry) : charge->note;
-    uint64_t direction = begins ? 1 : UINT64_MAX;
-    holder->count += direction;
+    if (begins)
+        charge->note = holder_for(usage, charge, entry);
+    Holder *holder = charge->note;
+    book(&holder->count, begins, 1);
     /* A mapping may outlive its handle, and be smaller. */
-    holder->bytes += direction * (charge->demand.may_share ? entry->size : charge->demand.bytes);
-    usage->process->held[holder->resource][holder->use] += direction * bytes;
-    usage->changed |= (uint32_t)(bytes != 0) << holder->resource;
+    book(&holder->bytes, begins, charge->demand.source == SOURCE_SHARED_BLOCK ? entry->size : charge->demand.bytes);
+    book(&usage->process->held[holder->resource][holder->use], begins, bytes);
+    if (holder->resource == RESOURCE_MANAGED)
+        book(&usage->process->managed[charge->demand.account], begins, bytes);
+    if (bytes)
+        usage->changed |= 1U << holder->resource;
 }
 
 static ProcessUsage *process_for(Usage *usage, int64_t id) {
@@ -98,7 +113,9 @@ bool usage_next(Usage *usage) {
     usage->changed = 0;
     usage->has_failed = !row->finished || trace_call_went_wrong(usage->trace, row);
     if (trace_call_succeeded(row))
-        budget_apply(&process->budget, &thread->contexts, &row->call, row->seq);
+        budget_apply(&process->budget, usage_caller(usage), &row->call, row->seq);
+    else if (!trace_call_injected(row))
+        budget_apply_failure(&process->budget, usage_caller(usage), &row->call);
     take_reading(usage);
     return true;
 }
@@ -114,6 +131,10 @@ void usage_end(Usage *usage) {
     index_free_objects(&usage->processes, end_process);
     index_free_objects(&usage->threads, context_stack_clear);
     index_clear(&usage->sites);
+}
+
+uint64_t usage_on_device(const ProcessUsage *process, int device) {
+    return budget_held(&process->budget, device) - process->managed[device];
 }
 
 uint64_t usage_total(const uint64_t held[USE_COUNT]) {

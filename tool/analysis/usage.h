@@ -20,6 +20,7 @@ typedef struct {
     int resource;
     Use use;
     int64_t stack;         /* That of its first allocation. */
+    uint64_t first_seq;    /* That allocation. */
     uint64_t bytes, count; /* As they were asked for. */
 } Holder;
 
@@ -27,6 +28,7 @@ typedef struct {
     int64_t id, pid;
     Budget budget;
     uint64_t held[RESOURCE_COUNT][USE_COUNT];
+    uint64_t managed[BUDGET_DEVICES]; /* The budget counts it against these, and `held` by itself. */
     Index holders;
     uint64_t last_seq, now_ns; /* Its latest call, and when that took effect. Time never goes back. */
 } ProcessUsage;
@@ -57,6 +59,14 @@ typedef struct {
 void usage_begin(Usage *usage, Trace *trace);
 bool usage_next(Usage *usage);
 void usage_end(Usage *usage);
+
+/* Who made the call in hand. */
+static inline Caller usage_caller(const Usage *usage) {
+    return (Caller){&usage->thread->contexts, (uint64_t)usage->thread->id};
+}
+
+/* What the process takes of a card: with the steps of its pools, and without managed memory. */
+uint64_t usage_on_device(const ProcessUsage *process, int device);
 
 uint64_t usage_total(const uint64_t held[USE_COUNT]);
 

@@ -89,7 +89,7 @@ static void take_failure(Walk *walk) {
                        row->result,     call_value(walk->call, "ptr"),
                        walk_bytes(walk)};
     process->recent[process->failure_count++ % RECENT_FAILURES] = failure;
-    if (walk->api->ordering == ORDERING_ENDS_CAPTURE)
+    if (walk->api->ordering == ORDERING_ENDS_CAPTURE && !trace_call_injected(row))
         streams_follow_captures(walk);
     if (walk->api->call_class == CLASS_QUERY)
         return;
@@ -191,7 +191,7 @@ static void end_process(void *object) {
     history_end(&process->history);
     order_clear(&process->order);
     index_free_objects(&process->streams, NULL);
-    index_free_objects(&process->captured_events, NULL);
+    captures_clear(&process->captures);
     facts_free(&process->facts);
     free(process->wondering);
 }
@@ -211,6 +211,7 @@ static void finish(Walk *walk) {
     Ending ending = {.walk = walk};
     index_visit_objects(&walk->threads, finish_thread, &ending);
     index_visit_objects(&walk->processes, finish_process, walk);
+    shortage_finish(walk);
     transient_finish(findings);
     if (ending.gave_up && !findings_count(findings, SEVERITY_ERROR)) {
         ending.gave_up->last_failure->severity = SEVERITY_ERROR;

@@ -100,8 +100,8 @@ static Finding *capture(Walk *walk) {
     else
         finding_say(finding, "%s broke a rule of stream capture, with %s, and so invalidated the capture",
                     walk->api->name, error_name(walk->row->result).text);
-    if (process->last_capture)
-        finding_detail(finding, process->last_capture, "the capture began");
+    if (process->captures.latest)
+        finding_detail(finding, process->captures.latest, "the capture began");
     finding_fix(finding, "%s",
                 walk->row->result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED
                     ? "make the capturing stream wait for every stream that it forked, before the capture ends"

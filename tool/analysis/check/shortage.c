@@ -1,84 +1,92 @@
 /* out-of-memory: how full the card was, and who held it. */
 #include "tool/analysis/check/walk.h"
+#include "tool/analysis/usage.h"
 
 #include <stdlib.h>
-
-enum { NEARLY_FULL_SHARE = 16 };
-
-typedef struct {
-    uint64_t bytes, count, first_seq;
-} Holder;
-
-typedef struct {
-    Walk *walk;
-    int device; /* -1 for pinned memory. */
-    Index places;
-    Holder *holders;
-    size_t count;
-    uint64_t bytes;
-} Census;
 
 void shortage_describe(const Walk *walk, Finding *finding) {
     const TraceRemark *remark = walk->row->remark;
     if (!remark || !remark->has_reading)
         return;
-    bool is_full = remark->free_bytes <= remark->total_bytes / NEARLY_FULL_SHARE;
+    bool is_full = !card_had_room(0, remark->free_bytes, remark->total_bytes);
     finding_detail(finding, 0, "device %d had %s of %s free%s", remark->device, size_rounded(remark->free_bytes).text,
                    size_rounded(remark->total_bytes).text, is_full ? ": it was nearly full" : "");
 }
 
-/* A handle that was released still counts, through its mapping. */
-static void count_thing(LedgerEntry *entry, void *context) {
-    Census *census = context;
-    const Thing *thing = as_pointer(entry->value);
-    bool is_addresses = census->walk->api->kind == KIND_RESERVATION;
-    if (!thing || !entry->size || (entry->kind == KIND_RESERVATION) != is_addresses ||
-        entry->memory == MEMORY_IMPORTED || (!is_addresses && entry->device != census->device) ||
-        (entry->kind == KIND_MAPPING && mapping_handle(&census->walk->process->history, thing)))
-        return;
-    uint64_t site = attempt_site(census->walk->trace, &census->walk->sites, thing->stack);
-    if (!census->holders || !index_get(&census->places, site)) {
-        APPEND(census->holders, census->count) = (Holder){.first_seq = entry->seq};
-        index_put(&census->places, site, census->count);
+/* Returns what they asked for, all together. */
+static uint64_t add_holders(Finding *finding, const ProcessUsage *process, int resource) {
+    size_t count;
+    size_t told = 0;
+    uint64_t bytes = 0;
+    OWNED Holder *holders = usage_holders(process, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (holders[i].resource != resource)
+            continue;
+        bytes = saturating_add(bytes, holders[i].bytes);
+        if (told++ < MOST_DETAILS)
+            finding_detail(finding, holders[i].first_seq, "%s held in %" PRIu64 " %sallocation%s, from",
+                           size_rounded(holders[i].bytes).text, holders[i].count,
+                           resource == RESOURCE_MANAGED ? "managed " : "", text_plural(holders[i].count));
     }
-    Holder *holder = &census->holders[index_get(&census->places, site) - 1];
-    holder->bytes = saturating_add(holder->bytes, entry->size);
-    holder->count++;
-    holder->first_seq = entry->seq < holder->first_seq ? entry->seq : holder->first_seq;
-    census->bytes = saturating_add(census->bytes, entry->size);
+    return bytes;
 }
 
-static int largest_first(const void *a, const void *b) {
-    const Holder *left = a;
-    const Holder *right = b;
-    return (left->bytes < right->bytes) - (left->bytes > right->bytes);
+/* Managed memory is on the card only where it has been touched, so it is named only if something has to explain the
+ * reading. */
+static void add_holders_of_device(Finding *finding, const Usage *usage) {
+    int device = usage->reading.total ? usage->reading.device : 0;
+    uint64_t total = usage->reading.total;
+    uint64_t asked = add_holders(finding, usage->process, device);
+    uint64_t held = usage_on_device(usage->process, device);
+    if (total && held > saturating_add(asked, card_margin(total)))
+        finding_detail(finding, 0,
+                       "%s more went to rounding these up: to blocks of 2 MiB, or in a pool to steps of 32 MiB",
+                       size_rounded(held - asked).text);
+    uint64_t used = total > usage->reading.free ? total - usage->reading.free : 0;
+    if (used > saturating_add(held, card_margin(total)) && usage->process->managed[device]) {
+        add_holders(finding, usage->process, RESOURCE_MANAGED);
+        held = saturating_add(held, usage->process->managed[device]);
+    }
+    if (used > saturating_add(held, card_margin(total)))
+        finding_detail(finding, 0, "%s more was in use: by other processes, the context, or pools",
+                       size_rounded(used - held).text);
 }
 
-static uint64_t add_holders(Walk *walk, Finding *finding, int device) {
-    Census census = {.walk = walk, .device = device};
-    for (ApiKind kind = KIND_MEMORY; api_kind_is_memory(kind); kind++)
-        ledger_visit(&walk->process->history.tracker.ledger, kind, count_thing, &census);
-    if (census.holders)
-        qsort(census.holders, census.count, sizeof *census.holders, largest_first);
-    for (size_t i = 0; i < census.count && i < MOST_DETAILS; i++)
-        finding_detail(finding, census.holders[i].first_seq, "%s held in %" PRIu64 " allocation%s, from",
-                       size_rounded(census.holders[i].bytes).text, census.holders[i].count,
-                       text_plural(census.holders[i].count));
-    index_clear(&census.places);
-    free(census.holders);
-    return census.bytes;
+static void add_holders_at(const Shortage *shortage, const Usage *usage) {
+    Finding *finding = shortage->finding;
+    size_t before = finding->detail_count;
+    if (shortage->account == ACCOUNT_NONE)
+        add_holders_of_device(finding, usage);
+    else
+        add_holders(finding, usage->process, shortage->account);
+    for (size_t from = before, to = shortage->first_detail; from < finding->detail_count; from++, to++) {
+        Detail added = finding->details[from];
+        memmove(&finding->details[to + 1], &finding->details[to], (from - to) * sizeof added);
+        finding->details[to] = added;
+    }
+}
+
+/* A pass of its own, so that a trace without such a failure does not pay for the counting. */
+void shortage_finish(Walk *walk) {
+    Usage usage;
+    usage_begin(&usage, walk->trace);
+    for (size_t next = 0; next < walk->shortage_count && usage_next(&usage);)
+        if (usage.row.seq == walk->shortages[next].finding->seq)
+            add_holders_at(&walk->shortages[next++], &usage);
+    usage_end(&usage);
+    free(walk->shortages);
+}
+
+static void ask_for_holders(Walk *walk, Finding *finding, int account) {
+    APPEND(walk->shortages, walk->shortage_count) = (Shortage){finding, finding->detail_count, account};
 }
 
 static void explain_device(Walk *walk, Finding *finding) {
     const TraceRemark *remark = walk->row->remark && walk->row->remark->has_reading ? walk->row->remark : NULL;
     shortage_describe(walk, finding);
-    uint64_t held = add_holders(walk, finding, remark ? remark->device : 0);
-    uint64_t used = remark && remark->total_bytes > remark->free_bytes ? remark->total_bytes - remark->free_bytes : 0;
-    if (remark && used > held && used - held > remark->total_bytes / NEARLY_FULL_SHARE)
-        finding_detail(finding, 0, "%s more was in use: by other processes, the context, or pools",
-                       size_rounded(used - held).text);
+    ask_for_holders(walk, finding, ACCOUNT_NONE);
     bool had_room = remark && !trace_call_injected(walk->row) &&
-                    remark->free_bytes > saturating_add(walk_bytes(walk), remark->total_bytes / NEARLY_FULL_SHARE);
+                    card_had_room(walk_bytes(walk), remark->free_bytes, remark->total_bytes);
     if (had_room && walk->api->memory == MEMORY_POOLED)
         finding_detail(finding, 0, "if the pool has a maxSize, it may have reached that, and freeing its memory helps");
     finding_fix(
@@ -105,7 +113,7 @@ Finding *shortage_explain(Walk *walk) {
         explain_device(walk, finding);
         return finding;
     }
-    add_holders(walk, finding, -1);
+    ask_for_holders(walk, finding, is_pinned ? ACCOUNT_PINNED : ACCOUNT_ADDRESSES);
     finding_fix(finding, "%s",
                 is_pinned ? "fall back to ordinary host memory; WSL2 has little that can be pinned"
                           : "reserve less, and halve the size until it succeeds; a Jetson has few addresses");

@@ -1,9 +1,8 @@
 /* Where each call of a trace ran, and which work had not been waited for. Work is numbered by its seq. */
 #include "tool/analysis/check/walk.h"
 
-/* For an event, only `capture` is used. */
 typedef struct {
-    uint64_t context, capture; /* The capture is the call that began it, or 0. */
+    uint64_t context;
     bool is_non_blocking;
 } Stream;
 
@@ -20,40 +19,15 @@ CallPlace streams_place(const Walk *walk) {
         is_default ? default_stream_id(handle, place.context, (uint64_t)walk->thread->id) : (uintptr_t)handle;
     const Stream *stream = as_pointer(index_get(&walk->process->streams, place.stream));
     place.context = stream && stream->context ? stream->context : place.context;
-    place.capture = stream ? stream->capture : 0;
+    place.capture = captures_find(&walk->process->captures, place.stream);
     place.is_blocking = !place.capture && !(stream && stream->is_non_blocking);
     return place;
 }
 
-static void leave_capture(void *object, void *capture) {
-    Stream *stream = object;
-    if (stream->capture == *(const uint64_t *)capture)
-        stream->capture = 0;
-}
-
-/* A capture spreads through events, and ends everywhere at once, also if it ends in an error. */
 void streams_follow_captures(const Walk *walk) {
-    Process *process = walk->process;
-    ApiOrdering ordering = walk->api->ordering;
-    bool begins = ordering == ORDERING_BEGINS_CAPTURE;
-    bool records = ordering == ORDERING_RECORDS_EVENT;
-    bool may_spread = process->last_capture && walk->place.stream && (records || ordering == ORDERING_AWAITS_EVENT);
-    if (!begins && ordering != ORDERING_ENDS_CAPTURE && !may_spread)
-        return;
-    Stream *stream = index_object(&process->streams, walk->place.stream, sizeof *stream);
-    Stream *event = index_object(&process->captured_events, call_value(walk->call, "event"), sizeof *event);
-    uint64_t capture = stream->capture;
-    if (begins) {
-        process->last_capture = stream->capture = walk->row->seq;
-        process->broken_capture = NULL;
-    } else if (records) {
-        event->capture = capture;
-    } else if (ordering == ORDERING_AWAITS_EVENT) {
-        stream->capture = capture ? capture : event->capture;
-    } else {
-        index_visit_objects(&process->streams, leave_capture, &capture);
-        index_visit_objects(&process->captured_events, leave_capture, &capture);
-    }
+    if (walk->api->ordering == ORDERING_BEGINS_CAPTURE)
+        walk->process->broken_capture = NULL;
+    captures_follow(&walk->process->captures, walk->call, walk->place.stream, walk->row->seq);
 }
 
 static Residence locate(uint64_t address, const void *history) {

@@ -6,6 +6,7 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/text.h"
+#include "core/model/captures.h"
 #include "core/model/cause.h"
 #include "core/model/order.h"
 #include "tool/analysis/attempts.h"
@@ -50,8 +51,8 @@ typedef struct {
     bool ended_badly, is_whole, has_managed_fault;
     History history;
     Order order;
-    Index streams, captured_events; /* See streams.c. */
-    uint64_t last_capture;          /* The call that began it. */
+    Index streams; /* See streams.c. */
+    Captures captures;
     uint64_t last_launch, last_managed;
     Failure recent[RECENT_FAILURES];
     size_t failure_count;
@@ -88,11 +89,20 @@ typedef struct {
     size_t suspect_count;
 } Thread;
 
+/* A finding that has yet to be told who held the memory. */
+typedef struct {
+    Finding *finding;
+    size_t first_detail; /* Where that goes among its details. */
+    int account;         /* ACCOUNT_NONE for the device that the failure's reading is of. */
+} Shortage;
+
 typedef struct {
     Trace *trace;
     const bool *allowed_statuses;
     Findings *findings;
     Index groups, sites, processes, threads;
+    Shortage *shortages; /* In the order of their calls. */
+    size_t shortage_count;
 
     /* The call in hand. */
     const TraceCall *row;
@@ -146,6 +156,7 @@ void retries_finish(Thread *thread);
 void leaks_finish(Walk *walk, Thread *thread);
 void mappings_finish(Walk *walk);
 void managed_finish(Walk *walk);
+void shortage_finish(Walk *walk);
 void transient_finish(const Findings *findings);
 
 /* ending.c: crash, bad-exit and cut-trace. The second comes after every other rule. */
