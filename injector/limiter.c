@@ -88,7 +88,8 @@ static void trim_pools(int account) {
             DRIVER_CALL(limiter.driver, cuMemPoolTrimTo, pool->handle, 0);
 }
 
-static void trim_graph_memory(int account) {
+static void take_back_idle_memory(int account) {
+    trim_pools(account);
     if (budget_idle_graph_memory(&limiter.budget, account) &&
         DRIVER_CALL(limiter.driver, cuDeviceGraphMemTrim, (uint64_t)account) == CUDA_SUCCESS)
         budget_trim_graph_memory(&limiter.budget, account);
@@ -102,8 +103,7 @@ static bool fits(int account, uint64_t needed) {
 /* As a driver that is short does, this takes back what pools and graphs keep unused before it refuses. */
 static bool promise(Demand demand, uint64_t pool, uint64_t *needed) {
     if (!fits(demand.account, *needed = least_needed(demand, pool))) {
-        trim_pools(demand.account);
-        trim_graph_memory(demand.account);
+        take_back_idle_memory(demand.account);
         if (!fits(demand.account, *needed = least_needed(demand, pool)))
             return false;
     }
@@ -142,6 +142,9 @@ static bool give_back_if_over(Caller caller, const Call *call, Demand demand, ui
     bool is_pooled = demand.source == SOURCE_POOL;
     if (!(demand.source == SOURCE_SHARED_BLOCK || is_pooled) || now <= held_before || now <= limit_of(demand.account))
         return false;
+    take_back_idle_memory(demand.account);
+    if (held(demand.account) <= limit_of(demand.account))
+        return false;
     const ApiCall *release = &api_calls[is_pooled ? API_cuMemFreeAsync : API_cuMemFree];
     Call undo = {.variant = release->variants, .args = {call_value(call, "ptr"), ARG(call_stream(call))}};
     budget_apply(&limiter.budget, caller, &undo, limiter.seq);
@@ -154,6 +157,14 @@ static bool give_back_if_over(Caller caller, const Call *call, Demand demand, ui
     return true;
 }
 
+/* No card has that much, so the driver is left to refuse it: it may find another fault with the call first. */
+static bool is_beyond_any_card(const Call *call, Demand demand) {
+    const ApiCall *api = call->variant->call;
+    bool may_be_on_host =
+        api->memory == MEMORY_MANAGED || api->memory == MEMORY_PINNED || api->memory == MEMORY_REGISTERED;
+    return demand.account < BUDGET_DEVICES && !may_be_on_host && demand.bytes >= 4096 * GiB;
+}
+
 static CUresult acquire(const Attempt *attempt, Caller caller, Demand demand, bool *refused) {
     const Call *call = attempt->call;
     uint64_t needed = 0;
@@ -162,13 +173,18 @@ static CUresult acquire(const Attempt *attempt, Caller caller, Demand demand, bo
     uint64_t reserved_before = pool ? pool_figure(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) : 0;
     *refused = !promise(demand, pool, &needed);
     pthread_mutex_unlock(&limiter.lock);
-    if (*refused)
+    if (*refused && !is_beyond_any_card(call, demand))
         return CUDA_ERROR_OUT_OF_MEMORY;
 
     CUresult result = guard_invoke(attempt);
+    if (*refused && result != CUDA_SUCCESS) {
+        *refused = result == CUDA_ERROR_OUT_OF_MEMORY;
+        return result;
+    }
 
     pthread_mutex_lock(&limiter.lock);
-    limiter.promised[demand.account] -= needed;
+    if (!*refused)
+        limiter.promised[demand.account] -= needed;
     if (result == CUDA_SUCCESS) {
         uint64_t before = held(demand.account);
         if (pool)

@@ -25,6 +25,7 @@ typedef enum {
     SKIP_TOO_LARGE,
     SKIP_AFTER_CUT,
     SKIP_SAME_DEVICE,
+    SKIP_ONLY_RECORDED,
     SKIP_REASON_COUNT
 } SkipReason;
 

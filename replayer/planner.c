@@ -72,6 +72,8 @@ static SkipReason reason_to_skip(const Planner *planner) {
         return SKIP_UNFINISHED;
     if (row->result == CUDA_ERROR_DEINITIALIZED)
         return SKIP_AFTER_SHUTDOWN;
+    if (row->call.variant->call->is_only_recorded)
+        return SKIP_ONLY_RECORDED;
     return has_folded_peers(planner) ? SKIP_SAME_DEVICE : SKIP_NONE;
 }
 

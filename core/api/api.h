@@ -165,8 +165,9 @@ struct ApiCall {
     ApiWaitCondition waits_if;
     uint8_t extent_factor, variant_count;
     bool hooked;
-    bool hides_fault;    /* It waits for work, but succeeds even if that has failed. */
-    bool survives_fault; /* It works in a context that a kernel fault has poisoned. */
+    bool is_only_recorded; /* A replay skips it. */
+    bool hides_fault;      /* It waits for work, but succeeds even if that has failed. */
+    bool survives_fault;   /* It works in a context that a kernel fault has poisoned. */
 };
 
 typedef struct {

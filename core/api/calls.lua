@@ -85,6 +85,26 @@ call "cuMemImportFromShareableHandle" { v1 = 10020, class = "share", errors = OO
 call "cuMemGetHandleForAddressRange" { v1 = 11070, class = "share",
   out(descriptor "shared"), address "ptr", bytes "size", enum("handle_type", "CUmemRangeHandleType"), flags64 "flags" }
 
+-- Multicast objects. They span several GPUs, and their handles are released and mapped like any other. ----------------
+
+local multicast = handle "multicast"
+local bound_memory = inline { bytes "multicast_offset", handle "handle", bytes "offset", bytes "size", flags64 "flags" }
+local bound_range = inline { bytes "multicast_offset", address "ptr", bytes "size", flags64 "flags" }
+
+call "cuMulticastCreate" { v1 = 12010, class = "share", only_recorded = true, acquires = { "handle", "multicast" },
+  out(multicast), input(CUmulticastObjectProp "prop") }
+call "cuMulticastAddDevice" { v1 = 12010, class = "share", only_recorded = true, multicast, device "device" }
+call "cuMulticastBindMem" { v1 = 12010, class = "share", only_recorded = true, errors = { "SYSTEM_NOT_READY" },
+  multicast, bound_memory }
+also { v2 = 13010, multicast, device "device", bound_memory }
+call "cuMulticastBindAddr" { v1 = 12010, class = "share", only_recorded = true, errors = { "SYSTEM_NOT_READY" },
+  multicast, bound_range }
+also { v2 = 13010, multicast, device "device", bound_range }
+call "cuMulticastUnbind" { v1 = 12010, class = "share", only_recorded = true,
+  multicast, device "device", bytes "multicast_offset", bytes "size" }
+call "cuMulticastGetGranularity" { v1 = 12010, class = "query", only_recorded = true,
+  out(bytes "granularity"), input(CUmulticastObjectProp "prop"), uint "option" }
+
 -- Pools and stream-ordered allocation ---------------------------------------------------------------------------------
 
 local pool_attribute = enum("attribute", "CUmemPool_attribute")
@@ -520,8 +540,7 @@ left_out("memory of graph nodes that are built by hand; captured allocations are
     "cuGraphExecMem*", "cuDeviceGetGraphMemAttribute", "cuDeviceSetGraphMemAttribute" })
 left_out("memory that belongs to a graphics API",
   { "cuImportExternalMemory", "cuExternalMemory*", "cuDestroyExternalMemory", "cuGraphics*" })
-left_out("multicast objects and fabric endpoints, which need NVLink switches",
-  { "cuMulticast*", "cuLogicalEndpoint*", "cuFabric*" })
+left_out("fabric endpoints, which need NVLink switches", { "cuLogicalEndpoint*", "cuFabric*" })
 left_out("sparse arrays",
   { "cuMemMapArrayAsync", "cuArrayGetSparseProperties", "cuMipmappedArrayGetSparseProperties" })
 left_out("operations on buffer contents, which a trace does not hold",

@@ -15,6 +15,9 @@ struct "CUmemPoolProps" {
   CUmemLocation "location", opaque "win32SecurityAttributes",
   unchecked(bytes "maxSize"), unchecked(uint16 "usage"), unchecked(raw("reserved", 54)) }
 
+struct "CUmulticastObjectProp" {
+  uint "numDevices", bytes "size", flags64("handleTypes", "CUmemAllocationHandleType"), flags64 "flags" }
+
 struct "CUDA_ARRAY_DESCRIPTOR" { count "Width", count "Height", enum("Format", "CUarray_format"), uint "NumChannels" }
 
 struct "CUDA_ARRAY3D_DESCRIPTOR" {

@@ -97,10 +97,21 @@ void graph_account_follow(GraphAccount *account, const Call *call, uint64_t capt
     }
 }
 
+/* A graph can be launched with that still live only if it frees it first, by AUTO_FREE_ON_LAUNCH. */
+static uint64_t left_by_last_launch(const GraphAccount *account, const MemoryNodes *list, int device) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; list && i < list->count; i++) {
+        const GraphAllocation *allocation = allocation_at(account, list->nodes[i].address);
+        if (allocation && allocation->is_live && allocation->entry.device == device && !list->nodes[i].frees)
+            bytes = saturating_add(bytes, allocation->entry.size);
+    }
+    return bytes;
+}
+
 uint64_t graph_account_peak(const GraphAccount *account, const Call *call, int device) {
     const MemoryNodes *list = find_nodes(&account->of_executable, call_value(call, "exec"));
     uint64_t taken = 0;
-    uint64_t given_back = 0;
+    uint64_t given_back = left_by_last_launch(account, list, device);
     uint64_t peak = 0;
     for (size_t i = 0; list && i < list->count; i++) {
         const GraphAllocation *allocation = allocation_at(account, list->nodes[i].address);
@@ -108,7 +119,7 @@ uint64_t graph_account_peak(const GraphAccount *account, const Call *call, int d
             continue;
         if (list->nodes[i].frees)
             given_back = saturating_add(given_back, allocation->entry.size);
-        else if (!allocation->is_live) /* Or else the graph frees it first, by AUTO_FREE_ON_LAUNCH. */
+        else
             taken = saturating_add(taken, allocation->entry.size);
         if (taken > given_back && taken - given_back > peak)
             peak = taken - given_back;

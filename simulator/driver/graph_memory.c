@@ -69,13 +69,14 @@ void graph_memory_trim(int device) {
     }
 }
 
-/* Memory that the graph frees serves its later allocations. */
+/* What the graph frees serves its later allocations, and so does what its last launch left. */
 static uint64_t peak_of(const Graph *exec) {
     int64_t held = 0;
     int64_t peak = 0;
-    for (const MemoryNode *node = exec->memory; node < exec->memory + exec->memory_count; node++) {
+    for (const MemoryNode *node = exec->memory; node < exec->memory + exec->memory_count; node++)
         if (node->allocates && !node->allocation->is_dormant)
-            continue;
+            held -= (int64_t)node->allocation->entry.size;
+    for (const MemoryNode *node = exec->memory; node < exec->memory + exec->memory_count; node++) {
         held += node->frees ? -(int64_t)node->allocation->entry.size : (int64_t)node->allocation->entry.size;
         peak = held > peak ? held : peak;
     }
@@ -86,10 +87,12 @@ CUresult graph_memory_begin_launch(const Graph *exec) {
     for (size_t i = 0; i < exec->memory_count; i++) {
         const MemoryNode *node = &exec->memory[i];
         REQUIRE(!node->allocates || node->allocation->is_dormant || exec->frees_on_launch);
-        if (node->allocates)
-            graph_memory_free(node->allocation);
     }
-    return graph_memory_reserve(exec);
+    TRY(graph_memory_reserve(exec));
+    for (size_t i = 0; i < exec->memory_count; i++)
+        if (exec->memory[i].allocates)
+            graph_memory_free(exec->memory[i].allocation);
+    return CUDA_SUCCESS;
 }
 
 CUresult graph_memory_reserve(const Graph *exec) {

@@ -1,5 +1,5 @@
-foreach(name deaths delicate doubtful embeds_lua failed_outputs fallbacks habits handoff linked managed mistakes misuse
-             planted processes retrier self_arming server sharer simulated sites spikes steps tour wild_calls)
+foreach(name deaths delicate doubtful embeds_lua failed_outputs fallbacks habits handoff holdings linked managed mistakes
+             misuse planted processes retrier self_arming server sharer simulated sites spikes steps tour wild_calls)
   cufault_cuda_program(${name} tests/programs ${name}.c)
 endforeach()
 target_sources(tour PRIVATE tour_more.c)

@@ -24,7 +24,8 @@ static const char *const skip_reasons[SKIP_REASON_COUNT] = {
     [SKIP_DRIVER_TOO_OLD] = "this driver does not have it",
     [SKIP_TOO_LARGE] = "it needs more host memory than a replay sets aside",
     [SKIP_AFTER_CUT] = "it comes after the place where the trace was cut",
-    [SKIP_SAME_DEVICE] = "its two devices are one here"};
+    [SKIP_SAME_DEVICE] = "its two devices are one here",
+    [SKIP_ONLY_RECORDED] = "cufault records calls of its kind, but does not replay them"};
 
 static void print_site(FILE *out, Trace *trace, int64_t stack_id) {
     OWNED char *site = trace_site_text(trace, stack_id, "");

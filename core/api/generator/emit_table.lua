@@ -90,13 +90,14 @@ local function emit_call(write, call, first_variant)
   write([[    {.name = "%s", .id = API_%s, .hooked = %s, .call_class = CLASS_%s, .effect = API_%s,
      .kind = KIND_%s, .memory = MEMORY_%s, .waits = KIND_%s, .runtime_names = %s, .looked_up_by = %s,
      .extent = %s, .extent_factor = %d, .variants = &api_variants[%d], .variant_count = %d,
-     .survives_fault = %s, .work = WORK_%s, .ordering = ORDERING_%s, .waits_if = WAITS_IF_%s, .hides_fault = %s},]],
+     .survives_fault = %s, .work = WORK_%s, .ordering = ORDERING_%s, .waits_if = WAITS_IF_%s, .hides_fault = %s,
+     .is_only_recorded = %s},]],
     call.name, call.name, call.hooked, (call.class or "query"):upper(), effect:upper(),
     MEMORY_KINDS[what] and "MEMORY" or what:upper(), MEMORY_KINDS[what] and what:upper() or "NONE",
     (call.waits or "none"):upper(), strings(words_of(call.runtime)), strings(words_of(call.looked_up_by)),
     strings(extent), factor, first_variant, #call.variants, call.survives_fault or false,
     (call.work or "none"):upper(), (call.ordering or "none"):upper(), (call.waits_if or "called"):upper(),
-    call.hides_fault or false)
+    call.hides_fault or false, call.only_recorded or false)
 end
 
 local function emit_variant(write, index, variant, call, args)

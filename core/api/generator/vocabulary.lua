@@ -18,6 +18,7 @@
 --                 pageable, or both ends are host memory; "not_pooled": only if what it frees is neither NULL nor from
 --                 a pool
 --   hides_fault   it waits, but does not return the error of the work that it waited for
+--   only_recorded it is recorded and can be made to fail, but a replay skips it
 --   extent        arguments and constants whose product is the bytes involved, where there is no `size`
 
 local model = { calls = {}, structs = {}, left_out = {} }
