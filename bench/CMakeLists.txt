@@ -1,5 +1,7 @@
 cufault_cuda_program(allocations bench allocations.c)
 cufault_cuda_program(call_loop bench call_loop.c)
+cufault_cuda_program(many_managed bench many_managed.c)
+cufault_cuda_program(many_streams bench many_streams.c)
 cufault_cuda_program(mixed_calls bench mixed_calls.c)
 cufault_cuda_program(plain_loop bench plain_loop.c)
 

@@ -221,6 +221,21 @@ def tools(bench: Bench) -> None:
         print(f"shrink of a {kind} misuse in 100,000 calls: {seconds:.1f} s")
 
 
+def growth(bench: Bench) -> None:
+    """What ten times the streams cost check, and ten times the managed allocations the guard."""
+    check: Command = [bench.prefix / "bin/cufault", "check", bench.folder / "bench.db"]
+    guarded: Command = [*bench.cufault("inject", "-e", "guard_managed()"), bench.prefix / "bench/many_managed"]
+    for count in (2000, 20_000):
+        numbers_from([*bench.record(), bench.prefix / "bench/many_streams", count])
+        seconds = statistics.median(seconds_of(check) for _ in range(bench.rounds))
+        peak = peak_mib(subprocess.Popen([str(word) for word in check], stdout=subprocess.DEVNULL, text=True))
+        print(f"check of {count} chained streams: {seconds * 1e3:.0f} ms, {peak:.0f} MiB")
+    for count in (200, 2000):
+        samples = [numbers_from([*guarded, count]) for _ in range(bench.rounds)]
+        allocation, launch = (statistics.median(column) / 1e3 for column in zip(*samples))
+        print(f"guard with {count} allocations: {allocation:.1f} us for each, {launch:.0f} us for a launch and a wait")
+
+
 def sweep(bench: Bench) -> None:
     """Each allocation of a program that goes on regardless. The time to list the cases is not theirs."""
     cases = 100
@@ -238,7 +253,7 @@ def sweep(bench: Bench) -> None:
 
 def main() -> None:
     benchmarks = {
-        function.__name__: function for function in (calls, training, collection, simulator, replay, tools, sweep)
+        function.__name__: function for function in (calls, training, collection, simulator, replay, tools, growth, sweep)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help="a build folder or a bundle")

@@ -85,7 +85,7 @@ void protection_update_all(void) {
     for (Region *region = TAILQ_FIRST(&guard.regions); region; region = TAILQ_NEXT(region, by_age)) {
         bool protects = needs_protection(region, newest);
         bool changes = protects != region->is_protected;
-        if (!changes || protects != run.protects || region->start != run.end) {
+        if (!changes || !run.count || protects != run.protects || region->start != run.end) {
             apply(&run);
             run = (Run){.first = region, .protects = protects};
         }
