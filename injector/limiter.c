@@ -112,7 +112,7 @@ static bool promise(Demand demand, uint64_t pool, uint64_t *needed) {
 }
 
 static uint64_t pool_for(const Call *call, int device) {
-    uint64_t handle = call_value(call, "pool");
+    uint64_t handle = arg_pool(call);
     if (call->variant->call->id == API_cuMemAllocAsync)
         DRIVER_CALL(limiter.driver, cuDeviceGetMemPool, ARG(&handle), (uint64_t)device);
     for (size_t i = 0; i < limiter.pool_count; i++)
@@ -146,12 +146,12 @@ static bool give_back_if_over(Caller caller, const Call *call, Demand demand, ui
     if (held(demand.account) <= limit_of(demand.account))
         return false;
     const ApiCall *release = &api_calls[is_pooled ? API_cuMemFreeAsync : API_cuMemFree];
-    Call undo = {.variant = release->variants, .args = {call_value(call, "ptr"), ARG(call_stream(call))}};
+    Call undo = {.variant = release->variants, .args = {arg_ptr(call), ARG(call_stream(call))}};
     budget_apply(&limiter.budget, caller, &undo, limiter.seq);
     pthread_mutex_unlock(&limiter.lock);
     driver_invoke(limiter.driver, &undo);
     if (is_pooled)
-        DRIVER_CALL(limiter.driver, cuStreamSynchronize, undo.args[1]);
+        DRIVER_CALL(limiter.driver, cuStreamSynchronize, arg_stream(&undo));
     pthread_mutex_lock(&limiter.lock);
     trim_pools(demand.account);
     return true;
@@ -201,7 +201,7 @@ static CUresult follow(const Attempt *attempt, Caller caller) {
     pthread_mutex_lock(&limiter.lock);
     uint64_t entered = limiter.seq;
     if (call->variant->call->id == API_cuMemPoolDestroy)
-        forget_pool(call->args[0]);
+        forget_pool(arg_pool(call));
     pthread_mutex_unlock(&limiter.lock);
     CUresult result = guard_invoke(attempt);
     pthread_mutex_lock(&limiter.lock);
@@ -226,10 +226,10 @@ bool limiter_adjust(int device, MemoryState *state) {
 }
 
 static bool adjust_answer(const Call *call) {
-    int free_arg = call_find_arg(call, "free");
+    int free_arg = call_find_arg(call, FIELD_free);
     uint64_t *free_bytes = free_arg < 0 ? NULL : as_pointer(call->args[free_arg]);
-    uint64_t *total_bytes = as_pointer(call->args[call_find_arg(call, "total")]);
-    MemoryState state = {call_value(call, "free"), call_value(call, "total")};
+    uint64_t *total_bytes = as_pointer(call->args[call_find_arg(call, FIELD_total)]);
+    MemoryState state = {arg_free(call), arg_total(call)};
     if (!limiter_adjust(device_of_call(limiter.driver, call), &state))
         return false;
     if (free_bytes)

@@ -19,10 +19,11 @@ int device_of_call(const Driver *driver, const Call *call) {
     ApiCallId id = call->variant->call->id;
     if (id == API_cuMemCreate || id == API_cuMemSetAccess) {
         bool creates = id == API_cuMemCreate;
-        if (call_value(call, creates ? "prop.location.type" : "desc.location.type") == CU_MEM_LOCATION_TYPE_DEVICE)
-            return (int)call_value(call, creates ? "prop.location.id" : "desc.location.id");
+        if (call_value(call, creates ? FIELD_prop_location_type : FIELD_desc_location_type) ==
+            CU_MEM_LOCATION_TYPE_DEVICE)
+            return (int)call_value(call, creates ? FIELD_prop_location_id : FIELD_desc_location_id);
     }
-    return call_find_arg(call, "device") >= 0 ? (int)call_value(call, "device") : current_device(driver);
+    return call_find_arg(call, FIELD_device) >= 0 ? arg_device(call) : current_device(driver);
 }
 
 Residence residence_of(const Driver *driver, uint64_t address) {

@@ -33,7 +33,7 @@ void poison_context(uint64_t context, DeferredError cause) {
  * still has is then the driver's to refuse. */
 static bool stops(Poisoned *poisoned, const Call *call, uint64_t context) {
     const ApiCall *api = call->variant->call;
-    bool is_its_device = call_find_arg(call, "device") >= 0 && (int)call_value(call, "device") == poisoned->device;
+    bool is_its_device = call_find_arg(call, FIELD_device) >= 0 && arg_device(call) == poisoned->device;
     if (api->id == API_cuDevicePrimaryCtxReset && is_its_device)
         poisoned->was_reset = true;
     if (api->id == API_cuCtxCreate || api->id == API_cuDevicePrimaryCtxRetain)

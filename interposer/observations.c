@@ -41,7 +41,7 @@ static bool has_first_reading_due(const Driver *driver, const Call *call) {
     ApiCallId id = call->variant->call->id;
     uint64_t context = 0;
     if (id == API_cuDevicePrimaryCtxRetain || id == API_cuCtxCreate)
-        unread[call_value(call, "device") % SESSION_MAX_DEVICES] = call_value(call, "context");
+        unread[arg_device(call) % SESSION_MAX_DEVICES] = arg_context(call);
     else if (id != API_cuCtxSetCurrent && id != API_cuCtxPushCurrent)
         return false;
     for (size_t i = 0; i < SESSION_MAX_DEVICES; i++) {

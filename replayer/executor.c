@@ -124,9 +124,9 @@ static ApiCallId releasing_call(const ApiCall *acquiring) {
 /* The program never got what this call has just acquired, so its later calls must not find it in the way. */
 static void undo(const Call *call) {
     const ApiCall *api = call->variant->call;
-    uint64_t args[API_MAX_ARGS] = {call_arg_value(call, call->variant->subject_arg), call_value(call, "size")};
+    uint64_t args[API_MAX_ARGS] = {call_arg_value(call, call->variant->subject_arg), arg_size(call)};
     if (api->id == API_cuDevicePrimaryCtxRetain)
-        DRIVER_CALL(&driver, cuDevicePrimaryCtxRelease, call_value(call, "device"));
+        DRIVER_CALL(&driver, cuDevicePrimaryCtxRelease, arg_device(call));
     else if (api->memory == MEMORY_POOLED)
         DRIVER_CALL(&driver, cuMemFreeAsync, args[0], ARG(call_stream(call)));
     else

@@ -178,7 +178,7 @@ static void find_in_argument(Walk *walk, unsigned arg) {
         if (call->args[arg])
             step_add_gap(step, FILL_OUTPUTS, &call->args[arg], NULL, 0);
         step->reach = call_reach(&walk->planner->row->call);
-        skip(walk, call_value(call, "count") > PACK_MAX_WORDS ? SKIP_TOO_LARGE : SKIP_NONE);
+        skip(walk, arg_count(call) > PACK_MAX_WORDS ? SKIP_TOO_LARGE : SKIP_NONE);
     } else if (field->role == API_CHOICE && field->passing == API_BY_VALUE) {
         skip(walk, SKIP_OTHER_PROCESS);
     } else {
@@ -202,7 +202,7 @@ void gaps_find(Planner *planner, Step *step) {
     for (unsigned arg = 0; arg < step->call.variant->arg_count && !step->outcome.reason; arg++)
         find_in_argument(&walk, arg);
     if (api->call_class == CLASS_LAUNCH && api->id != API_cuGraphLaunch)
-        step_add_gap(step, FILL_KERNEL_PARAMETERS, &step->call.args[call_find_arg(&step->call, "params")], NULL, 0);
+        step_add_gap(step, FILL_KERNEL_PARAMETERS, &step->call.args[call_find_arg(&step->call, FIELD_params)], NULL, 0);
     if (api->id == API_cuMemUnmap || api->id == API_cuMemSetAccess)
         find_mappings(&walk, history_live);
     if (api->id == API_cuMemMap || api->id == API_cuMemAddressFree)

@@ -57,7 +57,7 @@ static bool has_folded_peers(const Planner *planner) {
     const Call *call = &planner->row->call;
     ApiCallId id = call->variant->call->id;
     const Thing *peer = id == API_cuCtxEnablePeerAccess || id == API_cuCtxDisablePeerAccess
-                            ? history_live(&planner->history, KIND_CONTEXT, call->args[0], 1)
+                            ? history_live(&planner->history, KIND_CONTEXT, arg_peer(call), 1)
                             : NULL;
     int device = peer ? planner_device(planner) : 0;
     return peer && peer->entry.device != device &&
@@ -83,8 +83,8 @@ static bool postpones_context(Planner *planner) {
     const TraceCall *row = planner->row;
     PlannedThread *thread = planner->thread;
     if (row->call.variant->call->id == API_cuCtxSetCurrent && trace_call_succeeded(row))
-        return thread->awaits_context =
-                   row->call.args[0] && !history_live(&planner->history, KIND_CONTEXT, row->call.args[0], 1);
+        return thread->awaits_context = arg_context(&row->call) &&
+                                        !history_live(&planner->history, KIND_CONTEXT, arg_context(&row->call), 1);
     if (thread->awaits_context && planner_context(planner)) {
         Step *helper = planner->sink.begin(planner->sink.context);
         helper->is_helper = true;

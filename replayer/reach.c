@@ -11,7 +11,7 @@ static uint64_t larger(uint64_t a, uint64_t b) {
 static uint64_t copy_field(const Call *call, const char *side, const char *name) {
     char path[32];
     snprintf(path, sizeof path, "copy.%s%s", side, name);
-    return call_value(call, path);
+    return call_named_value(call, path);
 }
 
 static uint64_t strided_reach(const Call *call, const char *side) {
@@ -46,7 +46,7 @@ uint64_t call_reach(const Call *call) {
     ApiClass call_class = call->variant->call->call_class;
     if (call_class != CLASS_COPY && call_class != CLASS_QUERY)
         return 0;
-    if (call_find_arg(call, "copy") >= 0)
+    if (call_find_arg(call, FIELD_copy) >= 0)
         return larger(strided_reach(call, "src"), strided_reach(call, "dst"));
     Extremes most = {0};
     for (unsigned arg = 0; arg < call->variant->arg_count; arg++)

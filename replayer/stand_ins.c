@@ -20,9 +20,9 @@ static bool failed_because_of_code(const TraceCall *row) {
 static void reshape_launch(Step *step) {
     Call *call = &step->call;
     int result = step->outcome.recorded;
-    call->args[call_find_arg(call, "params")] = 0;
-    if (call_find_arg(call, "extra") >= 0)
-        call->args[call_find_arg(call, "extra")] = 0;
+    call->args[call_find_arg(call, FIELD_params)] = 0;
+    if (call_find_arg(call, FIELD_extra) >= 0)
+        call->args[call_find_arg(call, FIELD_extra)] = 0;
     if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) {
         step->if_different = SKIP_NEEDS_CODE;
     } else if (call->variant->call->id != API_cuLaunchKernelEx) {
@@ -34,7 +34,7 @@ static void reshape_launch(Step *step) {
 }
 
 static uint64_t token_of(const Call *call) {
-    const uint64_t *words = call_arg_storage(call, (unsigned)call_find_arg(call, "shared"));
+    const uint64_t *words = call_arg_storage(call, (unsigned)call_find_arg(call, FIELD_shared));
     uint64_t hash = 1;
     for (size_t i = 0; words && i < sizeof(ApiBytes64) / sizeof *words; i++)
         hash = hash_word(hash, words[i]);
@@ -45,7 +45,7 @@ static uint64_t token_of(const Call *call) {
 static uint64_t size_of_memory(const Planner *planner) {
     const Call *call = &planner->row->call;
     if (call->variant->call->memory == MEMORY_GLOBAL)
-        return call_value(call, "length");
+        return arg_length(call);
     uint64_t token = token_of(call);
     return planner->shared_sizes->tokens[token % SHARED_SIZES] == token
                ? planner->shared_sizes->sizes[token % SHARED_SIZES]
@@ -163,8 +163,8 @@ static void allocate_early_variables(Planner *planner) {
 static void resize_handle(Planner *planner) {
     const Call *call = &planner->row->call;
     bool maps = call->variant->call->id == API_cuMemMap && trace_call_succeeded(planner->row);
-    Thing *handle = maps ? history_live(&planner->history, KIND_HANDLE, call_value(call, "handle"), 1) : NULL;
-    if (!handle || !handle->is_stand_in || handle->entry.size == call_value(call, "size"))
+    Thing *handle = maps ? history_live(&planner->history, KIND_HANDLE, arg_handle(call), 1) : NULL;
+    if (!handle || !handle->is_stand_in || handle->entry.size == arg_size(call))
         return;
     Step *helper = planner->sink.begin(planner->sink.context);
     helper->is_helper = true;
@@ -174,7 +174,7 @@ static void resize_handle(Planner *planner) {
 
     helper = planner->sink.begin(planner->sink.context);
     helper->is_helper = true;
-    become_handle(planner, helper, handle->entry.size = call_value(call, "size"));
+    become_handle(planner, helper, handle->entry.size = arg_size(call));
     helper->made = thing_hold(handle);
     planner->sink.end(helper, planner->sink.context);
 }

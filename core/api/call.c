@@ -1,5 +1,6 @@
 #include "core/api/call.h"
 
+#include "core/common/heap.h"
 #include "core/common/numbers.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a narrow value is the first bytes of its 64-bit word");
@@ -53,12 +54,12 @@ static int find_field(const ApiField *fields, int count, const char *path) {
     return -1;
 }
 
-int call_find_arg(const Call *call, const char *name) {
+int call_find_named_arg(const Call *call, const char *name) {
     return find_field(call->variant->args, call->variant->arg_count, name);
 }
 
-uint64_t call_value(const Call *call, const char *path) {
-    int arg = call_find_arg(call, path);
+uint64_t call_named_value(const Call *call, const char *path) {
+    int arg = call_find_named_arg(call, path);
     if (arg < 0 || !strchr(path, '.'))
         return call_arg_value(call, arg);
     const ApiField *field = &call->variant->args[arg];
@@ -73,6 +74,12 @@ uint64_t call_value(const Call *call, const char *path) {
         at += field->offset;
     }
     return field_load(field, at);
+}
+
+uint64_t call_value(const Call *call, ApiFieldId field) {
+    if (api_field_paths[field].is_member)
+        return call_named_value(call, api_field_paths[field].path);
+    return call_arg_value(call, call_find_arg(call, field));
 }
 
 static bool visit_field(const ApiField *field, char *at, FieldVisitor *visit, void *context) {
@@ -95,14 +102,15 @@ bool call_visit(const Call *call, unsigned arg, FieldVisitor *visit, void *conte
 
 static uint64_t array_bytes(const Call *call) {
     uint64_t bytes = 1;
-    uint64_t format = call_value(call, "desc.Format");
+    uint64_t format = arg_desc_Format(call);
     if (format == CU_AD_FORMAT_UNSIGNED_INT16 || format == CU_AD_FORMAT_SIGNED_INT16 || format == CU_AD_FORMAT_HALF)
         bytes = 2;
     if (format == CU_AD_FORMAT_UNSIGNED_INT32 || format == CU_AD_FORMAT_SIGNED_INT32 || format == CU_AD_FORMAT_FLOAT)
         bytes = 4;
-    static const char *const dimensions[] = {"desc.Width", "desc.Height", "desc.Depth", "desc.NumChannels", NULL};
-    for (const char *const *dimension = dimensions; *dimension; dimension++) {
-        uint64_t length = call_value(call, *dimension);
+    static const ApiFieldId dimensions[] = {FIELD_desc_Width, FIELD_desc_Height, FIELD_desc_Depth,
+                                            FIELD_desc_NumChannels};
+    for (size_t i = 0; i < COUNT_OF(dimensions); i++) {
+        uint64_t length = call_value(call, dimensions[i]);
         bytes = saturating_multiply(bytes, length ? length : 1);
     }
     return bytes;
@@ -115,7 +123,7 @@ bool call_bytes(const Call *call, uint64_t *bytes) {
     } else if (api->extent[0]) {
         *bytes = api->extent_factor;
         for (const char *const *term = api->extent; *term; term++)
-            *bytes = saturating_multiply(*bytes, call_value(call, *term));
+            *bytes = saturating_multiply(*bytes, call_named_value(call, *term));
     } else if (api->effect == API_ACQUIRES && (api->kind == KIND_ARRAY || api->kind == KIND_MIPMAP)) {
         *bytes = array_bytes(call);
     } else {
@@ -130,7 +138,7 @@ CUstream call_stream(const Call *call) {
     if (variant->stream_arg >= 0)
         stream = call->args[variant->stream_arg];
     else if (variant->call->id == API_cuLaunchKernelEx)
-        stream = call_value(call, "config.hStream");
+        stream = arg_config_hStream(call);
     else if (variant->call->call_class != CLASS_COPY)
         return NULL;
     if (stream)
@@ -140,7 +148,7 @@ CUstream call_stream(const Call *call) {
 
 uint64_t call_named_context(const Call *call) {
     const ApiCall *api = call->variant->call;
-    return api->call_class == CLASS_SYNC || api->ordering ? call_value(call, "context") : 0;
+    return api->call_class == CLASS_SYNC || api->ordering ? arg_context(call) : 0;
 }
 
 void call_clear_outputs(const Call *call) {

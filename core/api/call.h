@@ -55,11 +55,36 @@ static inline void *call_arg_storage(const Call *call, unsigned arg) {
 /* The number in an argument or behind it; 0 for argument -1 and behind a NULL pointer. */
 uint64_t call_arg_value(const Call *call, int arg);
 
-/* The argument with this name, or -1. */
-int call_find_arg(const Call *call, const char *name);
+/* For each argument, and each member of one, this has a name such as FIELD_size or FIELD_prop_location_id, and a
+ * function such as arg_size or arg_prop_location_id. That gives the number in it or behind it; or 0 if the call has
+ * none. call_value does the same for a name. */
+#include "api_fields.h"
 
-/* The number at a path such as "size" or "prop.location.id"; 0 if there is none. */
-uint64_t call_value(const Call *call, const char *path);
+enum { API_MOST_ARG_NAMES = 160 };
+
+typedef struct {
+    const char *path;
+    uint8_t arg_name; /* A column of api_arg_places. */
+    bool is_member;
+} ApiFieldPath;
+
+extern const ApiFieldPath api_field_paths[FIELD_COUNT];
+extern const uint8_t api_arg_places[API_VARIANT_COUNT][API_MOST_ARG_NAMES]; /* From 1; or 0. */
+
+/* The argument that is or has the field, or -1. */
+static inline int call_find_arg(const Call *call, ApiFieldId field) {
+    return api_arg_places[call->variant->index][api_field_paths[field].arg_name] - 1;
+}
+
+/* An argument that is a pointer, and not what it points to. NULL if the call has none. */
+static inline void *call_pointer(const Call *call, ApiFieldId field) {
+    int arg = call_find_arg(call, field);
+    return arg < 0 ? NULL : as_pointer(call->args[arg]);
+}
+
+/* The same two for a name that is only known at run time, such as "prop.location.id". */
+int call_find_named_arg(const Call *call, const char *name);
+uint64_t call_named_value(const Call *call, const char *path);
 
 /* Visits each number, address and handle in an argument, through lists and structs. Stops when `visit` returns false.
  */

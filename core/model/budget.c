@@ -50,8 +50,8 @@ static uint64_t capture_of(const Budget *budget, Caller caller, const Call *call
 static Demand pool_demand(const Budget *budget, const Call *call, Demand demand, int pinned_account) {
     int device = tracker_device_of_memory(&budget->tracker, call, demand.account);
     uint64_t handle = budget->current_pools[device_account(device)];
-    if (call_find_arg(call, "pool") >= 0)
-        handle = call_value(call, "pool");
+    if (call_find_arg(call, FIELD_pool) >= 0)
+        handle = arg_pool(call);
     const LedgerEntry *pool = ledger_find(&budget->tracker.ledger, KIND_POOL, handle);
     demand.source = SOURCE_POOL;
     demand.account = device < 0 ? pinned_account : device_account(device);
@@ -68,15 +68,15 @@ static Demand allocation_demand(const Budget *budget, const Call *call, int devi
         (api->memory == MEMORY_MANAGED && !budget->includes.managed) || !call_bytes(call, &demand.bytes))
         return (Demand){.account = ACCOUNT_NONE};
     if (api->id == API_cuMemAllocPitch)
-        demand.bytes = saturating_multiply(round_up(call_value(call, "width"), 512), call_value(call, "height"));
+        demand.bytes = saturating_multiply(round_up(arg_width(call), 512), arg_height(call));
     int pinned = budget->includes.pinned ? demand.account : ACCOUNT_PINNED;
     if (api->kind == KIND_RESERVATION) {
         demand.account = ACCOUNT_ADDRESSES;
     } else if (api->memory == MEMORY_PINNED || api->memory == MEMORY_REGISTERED) {
         demand.account = pinned;
     } else if (api->kind == KIND_HANDLE) {
-        bool is_on_device = call_value(call, "prop.location.type") == CU_MEM_LOCATION_TYPE_DEVICE;
-        demand.account = is_on_device ? device_account((int)call_value(call, "prop.location.id")) : pinned;
+        bool is_on_device = arg_prop_location_type(call) == CU_MEM_LOCATION_TYPE_DEVICE;
+        demand.account = is_on_device ? device_account(arg_prop_location_id(call)) : pinned;
     } else if (api->memory == MEMORY_POOLED) {
         demand = pool_demand(budget, call, demand, pinned);
     } else if (demand.bytes >= BUDGET_BLOCK) {
@@ -244,9 +244,9 @@ static Charge *shared_charge(const Budget *budget, const Call *call) {
     ApiCallId id = call->variant->call->id;
     const LedgerEntry *source = NULL;
     if (id == API_cuMemMap)
-        source = ledger_find(&budget->tracker.ledger, KIND_HANDLE, call_value(call, "handle"));
+        source = ledger_find(&budget->tracker.ledger, KIND_HANDLE, arg_handle(call));
     if (id == API_cuMemRetainAllocationHandle)
-        source = ledger_find(&budget->tracker.ledger, KIND_MAPPING, call_value(call, "ptr"));
+        source = ledger_find(&budget->tracker.ledger, KIND_MAPPING, arg_ptr(call));
     return source ? as_pointer(source->value) : NULL;
 }
 
@@ -288,9 +288,9 @@ void budget_apply(Budget *budget, Caller caller, const Call *call, uint64_t seq)
     if (api->effect == API_RELEASES && api->kind == KIND_MEMORY)
         graph_account_free(&budget->graphs, capture, call_arg_value(call, call->variant->subject_arg));
     if (api->id == API_cuDeviceSetMemPool)
-        budget->current_pools[device_account((int)call_value(call, "device"))] = call_value(call, "pool");
+        budget->current_pools[device_account(arg_device(call))] = arg_pool(call);
     if (api->id == API_cuDeviceGraphMemTrim)
-        budget_trim_graph_memory(budget, (int)call_value(call, "device"));
+        budget_trim_graph_memory(budget, arg_device(call));
     if (budget->graphs.allocations.count && reserves_graph_memory(api))
         grow_graph_reserves(budget, call);
     if (budget->graphs.allocations.count)

@@ -27,9 +27,9 @@ void captures_follow(Captures *captures, const Call *call, uint64_t stream, uint
         return;
     uint64_t capture = captures_find(captures, stream);
     if (ordering == ORDERING_RECORDS_EVENT)
-        index_put(&captures->of_event, call_value(call, "event"), capture ? capture : NO_CAPTURE);
+        index_put(&captures->of_event, arg_event(call), capture ? capture : NO_CAPTURE);
     if (ordering == ORDERING_AWAITS_EVENT && !capture) {
-        uint64_t joined = open_capture(captures, &captures->of_event, call_value(call, "event"));
+        uint64_t joined = open_capture(captures, &captures->of_event, arg_event(call));
         if (joined)
             index_put(&captures->of_stream, stream, joined);
     }

@@ -126,7 +126,7 @@ bool cause_finds_garbage(const Call *call, DirtyFields *dirty) {
     ApiCallId id = call->variant->call->id;
     if (id != API_cuMemCreate && id != API_cuMemPoolCreate)
         return false;
-    unsigned arg = (unsigned)call_find_arg(call, id == API_cuMemCreate ? "prop" : "props");
+    unsigned arg = (unsigned)call_find_arg(call, id == API_cuMemCreate ? FIELD_prop : FIELD_props);
     dirty->type = call->variant->args[arg].type_name;
     dirty->names[0] = '\0';
     call_visit(call, arg, note_garbage, dirty);
@@ -138,8 +138,7 @@ bool cause_finds_garbage(const Call *call, DirtyFields *dirty) {
 static bool is_unsupported(const Call *call, int result) {
     const ApiCall *api = call->variant->call;
     if (result == CUDA_ERROR_INVALID_DEVICE && strstr(api->name, "Prefetch"))
-        return (int64_t)call_value(call, "location.id") <= 0 && (int)call_value(call, "device") <= 0 &&
-               (int)call_value(call, "device") >= CU_DEVICE_CPU;
+        return (int64_t)arg_location_id(call) <= 0 && arg_device(call) <= 0 && arg_device(call) >= CU_DEVICE_CPU;
     return result == CUDA_ERROR_NOT_SUPPORTED ? api->id != API_cuMemMap
                                               : result == CUDA_ERROR_NOT_PERMITTED && api->effect == API_ACQUIRES;
 }

@@ -87,9 +87,9 @@ void graph_account_follow(GraphAccount *account, const Call *call, uint64_t capt
         copy_nodes(&account->of_graph, subject, find_nodes(&account->of_capture, capture));
         forget_nodes(&account->of_capture, capture);
     } else if (api->ordering == ORDERING_INSTANTIATES_GRAPH) {
-        copy_nodes(&account->of_executable, subject, find_nodes(&account->of_graph, call_value(call, "graph")));
+        copy_nodes(&account->of_executable, subject, find_nodes(&account->of_graph, arg_graph(call)));
     } else if (api->ordering == ORDERING_LAUNCHES_GRAPH) {
-        launch(account, find_nodes(&account->of_executable, call_value(call, "exec")));
+        launch(account, find_nodes(&account->of_executable, arg_exec(call)));
     } else if (api->effect == API_RELEASES && api->kind == KIND_GRAPH) {
         forget_nodes(&account->of_graph, subject);
     } else if (api->effect == API_RELEASES && api->kind == KIND_GRAPH_EXEC) {
@@ -109,7 +109,7 @@ static uint64_t left_by_last_launch(const GraphAccount *account, const MemoryNod
 }
 
 uint64_t graph_account_peak(const GraphAccount *account, const Call *call, int device) {
-    const MemoryNodes *list = find_nodes(&account->of_executable, call_value(call, "exec"));
+    const MemoryNodes *list = find_nodes(&account->of_executable, arg_exec(call));
     uint64_t taken = 0;
     uint64_t given_back = left_by_last_launch(account, list, device);
     uint64_t peak = 0;

@@ -61,8 +61,8 @@ static Thing *thing_of(LedgerEntry *entry) {
 
 /* Where the GPU cannot use the host's addresses, as under WSL2, registered memory has a second one. */
 static Thing *add_alias(History *history, const Call *call) {
-    uint64_t alias = call_value(call, "device_ptr");
-    uint64_t address = call_value(call, "ptr");
+    uint64_t alias = arg_device_ptr(call);
+    uint64_t address = arg_ptr(call);
     const Thing *memory = history_live(history, KIND_MEMORY, address, 1);
     if (!memory || !alias || history_live(history, KIND_MEMORY, alias, 1))
         return NULL;

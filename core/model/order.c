@@ -45,7 +45,7 @@ static Stream *stream_of(Order *order, uint64_t stream) {
 }
 
 static Event *event_of(Order *order, const Call *call) {
-    return index_object(&order->events, call_value(call, "event"), sizeof(Event));
+    return index_object(&order->events, arg_event(call), sizeof(Event));
 }
 
 static VectorClock *graph_of(Order *order, ApiKind kind, uint64_t handle) {
@@ -214,13 +214,13 @@ void order_follow(Order *order, const Call *call, const CallPlace *place) {
         end_sequence(order, &stream_of(order, place->stream)->captured);
         break;
     case ORDERING_CLONES_GRAPH:
-        vector_clock_join(graph_made_by(order, call), graph_of(order, KIND_GRAPH, call_value(call, "original")));
+        vector_clock_join(graph_made_by(order, call), graph_of(order, KIND_GRAPH, arg_original(call)));
         break;
     case ORDERING_INSTANTIATES_GRAPH:
-        vector_clock_join(graph_made_by(order, call), graph_of(order, KIND_GRAPH, call_value(call, "graph")));
+        vector_clock_join(graph_made_by(order, call), graph_of(order, KIND_GRAPH, arg_graph(call)));
         break;
     case ORDERING_LAUNCHES_GRAPH:
-        make_stream_await(order, place, graph_of(order, KIND_GRAPH_EXEC, call_value(call, "exec")));
+        make_stream_await(order, place, graph_of(order, KIND_GRAPH_EXEC, arg_exec(call)));
         break;
     case ORDERING_NONE:
         if (enters_stream(api, place))

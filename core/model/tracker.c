@@ -87,14 +87,14 @@ static int device_of(const Tracker *tracker, ApiKind kind, uint64_t start) {
     return entry ? entry->device : -1;
 }
 
-static int located_device(const Call *call, const char *type, const char *id) {
+static int located_device(const Call *call, ApiFieldId type, ApiFieldId id) {
     return call_value(call, type) == CU_MEM_LOCATION_TYPE_DEVICE ? (int)call_value(call, id) : -1;
 }
 
 int tracker_device_of_memory(const Tracker *tracker, const Call *call, int device) {
     if (call->variant->call->memory != MEMORY_POOLED)
         return device;
-    const LedgerEntry *pool = ledger_find(&tracker->ledger, KIND_POOL, call_value(call, "pool"));
+    const LedgerEntry *pool = ledger_find(&tracker->ledger, KIND_POOL, arg_pool(call));
     if (pool && (pool->device >= 0 || pool->is_on_host))
         return pool->device;
     int of_stream = device_of(tracker, KIND_STREAM, (uintptr_t)call_stream(call));
@@ -108,22 +108,22 @@ bool tracker_locates_pool(const ApiCall *api) {
 
 static void locate_pool(Tracker *tracker, const Call *call) {
     bool is_new = call->variant->call->id == API_cuMemPoolCreate;
-    const char *type = is_new ? "props.location.type" : "location.type";
-    LedgerEntry *pool = tracker_mention(tracker, KIND_POOL, call_value(call, "pool"));
+    ApiFieldId type = is_new ? FIELD_props_location_type : FIELD_location_type;
+    LedgerEntry *pool = tracker_mention(tracker, KIND_POOL, arg_pool(call));
     pool->is_on_host = call_value(call, type) > CU_MEM_LOCATION_TYPE_DEVICE;
-    pool->device = call_find_arg(call, "device") >= 0
-                       ? (int)call_value(call, "device")
-                       : located_device(call, type, is_new ? "props.location.id" : "location.id");
+    pool->device = call_find_arg(call, FIELD_device) >= 0
+                       ? arg_device(call)
+                       : located_device(call, type, is_new ? FIELD_props_location_id : FIELD_location_id);
 }
 
 static int acquired_device(const Tracker *tracker, const Call *call, uint64_t context) {
     const ApiCall *api = call->variant->call;
     if (api->id == API_cuMemCreate)
-        return located_device(call, "prop.location.type", "prop.location.id");
+        return located_device(call, FIELD_prop_location_type, FIELD_prop_location_id);
     if (api->kind == KIND_MAPPING)
-        return device_of(tracker, KIND_HANDLE, call_value(call, "handle"));
+        return device_of(tracker, KIND_HANDLE, arg_handle(call));
     if (api->kind == KIND_CONTEXT)
-        return (int)call_value(call, "device");
+        return arg_device(call);
     if (api->kind == KIND_RESERVATION || api->memory == MEMORY_PINNED || api->memory == MEMORY_REGISTERED)
         return -1;
     return tracker_device_of_memory(tracker, call, device_of(tracker, KIND_CONTEXT, context));
@@ -132,8 +132,8 @@ static int acquired_device(const Tracker *tracker, const Call *call, uint64_t co
 static uint64_t acquired_size(const Call *call) {
     uint64_t size = 0;
     if (call->variant->call->id == API_cuMemAllocPitch)
-        return saturating_multiply(call_value(call, "pitch"), call_value(call, "height"));
-    return call_bytes(call, &size) ? size : call_value(call, "length");
+        return saturating_multiply(arg_pitch(call), arg_height(call));
+    return call_bytes(call, &size) ? size : arg_length(call);
 }
 
 static LedgerEntry *acquire(Tracker *tracker, const Call *call, uint64_t context, uint64_t seq) {
@@ -173,7 +173,7 @@ static void empty_context(Tracker *tracker, uint64_t context) {
 }
 
 static LedgerEntry *primary_context_of(const Tracker *tracker, const Call *call) {
-    int device = (int)call_value(call, "device");
+    int device = arg_device(call);
     LedgerEntry *entry = ledger_find_first(&tracker->ledger, KIND_CONTEXT, 0, UINT64_MAX);
     while (entry && !(entry->is_primary && entry->device == device))
         entry = entry->start < UINT64_MAX
@@ -224,14 +224,14 @@ static void release(Tracker *tracker, const Call *call, uint64_t seq) {
 void context_stack_follow(ContextStack *thread, const Call *call) {
     switch (call->variant->call->id) {
     case API_cuCtxSetCurrent:
-        context_stack_set(thread, call->args[0]);
+        context_stack_set(thread, arg_context(call));
         break;
     case API_cuCtxCreate:
     case API_cuCtxPushCurrent:
         context_stack_push(thread, call_arg_value(call, 0));
         break;
     case API_cuCtxDestroy:
-        if (context_stack_top(thread) == call->args[0])
+        if (context_stack_top(thread) == arg_context(call))
             context_stack_pop(thread);
         break;
     case API_cuCtxPopCurrent:
@@ -253,7 +253,7 @@ LedgerEntry *tracker_apply(Tracker *tracker, ContextStack *thread, const Call *c
     if (api->id == API_cuDevicePrimaryCtxRelease)
         release_primary_context(tracker, call);
     LedgerEntry *acquired = api_acquires(api) ? acquire(tracker, call, context_stack_top(thread), seq) : NULL;
-    if (tracker_locates_pool(api) && call_value(call, "pool"))
+    if (tracker_locates_pool(api) && arg_pool(call))
         locate_pool(tracker, call);
     return acquired;
 }

@@ -61,7 +61,7 @@ static bool ended_well(Trace *trace, int64_t thread) {
 
 static bool is_fabric_probe(Trace *trace, const TraceCall *row) {
     if (row->result != CUDA_ERROR_NOT_PERMITTED || row->call.variant->call->id != API_cuMemCreate ||
-        !(call_value(&row->call, "prop.requestedHandleTypes") & FABRIC_HANDLE))
+        !(arg_prop_requestedHandleTypes(&row->call) & FABRIC_HANDLE))
         return false;
     NextCall next = next_real_call(trace, row);
     return (next.api && api_is_progress(next.api)) || ended_well(trace, row->thread);

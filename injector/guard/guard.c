@@ -78,7 +78,7 @@ static void run_stream_callback(CUstream stream, CUresult status, HostCallback *
 
 static CUresult queue_callback(const Call *call, const CallPlace *place) {
     HostCallback *callback = heap_zeroed(sizeof *callback);
-    *callback = (HostCallback){(void (*)(void))(uintptr_t)call->args[1], as_pointer(call->args[2]),
+    *callback = (HostCallback){(void (*)(void))(uintptr_t)arg_callback(call), call_pointer(call, FIELD_data),
                                .is_captured = place->capture};
     pthread_mutex_lock(&guard.lock);
     order_ahead_in_stream(&guard.order, place, &callback->ahead);
@@ -86,9 +86,9 @@ static CUresult queue_callback(const Call *call, const CallPlace *place) {
     guard.queued_callbacks += !callback->is_captured;
     pthread_mutex_unlock(&guard.lock);
     Call wrapped = *call;
-    wrapped.args[1] =
+    wrapped.args[call_find_arg(call, FIELD_callback)] =
         call->variant->call->id == API_cuLaunchHostFunc ? (uintptr_t)run_host_function : (uintptr_t)run_stream_callback;
-    wrapped.args[2] = ARG(callback);
+    wrapped.args[call_find_arg(call, FIELD_data)] = ARG(callback);
     CUresult result = driver_invoke(guard.driver, &wrapped);
     if (result != CUDA_SUCCESS)
         leave_callback(callback, false);
@@ -143,14 +143,14 @@ static void before(GuardedCall *guarded) {
 
 static void attach(const GuardedCall *guarded) {
     const Call *call = guarded->attempt->call;
-    Region *region = region_at(call_value(call, "ptr"));
+    Region *region = region_at(arg_ptr(call));
     if (!region)
         return;
     if (region->attachment != CU_MEM_ATTACH_HOST) {
         vector_clock_clear(&region->attaching);
         vector_clock_join(&region->attaching, &guarded->ahead);
     }
-    region->attachment = (unsigned)call_value(call, "flags");
+    region->attachment = (unsigned)arg_flags(call);
     region->stream = guarded->place.stream;
     protection_update(region);
 }
@@ -184,7 +184,7 @@ static void after_success(const GuardedCall *guarded, Sighting *work) {
     if (id == API_cuStreamAttachMemAsync)
         attach(guarded);
     if (id == API_cuStreamDestroy)
-        detach_from(call_value(call, "stream"));
+        detach_from(arg_stream(call));
     if (work || (was_busy && (guarded->wait.scope || guarded->ended_context)))
         protection_update_all();
 }
@@ -228,8 +228,8 @@ CUresult guard_invoke(const Attempt *attempt) {
         return driver_invoke(guard.driver, call);
     if (id == API_cuDeviceGetAttribute) {
         CUresult result = driver_invoke(guard.driver, call);
-        if (result == CUDA_SUCCESS && call_value(call, "attribute") == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)
-            *(int *)as_pointer(call->args[0]) = 0;
+        if (result == CUDA_SUCCESS && arg_attribute(call) == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)
+            *(int *)call_pointer(call, FIELD_value) = 0;
         return result;
     }
     ApiClass call_class = call->variant->call->call_class;
@@ -237,6 +237,6 @@ CUresult guard_invoke(const Attempt *attempt) {
         return regions_invoke(attempt);
     bool needs_place = call_class != CLASS_SETUP || call->variant->call->waits;
     CallPlace place = needs_place ? place_of(guard.driver, call, attempt->thread) : (CallPlace){0};
-    bool is_callback = (id == API_cuLaunchHostFunc || id == API_cuStreamAddCallback) && call->args[1];
+    bool is_callback = arg_callback(call);
     return is_callback ? queue_callback(call, &place) : make_guarded_call(attempt, place);
 }

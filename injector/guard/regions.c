@@ -97,8 +97,8 @@ static CUresult allocate(const Attempt *attempt) {
     CUresult result = driver_invoke(guard.driver, call);
     if (result != CUDA_SUCCESS || faults_by_itself())
         return result;
-    uint64_t *given = as_pointer(call->args[0]);
-    uint64_t size = call->args[1];
+    uint64_t *given = call_pointer(call, FIELD_ptr);
+    uint64_t size = arg_size(call);
     pthread_mutex_lock(&guard.lock);
     void *bytes = map_region(size);
     pthread_mutex_unlock(&guard.lock);
@@ -113,8 +113,8 @@ static CUresult allocate(const Attempt *attempt) {
     Region region = {.start = ARG(bytes),
                      .size = size,
                      .twin = *given,
-                     .first_attachment = (unsigned)call->args[2],
-                     .attachment = (unsigned)call->args[2]};
+                     .first_attachment = (unsigned)arg_flags(call),
+                     .attachment = (unsigned)arg_flags(call)};
     guard_sight(&region.allocation, attempt);
     *given = region.start;
     track(call, &region);
@@ -125,7 +125,7 @@ static CUresult allocate(const Attempt *attempt) {
 static void release(const Call *call) {
     if (call->variant->call->id == API_cuMemFreeAsync)
         DRIVER_CALL(guard.driver, cuStreamSynchronize, ARG(call_stream(call)));
-    DRIVER_CALL(guard.driver, cuMemHostUnregister, call->args[0]);
+    DRIVER_CALL(guard.driver, cuMemHostUnregister, arg_ptr(call));
     track(call, NULL);
 }
 
@@ -147,9 +147,9 @@ static void turn_outputs_back(const Call *call, Span *span) {
                 call_visit(call, arg, turn_back, span);
         return;
     }
-    const CUpointer_attribute *attributes = as_pointer(call->args[1]);
-    void *const *values = as_pointer(call->args[2]);
-    for (uint64_t i = 0; i < call->args[0]; i++)
+    const CUpointer_attribute *attributes = call_pointer(call, FIELD_attributes);
+    void *const *values = call_pointer(call, FIELD_values);
+    for (uint64_t i = 0; i < arg_count(call); i++)
         call_visit(
             &(Call){.variant = api_calls[API_cuPointerGetAttribute].variants, .args = {ARG(values[i]), attributes[i]}},
             0, turn_back, span);
@@ -170,7 +170,7 @@ CUresult regions_invoke(const Attempt *attempt) {
     const ApiCall *api = call->variant->call;
     if (api->id == API_cuMemAllocManaged)
         return allocate(attempt);
-    int arg = guard.region_count ? call_find_arg(call, "ptr") : -1;
+    int arg = guard.region_count ? call_find_arg(call, FIELD_ptr) : -1;
     Span span = span_named(call, arg);
     Call on_twin = *call;
     if (span.size)

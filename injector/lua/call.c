@@ -136,7 +136,7 @@ static int get_field(lua_State *lua) {
     const char *name = luaL_checkstring(lua, 2);
     if (!call)
         script_error(lua, "a call can be read only inside the callback that was given it");
-    int arg = strchr(name, '.') ? -1 : call_find_arg(call, name);
+    int arg = strchr(name, '.') ? -1 : call_find_named_arg(call, name);
     if (arg >= 0) {
         push_argument(lua, call->variant->indirect_args >> arg & 1 ? safe_copy(lua, call) : call, (unsigned)arg);
     } else if (!strcmp(name, "name")) {

@@ -126,7 +126,7 @@ static void set_details(lua_State *lua, const PastCall *past) {
     set_flag(lua, "failed", past->failed);
     set_flag(lua, "routine", past->routine);
     set_flag(lua, "injected", past->injected);
-    if (call_find_arg(past->call, "symbol") < 0)
+    if (call_find_arg(past->call, FIELD_symbol) < 0)
         set_text(lua, "symbol", variant->symbol);
     set_text(lua, "class", api_class_name(variant->call->call_class));
     set_text(lua, "error", past->failed ? error_name(past->result).text : "");

@@ -126,7 +126,7 @@ static CUresult copy_operation(const Operation *operation, bool only_checks) {
 static CUresult copy_batch(size_t count, const Operation *operations) {
     TRY(batch_find_stream());
     TRY(capture_admits());
-    REQUIRE(count && !call_value(now.call, "flags"));
+    REQUIRE(count && !arg_flags(now.call));
     for (const Operation *each = operations; each < operations + count; each++)
         REQUIRE(is_well_formed(&each->from, each->extent) && is_well_formed(&each->to, each->extent) &&
                 !extent_is_empty(each->extent) && each->access_order && each->access_order <= 3);

@@ -82,7 +82,7 @@ TEST(a_list_must_be_as_long_as_its_count) {
     uint64_t words[] = {4096, 4096, 2 + sizeof(CUmemAccessDesc), 1, 1, 3};
     Call call;
     assert_true(call_unpack(api_find_variant("cuMemSetAccess"), words, COUNT_OF(words), &call));
-    assert_int_equal(call_value(&call, "desc.flags"), 3);
+    assert_int_equal(arg_desc_flags(&call), 3);
     words[3] = 2;
     assert_false(call_unpack(api_find_variant("cuMemSetAccess"), words, COUNT_OF(words), &call));
 }

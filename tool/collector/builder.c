@@ -56,14 +56,14 @@ static void learn_kernel_name(Builder *builder, Tracker *tracker, const Call *ca
     ApiCallId id = call->variant->call->id;
     int64_t name = 0;
     if (id == API_cuKernelGetFunction) {
-        name = kernel_name(tracker, call_value(call, "original"));
+        name = kernel_name(tracker, arg_original(call));
     } else if (id != API_cuModuleGetFunction && id != API_cuLibraryGetKernel) {
         return;
-    } else if (call->args[call_find_arg(call, "symbol")]) {
-        OWNED char *readable = symbols_demangle(as_pointer(call->args[call_find_arg(call, "symbol")]));
+    } else if (call->args[call_find_arg(call, FIELD_symbol)]) {
+        OWNED char *readable = symbols_demangle(as_pointer(call->args[call_find_arg(call, FIELD_symbol)]));
         name = writer_add_text(builder->writer, readable);
     }
-    tracker_mention(tracker, KIND_KERNEL, call_value(call, "kernel"))->value = (uint64_t)name;
+    tracker_mention(tracker, KIND_KERNEL, arg_kernel(call))->value = (uint64_t)name;
 }
 
 static void follow(Builder *builder, int64_t process, TraceCall *row) {
@@ -71,7 +71,7 @@ static void follow(Builder *builder, int64_t process, TraceCall *row) {
     Tracker *tracker = &builder->processes[thread->process];
     ApiClass call_class = row->call.variant->call->call_class;
     builder->last_seq = builder->releasing_seq = row->seq;
-    row->kernel = call_class == CLASS_LAUNCH ? kernel_name(tracker, call_value(&row->call, "kernel")) : 0;
+    row->kernel = call_class == CLASS_LAUNCH ? kernel_name(tracker, arg_kernel(&row->call)) : 0;
     if (!trace_call_succeeded(row))
         return;
     if (call_class == CLASS_LOAD)

@@ -70,8 +70,8 @@ static void end_trial(Trial *trial) {
 static bool uses_one_device(Trace *trace) {
     trace_seek(trace, 0);
     for (TraceCall row; trace_next_call(trace, &row);)
-        if ((row.call.variant->call->kind == KIND_CONTEXT && call_value(&row.call, "device")) ||
-            (row.call.variant->call->id == API_cuMemCreate && call_value(&row.call, "prop.location.id")))
+        if ((row.call.variant->call->kind == KIND_CONTEXT && arg_device(&row.call)) ||
+            (row.call.variant->call->id == API_cuMemCreate && arg_prop_location_id(&row.call)))
             return false;
     return true;
 }

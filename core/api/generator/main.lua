@@ -7,7 +7,7 @@ local model = require("vocabulary")(generator_folder .. "/..")
 local header = require("header")(arg[1])
 
 local emitters = {}
-for _, module in ipairs { "emit_table", "emit_entries", "emit_checks", "emit_reference" } do
+for _, module in ipairs { "emit_table", "emit_fields", "emit_entries", "emit_checks", "emit_reference" } do
   for name, emit in pairs(require(module)) do emitters[name] = emit end
 end
 

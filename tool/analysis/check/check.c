@@ -86,7 +86,7 @@ static void take_failure(Walk *walk) {
 
     Failure failure = {row->seq,        saturating_add(row->start_ns, row->duration_ns),
                        row->thread,     walk->api->id,
-                       row->result,     call_value(walk->call, "ptr"),
+                       row->result,     arg_ptr(walk->call),
                        walk_bytes(walk)};
     process->recent[process->failure_count++ % RECENT_FAILURES] = failure;
     if (walk->api->ordering == ORDERING_ENDS_CAPTURE && !trace_call_injected(row))

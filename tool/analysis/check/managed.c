@@ -10,7 +10,7 @@
 void managed_follow(Walk *walk) {
     Process *process = walk->process;
     const Facts *facts = &process->facts;
-    if (walk->api->id == API_cuMemAllocManaged && call_value(walk->call, "flags") == CU_MEM_ATTACH_GLOBAL)
+    if (walk->api->id == API_cuMemAllocManaged && arg_flags(walk->call) == CU_MEM_ATTACH_GLOBAL)
         process->last_managed = walk->row->seq;
     if (walk->api->work && process->has_managed_fault && !strcmp(walk->api->name, facts_text(facts, "managed.work")) &&
         (uint64_t)walk->thread->number == facts_number(facts, "managed.work_thread") &&

@@ -5,9 +5,9 @@
     "call cuMemSetAccess on the range after cuMemMap; a new mapping has no access, even if the handle had"
 
 static void visit_range(Walk *walk, void (*visit)(Walk *walk, Thing *mapping)) {
-    uint64_t end = saturating_add(walk->call->args[0], walk->call->args[1]);
+    uint64_t end = saturating_add(arg_ptr(walk->call), arg_size(walk->call));
     Thing *mapping;
-    for (uint64_t at = walk->call->args[0];
+    for (uint64_t at = arg_ptr(walk->call);
          at < end && (mapping = history_live(&walk->process->history, KIND_MAPPING, at, end - at));
          at = saturating_add(mapping->entry.start, mapping->entry.size | !mapping->entry.size))
         visit(walk, mapping);
@@ -20,7 +20,7 @@ Thing *mapping_handle(const History *history, const Thing *mapping) {
 
 static void grant(Walk *walk, Thing *mapping) {
     const History *history = &walk->process->history;
-    const CUmemAccessDesc *descriptions = as_pointer(walk->call->args[2]);
+    const CUmemAccessDesc *descriptions = call_pointer(walk->call, FIELD_desc);
     Thing *used[] = {mapping, mapping_handle(history, mapping),
                      history_live(history, KIND_RESERVATION, mapping->entry.start, 1)};
     for (size_t i = 0; i < COUNT_OF(used); i++)
@@ -28,7 +28,7 @@ static void grant(Walk *walk, Thing *mapping) {
             used[i]->is_used = true;
     mapping->access_seq = walk->row->seq;
     mapping->access = descriptions ? 0 : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    for (uint64_t i = 0; descriptions && i < walk->call->args[3]; i++)
+    for (uint64_t i = 0; descriptions && i < arg_count(walk->call); i++)
         mapping->access |= (uint8_t)descriptions[i].flags;
 }
 
@@ -58,7 +58,7 @@ void mappings_follow(Walk *walk) {
 }
 
 void mappings_acquire(const Walk *walk, Thing *mapping) {
-    mapping->handle = call_value(walk->call, "handle");
+    mapping->handle = arg_handle(walk->call);
     Thing *handle = mapping_handle(&walk->process->history, mapping);
     if (handle)
         handle->mappings++;

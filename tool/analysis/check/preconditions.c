@@ -24,25 +24,25 @@ static Breach check_whole_mappings(const History *history, uint64_t at, uint64_t
 }
 
 static Breach check_map(const History *history, const Call *call) {
-    const Thing *reservation = history_live(history, KIND_RESERVATION, call->args[0], 1);
-    const Thing *earlier = history_live(history, KIND_MAPPING, call->args[0], call->args[1]);
-    const Thing *handle = history_live(history, KIND_HANDLE, call_value(call, "handle"), 1);
+    const Thing *reservation = history_live(history, KIND_RESERVATION, arg_ptr(call), 1);
+    const Thing *earlier = history_live(history, KIND_MAPPING, arg_ptr(call), arg_size(call));
+    const Thing *handle = history_live(history, KIND_HANDLE, arg_handle(call), 1);
     if (earlier)
         return (Breach){"part of the range is mapped already",
                         "unmap it first, also after a failure half way through an allocation", earlier->entry.seq};
-    if (!reservation || !ledger_covers(&reservation->entry, call->args[0], call->args[1]))
+    if (!reservation || !ledger_covers(&reservation->entry, arg_ptr(call), arg_size(call)))
         return (Breach){"the range is not inside one reservation", "reserve more addresses, or map less",
                         reservation ? reservation->entry.seq : 0};
-    if (call_value(call, "offset") || (handle && handle->entry.size && handle->entry.size != call->args[1]))
+    if (arg_offset(call) || (handle && handle->entry.size && handle->entry.size != arg_size(call)))
         return (Breach){"a handle is mapped whole, from offset 0", "pass the size of the handle",
                         handle ? handle->entry.seq : 0};
     return none;
 }
 
 static Breach check_address_free(const History *history, const Call *call) {
-    const Thing *reservation = history_live(history, KIND_RESERVATION, call->args[0], 1);
-    const Thing *mapping = history_live(history, KIND_MAPPING, call->args[0], call->args[1]);
-    if (reservation && (reservation->entry.start != call->args[0] || reservation->entry.size != call->args[1]))
+    const Thing *reservation = history_live(history, KIND_RESERVATION, arg_ptr(call), 1);
+    const Thing *mapping = history_live(history, KIND_MAPPING, arg_ptr(call), arg_size(call));
+    if (reservation && (reservation->entry.start != arg_ptr(call) || reservation->entry.size != arg_size(call)))
         return (Breach){"a reservation is freed whole", "pass the address and the size that were reserved",
                         reservation->entry.seq};
     return mapping ? (Breach){"part of the range is still mapped", "unmap it first", mapping->entry.seq} : none;
@@ -53,12 +53,12 @@ static Breach check_arguments(const Walk *walk) {
     const Call *call = walk->call;
     ApiCallId id = walk->api->id;
     const Thing *pinned =
-        id == API_cuMemHostRegister ? history_live(history, KIND_MEMORY, call->args[0], call->args[1]) : NULL;
+        id == API_cuMemHostRegister ? history_live(history, KIND_MEMORY, arg_ptr(call), arg_size(call)) : NULL;
     if (walk->row->result == CUDA_ERROR_INVALID_DEVICE)
         return (Breach){"there is no such device", "keep device numbers below what cuDeviceGetCount returns", 0};
     if (call->variant->size_arg >= 0 && !walk_bytes(walk) && walk->api->call_class <= CLASS_MAP)
         return (Breach){"the size is 0", "leave the call out when there is nothing to do", 0};
-    if (id == API_cuMemAddressReserve && call->args[2] & (call->args[2] - 1))
+    if (id == API_cuMemAddressReserve && arg_alignment(call) & (arg_alignment(call) - 1))
         return (Breach){"the alignment is not a power of two", "pass one, or 0", 0};
     if (walk->api->call_class == CLASS_LAUNCH && id != API_cuGraphLaunch &&
         walk->row->result == CUDA_ERROR_INVALID_VALUE)
@@ -67,7 +67,7 @@ static Breach check_arguments(const Walk *walk) {
     if (pinned)
         return (Breach){"part of the range is pinned already", "register each range once", pinned->entry.seq};
     if (id == API_cuMemSetAccess || id == API_cuMemUnmap)
-        return check_whole_mappings(history, call->args[0], call->args[1], id == API_cuMemUnmap);
+        return check_whole_mappings(history, arg_ptr(call), arg_size(call), id == API_cuMemUnmap);
     if (id == API_cuMemMap)
         return check_map(history, call);
     return id == API_cuMemAddressFree ? check_address_free(history, call) : none;

@@ -72,8 +72,8 @@ void streams_follow(Walk *walk) {
     Process *process = walk->process;
     const Call *call = walk->call;
     if (walk->api->kind == KIND_STREAM && api_acquires(walk->api))
-        *(Stream *)index_object(&process->streams, call_value(call, "created"), sizeof(Stream)) = (Stream){
-            .context = walk->place.context, .is_non_blocking = call_value(call, "flags") & CU_STREAM_NON_BLOCKING};
+        *(Stream *)index_object(&process->streams, arg_created(call), sizeof(Stream)) =
+            (Stream){.context = walk->place.context, .is_non_blocking = arg_flags(call) & CU_STREAM_NON_BLOCKING};
     streams_follow_captures(walk);
     follow_work(walk);
 }
