@@ -253,7 +253,8 @@ def sweep(bench: Bench) -> None:
 
 def main() -> None:
     benchmarks = {
-        function.__name__: function for function in (calls, training, collection, simulator, replay, tools, growth, sweep)
+        function.__name__: function
+        for function in (calls, training, collection, simulator, replay, tools, growth, sweep)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help="a build folder or a bundle")

@@ -134,16 +134,16 @@ static void undo(const Call *call) {
 }
 
 static bool is_subject(const Step *step, const Gap *gap) {
-    return gap->thing && !gap->offset && gap->thing->entry.kind == step->call.variant->call->kind;
+    return gap->resource && !gap->offset && gap->resource->entry.kind == step->call.variant->call->kind;
 }
 
-/* A release cannot be undone. If the recorded one failed, the program's later calls on that thing are skipped. */
+/* A release cannot be undone. If the recorded one failed, the program's later calls on that resource are skipped. */
 static void follow_release(const Step *step) {
     for (const Gap *gap = step->gaps; gap < step->gaps + step->gap_count; gap++) {
-        if (is_subject(step, gap) && gap->thing->entry.memory == MEMORY_REGISTERED && gap->thing->counterpart)
-            filler_unmap(gap->thing->counterpart, gap->thing->entry.size);
+        if (is_subject(step, gap) && gap->resource->entry.memory == MEMORY_REGISTERED && gap->resource->counterpart)
+            filler_unmap(gap->resource->counterpart, gap->resource->entry.size);
         if (is_subject(step, gap) && step->outcome.had_failed)
-            gap->thing->counterpart = 0;
+            gap->resource->counterpart = 0;
     }
 }
 

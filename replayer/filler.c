@@ -69,9 +69,9 @@ static uint64_t value_for(const Step *step, const Gap *gap) {
     static const uint64_t zeros[64];
     static const void *const kernel_parameters[] = {&filler.kernel_ns};
     switch (gap->filling) {
-    case FILL_THING:
+    case FILL_RESOURCE:
     case FILL_HINT:
-        return gap->thing->counterpart ? gap->thing->counterpart + gap->offset : 0;
+        return gap->resource->counterpart ? gap->resource->counterpart + gap->offset : 0;
     case FILL_HOST:
         return filler.scratch + gap->offset;
     case FILL_NEW_HOST: {
@@ -103,8 +103,8 @@ static uint64_t value_for(const Step *step, const Gap *gap) {
 /* What is missing here never got its access either, but the rest of a range can still be unmapped. */
 static bool is_missing(const Step *step, const Gap *gap) {
     bool is_needed =
-        gap->filling == FILL_THING || (gap->filling == FILL_NOTHING && step->outcome.call == API_cuMemSetAccess);
-    return is_needed && !gap->thing->counterpart;
+        gap->filling == FILL_RESOURCE || (gap->filling == FILL_NOTHING && step->outcome.call == API_cuMemSetAccess);
+    return is_needed && !gap->resource->counterpart;
 }
 
 SkipReason filler_fill(Step *step, Filled *filled) {

@@ -16,27 +16,27 @@ static void skip(const Walk *walk, SkipReason reason) {
     walk->step->outcome.reason = reason;
 }
 
-/* A stand-in is not refused for the reasons for which the real thing is. */
-static void refer(const Walk *walk, Filling filling, void *at, Thing *thing, uint64_t offset) {
-    step_add_gap(walk->step, filling, at, thing, offset);
-    if (!thing->is_stand_in || filling != FILL_THING)
+/* A stand-in is not refused for the reasons for which the real one is. */
+static void refer(const Walk *walk, Filling filling, void *at, Resource *resource, uint64_t offset) {
+    step_add_gap(walk->step, filling, at, resource, offset);
+    if (!resource->is_stand_in || filling != FILL_RESOURCE)
         return;
-    walk->step->if_different = thing->entry.memory == MEMORY_GLOBAL ? SKIP_NEEDS_CODE : SKIP_OTHER_PROCESS;
+    walk->step->if_different = resource->entry.memory == MEMORY_GLOBAL ? SKIP_NEEDS_CODE : SKIP_OTHER_PROCESS;
     if (walk->step->outcome.had_failed && walk->api->call_class != CLASS_COPY)
         skip(walk, walk->step->if_different);
 }
 
 /* Calls about ranges go by the reservation, so that one cuMemUnmap goes ahead even if a mapping is missing here. */
-static Thing *range_at(const Walk *walk, uint64_t address) {
+static Resource *range_at(const Walk *walk, uint64_t address) {
     bool is_of_range = walk->api->kind == KIND_RESERVATION || (walk->api->kind == KIND_MAPPING);
-    Thing *reservation = is_of_range ? history_live(walk->history, KIND_RESERVATION, address, 1) : NULL;
+    Resource *reservation = is_of_range ? history_live(walk->history, KIND_RESERVATION, address, 1) : NULL;
     return reservation ? reservation : history_live_at(walk->history, address);
 }
 
-static Thing *unsized_before(const Walk *walk, uint64_t address) {
-    Thing *nearest = NULL;
+static Resource *unsized_before(const Walk *walk, uint64_t address) {
+    Resource *nearest = NULL;
     for (uint64_t from = address - UNKNOWN_SIZE; from < address;) {
-        Thing *next = history_live(walk->history, KIND_MEMORY, from, address - from);
+        Resource *next = history_live(walk->history, KIND_MEMORY, from, address - from);
         if (!next)
             break;
         nearest = next;
@@ -46,11 +46,11 @@ static Thing *unsized_before(const Walk *walk, uint64_t address) {
 }
 
 static void find_hint(const Walk *walk, void *at, uint64_t address) {
-    Thing *thing = range_at(walk, address);
-    if (!thing) /* A range that is meant to grow is asked for just past its end. */
-        thing = range_at(walk, address - 1);
-    if (thing)
-        refer(walk, FILL_HINT, at, thing, address - thing->entry.start);
+    Resource *resource = range_at(walk, address);
+    if (!resource) /* A range that is meant to grow is asked for just past its end. */
+        resource = range_at(walk, address - 1);
+    if (resource)
+        refer(walk, FILL_HINT, at, resource, address - resource->entry.start);
     else
         memcpy(at, &(uint64_t){address % KEPT_ALIGNMENT}, sizeof address);
 }
@@ -58,11 +58,11 @@ static void find_hint(const Walk *walk, void *at, uint64_t address) {
 static void find_unknown_address(const Walk *walk, const ApiField *field, void *at, uint64_t address) {
     Step *step = walk->step;
     bool had_failed = step->outcome.had_failed;
-    Thing *dead = had_failed ? history_dead_at(walk->history, address) : NULL;
+    Resource *dead = had_failed ? history_dead_at(walk->history, address) : NULL;
     if (walk->api->id == API_cuMemHostRegister) {
-        Thing *overlap = had_failed ? history_live(walk->history, KIND_MEMORY, address, step->call.args[1]) : NULL;
+        Resource *overlap = had_failed ? history_live(walk->history, KIND_MEMORY, address, step->call.args[1]) : NULL;
         if (overlap && step->outcome.recorded == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
-            refer(walk, FILL_THING, at, overlap, 0);
+            refer(walk, FILL_RESOURCE, at, overlap, 0);
         else
             step_add_gap(step, FILL_NEW_HOST, at, NULL, address % PAGE);
     } else if (field->role == API_ADDRESS && !had_failed) {
@@ -76,34 +76,34 @@ static void find_unknown_address(const Walk *walk, const ApiField *field, void *
 }
 
 /* A graph's memory is there again after each launch, although its address was given out only once. */
-static Thing *freed_pool_memory_at(const Walk *walk, uint64_t address) {
-    Thing *dead = history_dead_at(walk->history, address);
+static Resource *freed_pool_memory_at(const Walk *walk, uint64_t address) {
+    Resource *dead = history_dead_at(walk->history, address);
     return dead && dead->entry.memory == MEMORY_POOLED ? dead : NULL;
 }
 
 static void find_address(const Walk *walk, const ApiField *field, void *at, uint64_t address) {
     bool is_written_by_the_host = field->role == API_POINTER && walk->api->id == API_cuMemRangeGetAttribute;
-    Thing *thing = is_written_by_the_host ? NULL : range_at(walk, address);
-    if (!thing && !is_written_by_the_host && !walk->step->outcome.had_failed)
-        thing = freed_pool_memory_at(walk, address);
-    if (!thing && field->role == API_ADDRESS && !walk->step->outcome.had_failed)
-        thing = unsized_before(walk, address);
-    if (!thing) {
+    Resource *resource = is_written_by_the_host ? NULL : range_at(walk, address);
+    if (!resource && !is_written_by_the_host && !walk->step->outcome.had_failed)
+        resource = freed_pool_memory_at(walk, address);
+    if (!resource && field->role == API_ADDRESS && !walk->step->outcome.had_failed)
+        resource = unsized_before(walk, address);
+    if (!resource) {
         find_unknown_address(walk, field, at, address);
         return;
     }
     /* The driver copies a host pool's memory with the processor, and does not look where it ends. */
     int8_t size_arg = walk->step->call.variant->size_arg;
-    bool overruns = field->role == API_POINTER && thing->entry.memory == MEMORY_POOLED && size_arg >= 0 &&
-                    !ledger_covers(&thing->entry, address, walk->step->call.args[size_arg]);
-    refer(walk, overruns ? FILL_UNMAPPED : FILL_THING, at, thing, address - thing->entry.start);
+    bool overruns = field->role == API_POINTER && resource->entry.memory == MEMORY_POOLED && size_arg >= 0 &&
+                    !ledger_covers(&resource->entry, address, walk->step->call.args[size_arg]);
+    refer(walk, overruns ? FILL_UNMAPPED : FILL_RESOURCE, at, resource, address - resource->entry.start);
 }
 
 /* Where a function was refused, it matters which context it was loaded into. */
-static void find_kernel(const Walk *walk, void *at, Thing *kernel) {
+static void find_kernel(const Walk *walk, void *at, Resource *kernel) {
     bool was_refused = walk->step->outcome.recorded == CUDA_ERROR_INVALID_HANDLE;
     if (was_refused && kernel)
-        step_add_gap(walk->step, FILL_THING, at, kernel, 0);
+        step_add_gap(walk->step, FILL_RESOURCE, at, kernel, 0);
     else
         step_add_gap(walk->step, FILL_KERNEL, at, NULL, 0);
     if (was_refused)
@@ -114,15 +114,15 @@ static void find_kernel(const Walk *walk, void *at, Thing *kernel) {
 static void find_object(const Walk *walk, ApiKind kind, void *at, uint64_t value) {
     if (!value || (kind == KIND_STREAM && value <= (uintptr_t)CU_STREAM_PER_THREAD))
         return;
-    Thing *thing = history_live(walk->history, kind, value, 1);
+    Resource *resource = history_live(walk->history, kind, value, 1);
     if (kind == KIND_KERNEL && walk->api->call_class == CLASS_LAUNCH) {
-        find_kernel(walk, at, thing);
+        find_kernel(walk, at, resource);
         return;
     }
     bool null_is_refused =
         (kind != KIND_STREAM && kind != KIND_CONTEXT) || (walk->api->effect == API_RELEASES && walk->api->kind == kind);
-    if (thing) {
-        refer(walk, FILL_THING, at, thing, 0);
+    if (resource) {
+        refer(walk, FILL_RESOURCE, at, resource, 0);
     } else if (walk->step->outcome.had_failed && null_is_refused) {
         step_add_gap(walk->step, FILL_NOTHING, at, history_dead(walk->history, kind, value, 1), 0);
         walk->step->if_different = SKIP_UNKNOWN_OBJECT;
@@ -187,10 +187,10 @@ static void find_in_argument(Walk *walk, unsigned arg) {
 }
 
 /* The mappings, past and present, that a call about a range has to come after. */
-static void find_mappings(const Walk *walk, Thing *(*first_in)(const History *, ApiKind, uint64_t, uint64_t)) {
+static void find_mappings(const Walk *walk, Resource *(*first_in)(const History *, ApiKind, uint64_t, uint64_t)) {
     const Call *call = &walk->planner->row->call;
     uint64_t end = saturating_add(call->args[0], call->args[1]);
-    Thing *mapping;
+    Resource *mapping;
     for (uint64_t at = call->args[0]; at < end && (mapping = first_in(walk->history, KIND_MAPPING, at, end - at));
          at = saturating_add(mapping->entry.start, mapping->entry.size | !mapping->entry.size))
         step_add_gap(walk->step, FILL_NOTHING, NULL, mapping, 0);

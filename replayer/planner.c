@@ -30,16 +30,16 @@ void planner_end(Planner *planner) {
     history_end(&planner->history);
     budget_end(&planner->budget);
     while (planner->early_variable_count)
-        thing_let_go(planner->early_variables[--planner->early_variable_count]);
+        resource_let_go(planner->early_variables[--planner->early_variable_count]);
     free(planner->early_variables);
 }
 
-Thing *planner_context(const Planner *planner) {
+Resource *planner_context(const Planner *planner) {
     return history_live(&planner->history, KIND_CONTEXT, context_stack_top(&planner->thread->contexts), 1);
 }
 
 int planner_device(const Planner *planner) {
-    const Thing *context = planner_context(planner);
+    const Resource *context = planner_context(planner);
     return context && context->entry.device >= 0 && context->entry.device < BUDGET_DEVICES ? context->entry.device : 0;
 }
 
@@ -56,9 +56,9 @@ int planner_device_here(const Planner *planner, int recorded) {
 static bool has_folded_peers(const Planner *planner) {
     const Call *call = &planner->row->call;
     ApiCallId id = call->variant->call->id;
-    const Thing *peer = id == API_cuCtxEnablePeerAccess || id == API_cuCtxDisablePeerAccess
-                            ? history_live(&planner->history, KIND_CONTEXT, arg_peer(call), 1)
-                            : NULL;
+    const Resource *peer = id == API_cuCtxEnablePeerAccess || id == API_cuCtxDisablePeerAccess
+                               ? history_live(&planner->history, KIND_CONTEXT, arg_peer(call), 1)
+                               : NULL;
     int device = peer ? planner_device(planner) : 0;
     return peer && peer->entry.device != device &&
            planner_device_here(planner, peer->entry.device) == planner_device_here(planner, device);
@@ -89,7 +89,7 @@ static bool postpones_context(Planner *planner) {
         Step *helper = planner->sink.begin(planner->sink.context);
         helper->is_helper = true;
         STEP_BECOME(helper, cuCtxSetCurrent, 0);
-        step_add_gap(helper, FILL_THING, &helper->call.args[0], planner_context(planner), 0);
+        step_add_gap(helper, FILL_RESOURCE, &helper->call.args[0], planner_context(planner), 0);
         planner->sink.end(helper, planner->sink.context);
         thread->awaits_context = false;
     }
@@ -131,7 +131,7 @@ void planner_take(Planner *planner, PlannedThread *thread, const TraceCall *row)
         gaps_find(planner, step);
     pressure_follow(planner, step);
     if (trace_call_succeeded(row)) {
-        step->made = thing_hold(history_apply(&planner->history, &thread->contexts, &row->call, row->seq));
+        step->made = resource_hold(history_apply(&planner->history, &thread->contexts, &row->call, row->seq));
         step->made_arg = api_acquires(variant->call) && !step->is_stand_in ? variant->subject_arg : 0;
         stand_in_adopt(planner, step);
     }

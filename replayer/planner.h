@@ -50,7 +50,7 @@ typedef struct {
         int device;
     } releases[REMEMBERED_RELEASES];
     size_t release_count;
-    Thing **early_variables; /* Their stand-ins wait for a context. */
+    Resource **early_variables; /* Their stand-ins wait for a context. */
     size_t early_variable_count;
 
     /* The call being planned. */
@@ -65,7 +65,7 @@ void planner_take(Planner *planner, PlannedThread *thread, const TraceCall *row)
 void planner_end(Planner *planner);
 
 /* The rest is private to the planner's files. */
-Thing *planner_context(const Planner *planner);
+Resource *planner_context(const Planner *planner);
 int planner_device(const Planner *planner);
 int planner_device_here(const Planner *planner, int recorded);
 

@@ -171,15 +171,15 @@ static bool stops_everyone(const ApiCall *api) {
            api->id == API_cuStreamBeginCaptureToGraph || api->id == API_cuStreamEndCapture;
 }
 
-/* Before a thing is released, whoever used it last has also made the waits that it made in the recording. */
-static void come_after_last_use(Slot *slot, Thing *thing, bool is_made) {
-    Ticket last = {thing->last_user, thing->last_use};
+/* Before a resource is released, whoever used it last has also made the waits that it made in the recording. */
+static void come_after_last_use(Slot *slot, Resource *resource, bool is_made) {
+    Ticket last = {resource->last_user, resource->last_use};
     if (last.lane && slot->step.call.variant->call->effect == API_RELEASES && last.lane->last_wait > last.number)
         last.number = last.lane->last_wait;
     need(slot, last);
-    if (is_made ? !last.lane || !is_shared(thing->entry.kind) : !is_shared(thing->entry.kind)) {
-        thing->last_user = slot->ticket.lane;
-        thing->last_use = slot->ticket.number;
+    if (is_made ? !last.lane || !is_shared(resource->entry.kind) : !is_shared(resource->entry.kind)) {
+        resource->last_user = slot->ticket.lane;
+        resource->last_use = slot->ticket.number;
     }
 }
 
@@ -209,8 +209,8 @@ static void find_needs(Slot *slot) {
     Step *step = &slot->step;
     come_after_releases(slot);
     for (size_t i = 0; i < step->gap_count; i++)
-        if (step->gaps[i].thing && step->gaps[i].filling != FILL_HINT)
-            come_after_last_use(slot, step->gaps[i].thing, false);
+        if (step->gaps[i].resource && step->gaps[i].filling != FILL_HINT)
+            come_after_last_use(slot, step->gaps[i].resource, false);
     if (step->made)
         come_after_last_use(slot, step->made, true);
     if (api_is_meant_to_wait(step->call.variant->call))

@@ -71,7 +71,7 @@ static bool replace_acquisition(const Planner *planner, Step *step) {
     if (!api_acquires(api) || api->id == API_cuMemRetainAllocationHandle)
         return false;
     uint64_t value = call_arg_value(call, call->variant->subject_arg);
-    const Thing *held = history_live(&planner->history, api->kind, value, 1);
+    const Resource *held = history_live(&planner->history, api->kind, value, 1);
     if (step->outcome.had_failed) {
         step->outcome.reason = api->memory == MEMORY_GLOBAL ? SKIP_NEEDS_CODE : SKIP_OTHER_PROCESS;
     } else if (!value || (api->effect == API_RETAINS && held && held->entry.start == value)) {
@@ -98,14 +98,14 @@ static bool replace_release(const Planner *planner, Step *step) {
     const LedgerEntry *entry = api->effect == API_RELEASES && !step->outcome.had_failed
                                    ? ledger_find_exact(&planner->history.tracker.ledger, api->kind, call->args[0])
                                    : NULL;
-    Thing *thing = entry ? as_pointer(entry->value) : NULL;
-    if (!thing || !thing->is_stand_in)
+    Resource *resource = entry ? as_pointer(entry->value) : NULL;
+    if (!resource || !resource->is_stand_in)
         return false;
     step->is_moot = entry->references > 1;
     if (api->id != API_cuIpcCloseMemHandle)
         return step->is_moot;
     STEP_BECOME(step, cuMemFree, 0);
-    step_add_gap(step, FILL_THING, &step->call.args[0], thing, 0);
+    step_add_gap(step, FILL_RESOURCE, &step->call.args[0], resource, 0);
     return step->is_stand_in = true;
 }
 
@@ -129,18 +129,18 @@ bool stand_in_replace(Planner *planner, Step *step) {
 void stand_in_adopt(Planner *planner, Step *step) {
     const Call *call = &planner->row->call;
     ApiCallId id = call->variant->call->id;
-    const Thing *exported = id == API_cuIpcGetMemHandle || id == API_cuMemPoolExportPointer
-                                ? history_live_at(&planner->history, call->args[1])
-                                : NULL;
+    const Resource *exported = id == API_cuIpcGetMemHandle || id == API_cuMemPoolExportPointer
+                                   ? history_live_at(&planner->history, call->args[1])
+                                   : NULL;
     if (exported) {
         planner->shared_sizes->tokens[token_of(call) % SHARED_SIZES] = token_of(call);
         planner->shared_sizes->sizes[token_of(call) % SHARED_SIZES] = exported->entry.size;
     }
-    Thing *made = step->is_stand_in && step->made && !step->made->is_stand_in ? step->made : NULL;
+    Resource *made = step->is_stand_in && step->made && !step->made->is_stand_in ? step->made : NULL;
     if (!made || (step->is_moot && made->entry.seq != planner->row->seq))
         return;
     if (step->is_moot)
-        APPEND(planner->early_variables, planner->early_variable_count) = thing_hold(made);
+        APPEND(planner->early_variables, planner->early_variable_count) = resource_hold(made);
     made->is_stand_in = true;
     if (made->entry.memory == MEMORY_IMPORTED)
         history_set_size(&planner->history, made, size_of_memory(planner));
@@ -163,19 +163,19 @@ static void allocate_early_variables(Planner *planner) {
 static void resize_handle(Planner *planner) {
     const Call *call = &planner->row->call;
     bool maps = call->variant->call->id == API_cuMemMap && trace_call_succeeded(planner->row);
-    Thing *handle = maps ? history_live(&planner->history, KIND_HANDLE, arg_handle(call), 1) : NULL;
+    Resource *handle = maps ? history_live(&planner->history, KIND_HANDLE, arg_handle(call), 1) : NULL;
     if (!handle || !handle->is_stand_in || handle->entry.size == arg_size(call))
         return;
     Step *helper = planner->sink.begin(planner->sink.context);
     helper->is_helper = true;
     STEP_BECOME(helper, cuMemRelease, 0);
-    step_add_gap(helper, FILL_THING, &helper->call.args[0], handle, 0);
+    step_add_gap(helper, FILL_RESOURCE, &helper->call.args[0], handle, 0);
     planner->sink.end(helper, planner->sink.context);
 
     helper = planner->sink.begin(planner->sink.context);
     helper->is_helper = true;
     become_handle(planner, helper, handle->entry.size = arg_size(call));
-    helper->made = thing_hold(handle);
+    helper->made = resource_hold(handle);
     planner->sink.end(helper, planner->sink.context);
 }
 

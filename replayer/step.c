@@ -6,8 +6,8 @@
 
 void step_clear(Step *step) {
     for (size_t i = 0; i < step->gap_count; i++)
-        thing_let_go(step->gaps[i].thing);
-    thing_let_go(step->made);
+        resource_let_go(step->gaps[i].resource);
+    resource_let_go(step->made);
     *step = (Step){.gaps = step->gaps, .gap_room = step->gap_room, .words = step->words, .word_room = step->word_room};
 }
 
@@ -17,10 +17,10 @@ void step_free(Step *step) {
     free(step->words);
 }
 
-void step_add_gap(Step *step, Filling filling, void *at, Thing *thing, uint64_t offset) {
+void step_add_gap(Step *step, Filling filling, void *at, Resource *resource, uint64_t offset) {
     if (step->gap_count == step->gap_room)
         step->gaps = heap_resize(step->gaps, step->gap_room = 2 * step->gap_room + 4, sizeof *step->gaps);
-    step->gaps[step->gap_count++] = (Gap){filling, at, thing_hold(thing), offset};
+    step->gaps[step->gap_count++] = (Gap){filling, at, resource_hold(resource), offset};
     if (at)
         memset(at, 0, sizeof(uint64_t));
 }

@@ -7,9 +7,9 @@
 #include "replayer/outcome.h"
 
 typedef enum {
-    FILL_THING,    /* Its counterpart, plus the offset. */
+    FILL_RESOURCE, /* Its counterpart, plus the offset. */
     FILL_HINT,     /* The same, or nothing if it has none. */
-    FILL_NOTHING,  /* There is no gap. The step merely has to do with the Thing. */
+    FILL_NOTHING,  /* There is no gap. The step merely has to do with the Resource. */
     FILL_HOST,     /* Scratch memory, plus the offset. */
     FILL_NEW_HOST, /* Memory of its own, to be registered, at the offset into a page. */
     FILL_UNMAPPED, /* A device address with nothing at it. */
@@ -25,7 +25,7 @@ typedef enum {
 typedef struct {
     Filling filling;
     void *at; /* 64 bits, in the step's call or words. */
-    Thing *thing;
+    Resource *resource;
     uint64_t offset;
 } Gap;
 
@@ -35,7 +35,7 @@ typedef struct {
     Call call;       /* Outputs that the program wanted are not NULL, but point nowhere. */
     Gap *gaps;
     size_t gap_count;
-    Thing *made; /* Its counterpart is this argument afterwards. */
+    Resource *made; /* Its counterpart is this argument afterwards. */
     int made_arg;
     uint64_t reach;          /* How far past a FILL_HOST pointer it may go. */
     SkipReason if_different; /* It is only like the recorded call, so another result is a skip and no divergence. */
@@ -51,7 +51,7 @@ typedef struct {
 
 void step_clear(Step *step);
 void step_free(Step *step);
-void step_add_gap(Step *step, Filling filling, void *at, Thing *thing, uint64_t offset);
+void step_add_gap(Step *step, Filling filling, void *at, Resource *resource, uint64_t offset);
 
 /* Room for what the call points to. Anything there before is lost. */
 uint64_t *step_words(Step *step, size_t count);

@@ -34,8 +34,8 @@ typedef struct {
     Cause cause;
 } Search;
 
-static bool found(Search *search, CauseKind kind, const Thing *thing) {
-    search->cause = (Cause){thing ? thing->entry.seq : 0, thing ? thing->released : 0, kind};
+static bool found(Search *search, CauseKind kind, const Resource *resource) {
+    search->cause = (Cause){resource ? resource->entry.seq : 0, resource ? resource->released : 0, kind};
     return false;
 }
 
@@ -50,11 +50,12 @@ static bool frees(ApiCallId id, ApiMemory memory) {
 static bool check_address(Search *search, const ApiField *field, uint64_t address) {
     const Call *call = search->call;
     const ApiCall *api = call->variant->call;
-    const Thing *live = history_live_at(search->history, address);
+    const Resource *live = history_live_at(search->history, address);
     bool is_copy = api->call_class == CLASS_COPY;
     if (!live || (is_copy && live->entry.kind == KIND_RESERVATION)) {
-        const Thing *dead = api->kind == KIND_RESERVATION ? history_dead(search->history, KIND_RESERVATION, address, 1)
-                                                          : history_dead_at(search->history, address);
+        const Resource *dead = api->kind == KIND_RESERVATION
+                                   ? history_dead(search->history, KIND_RESERVATION, address, 1)
+                                   : history_dead_at(search->history, address);
         if (dead)
             return found(search, api->effect == API_RELEASES ? CAUSE_DOUBLE_FREE : CAUSE_USE_AFTER_FREE, dead);
         return live || field->role == API_POINTER || found(search, CAUSE_NEVER_ALLOCATED, NULL);
@@ -74,7 +75,7 @@ static bool check_object(Search *search, ApiKind kind, uint64_t value) {
     if (is_default_stream || kind == KIND_DESCRIPTOR || kind == KIND_KERNEL ||
         history_live(search->history, kind, value, 1))
         return true;
-    const Thing *dead = history_dead(search->history, kind, value, 1);
+    const Resource *dead = history_dead(search->history, kind, value, 1);
     /* The driver has taken it since, so it came from a call that is not hooked, as a green context's stream does. */
     if (kind == KIND_STREAM && index_get(&search->history->accepted_streams, value) > (dead ? dead->released : 1))
         return true;

@@ -6,12 +6,12 @@
 
 #include <sys/queue.h>
 
-/* One allocation or object. A value that is used again is another Thing. */
-typedef struct Thing {
+/* One allocation or object. A value that is used again is another Resource. */
+typedef struct Resource {
     LedgerEntry entry; /* As it was acquired. Its `seq` is 0 if a call only named it. */
     uint64_t released; /* The call that released it, or 0. */
     unsigned users;
-    TAILQ_ENTRY(Thing) graves;
+    TAILQ_ENTRY(Resource) by_release;
 
     /* For a replay. */
     _Atomic uint64_t counterpart;
@@ -25,13 +25,13 @@ typedef struct Thing {
     uint64_t handle, access_seq;
     uint32_t mappings; /* Of a handle. */
     int64_t stack;
-} Thing;
+} Resource;
 
 typedef struct {
     Tracker tracker;
     Ledger dead;
-    TAILQ_HEAD(, Thing) graves;
-    size_t grave_count;
+    TAILQ_HEAD(, Resource) by_release;
+    size_t released_count;
     Index accepted_streams; /* For each handle, the last call that succeeded in it; 1 once it is destroyed. */
     uint64_t seq;
     uint64_t granularity; /* 0 if it is not known. */
@@ -46,19 +46,19 @@ void history_begin(History *history);
 void history_end(History *history);
 
 /* Takes in a successful call. Returns what it acquired or named, or NULL. */
-Thing *history_apply(History *history, ContextStack *thread, const Call *call, uint64_t seq);
+Resource *history_apply(History *history, ContextStack *thread, const Call *call, uint64_t seq);
 
 /* The lowest one in the range, or NULL. A handle's range has size 1. */
-Thing *history_live(const History *history, ApiKind kind, uint64_t start, uint64_t size);
-Thing *history_dead(const History *history, ApiKind kind, uint64_t start, uint64_t size);
+Resource *history_live(const History *history, ApiKind kind, uint64_t start, uint64_t size);
+Resource *history_dead(const History *history, ApiKind kind, uint64_t start, uint64_t size);
 
 /* The live memory, mapping or reservation at an address; and the memory or mapping that was there last. */
-Thing *history_live_at(const History *history, uint64_t address);
-Thing *history_dead_at(const History *history, uint64_t address);
+Resource *history_live_at(const History *history, uint64_t address);
+Resource *history_dead_at(const History *history, uint64_t address);
 
 /* For memory whose call did not say how long it is. It stops short of the next. */
-void history_set_size(History *history, Thing *thing, uint64_t size);
+void history_set_size(History *history, Resource *resource, uint64_t size);
 
-/* A Thing lasts while the history or anyone else holds it. */
-Thing *thing_hold(Thing *thing);
-void thing_let_go(Thing *thing);
+/* A Resource lasts while the history or anyone else holds it. */
+Resource *resource_hold(Resource *resource);
+void resource_let_go(Resource *resource);

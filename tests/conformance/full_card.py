@@ -1,7 +1,7 @@
 """usage: python3 full_card.py FIRST COUNT
 
-Takes and gives back memory at random, in every way that there is, on a card of 512 MiB. Prints each call with its result,
-and at times what is free, so that a `limit` can be compared with a card that really is that small.
+Takes and gives back memory at random, in every way that there is, on a card of 512 MiB. Prints each call with its
+result, and at times what is free, so that a `limit` can be compared with a card that really is that small.
 """
 
 import random

@@ -2,7 +2,7 @@
 
 #include "core/common/heap.h"
 #include "core/common/index.h"
-#include "tool/analysis/strands.h"
+#include "tool/analysis/sequences.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,8 @@ typedef struct {
     uint64_t first_place; /* Where the first difference is, as a seq of A's. */
 } Comparison;
 
-static void note(Comparison *comparison, DifferenceKind kind, const Bead *a, const Bead *b, uint64_t place) {
+static void note(Comparison *comparison, DifferenceKind kind, const SequenceItem *a, const SequenceItem *b,
+                 uint64_t place) {
     Diff *diff = comparison->diff;
     if (!diff->differences++ || place < comparison->first_place) {
         diff->first = (Difference){kind, {a ? a->seq : 0, b ? b->seq : 0}};
@@ -24,23 +25,23 @@ static void note(Comparison *comparison, DifferenceKind kind, const Bead *a, con
     diff->of_call[a ? a->call : b ? b->call : 0][kind]++;
 }
 
-static void note_pair(Comparison *comparison, const Bead *a, const Bead *b) {
+static void note_pair(Comparison *comparison, const SequenceItem *a, const SequenceItem *b) {
     if (a->signature != b->signature || a->result != b->result)
         note(comparison, a->signature != b->signature ? DIFFERENT_ARGUMENTS : DIFFERENT_RESULT, a, b, a->seq);
     else
         comparison->diff->same++;
 }
 
-static uint64_t anchor_at(const Strand *strand, size_t at) {
+static uint64_t anchor_at(const CallSequence *sequence, size_t at) {
     uint64_t hash = 1;
     for (size_t i = at; i < at + ANCHOR; i++)
-        hash = hash_word(hash, i < strand->count ? strand->beads[i].signature : 0);
+        hash = hash_word(hash, i < sequence->count ? sequence->items[i].signature : 0);
     return hash;
 }
 
 /* The fewest calls to pass over. The window doubles, so the work is in proportion to the answer. The ends always meet.
  */
-static void find_step(const Strand *a, size_t at_a, const Strand *b, size_t at_b, size_t skips[2]) {
+static void find_step(const CallSequence *a, size_t at_a, const CallSequence *b, size_t at_b, size_t skips[2]) {
     size_t left_a = a->count - at_a;
     size_t left_b = b->count - at_b;
     Index anchors = {0};
@@ -63,60 +64,60 @@ static void find_step(const Strand *a, size_t at_a, const Strand *b, size_t at_b
     index_clear(&anchors);
 }
 
-static uint64_t place_in(const Strand *a, size_t at, const Bead *b) {
-    return at < a->count ? a->beads[at].seq : a->count ? a->beads[a->count - 1].seq + 1 : b->seq;
+static uint64_t place_in(const CallSequence *a, size_t at, const SequenceItem *b) {
+    return at < a->count ? a->items[at].seq : a->count ? a->items[a->count - 1].seq + 1 : b->seq;
 }
 
-static void align(Comparison *comparison, const Strand *a, const Strand *b) {
+static void align(Comparison *comparison, const CallSequence *a, const CallSequence *b) {
     for (size_t i = 0, j = 0; i < a->count || j < b->count;) {
         size_t skips[2] = {1, 1};
-        if (i == a->count || j == b->count || a->beads[i].signature != b->beads[j].signature)
+        if (i == a->count || j == b->count || a->items[i].signature != b->items[j].signature)
             find_step(a, i, b, j, skips);
         for (size_t end_a = i + skips[0], end_b = j + skips[1]; i < end_a || j < end_b;) {
-            if (i < end_a && j < end_b && a->beads[i].call == b->beads[j].call) {
-                note_pair(comparison, &a->beads[i++], &b->beads[j++]);
+            if (i < end_a && j < end_b && a->items[i].call == b->items[j].call) {
+                note_pair(comparison, &a->items[i++], &b->items[j++]);
             } else if (end_a - i >= end_b - j) {
-                note(comparison, ONLY_IN_A, &a->beads[i], NULL, a->beads[i].seq);
+                note(comparison, ONLY_IN_A, &a->items[i], NULL, a->items[i].seq);
                 i++;
             } else {
-                note(comparison, ONLY_IN_B, NULL, &b->beads[j], place_in(a, i, &b->beads[j]));
+                note(comparison, ONLY_IN_B, NULL, &b->items[j], place_in(a, i, &b->items[j]));
                 j++;
             }
         }
     }
 }
 
-static void pair(Comparison *comparison, Strand *a, Strand *b) {
+static void pair(Comparison *comparison, CallSequence *a, CallSequence *b) {
     a->is_paired = b->is_paired = true;
     align(comparison, a, b);
 }
 
-static uint64_t identity_of(const Strand *strand) {
-    return hash_word(strand->whole, (uint64_t)strand->rank);
+static uint64_t identity_of(const CallSequence *sequence) {
+    return hash_word(sequence->whole, (uint64_t)sequence->rank);
 }
 
 /* Threads that did just the same, whatever their numbers. */
-static void pair_twins(Comparison *comparison, const Strands *a, const Strands *b) {
+static void pair_twins(Comparison *comparison, const CallSequences *a, const CallSequences *b) {
     Index firsts = {0};
     OWNED size_t *nexts = heap_zeroed(b->count * sizeof *nexts);
     for (size_t j = b->count; j-- > 0;) {
-        nexts[j] = index_get(&firsts, identity_of(&b->strands[j])) >> 1;
-        index_put(&firsts, identity_of(&b->strands[j]), (j + 1) << 1 | 1);
+        nexts[j] = index_get(&firsts, identity_of(&b->sequences[j])) >> 1;
+        index_put(&firsts, identity_of(&b->sequences[j]), (j + 1) << 1 | 1);
     }
     for (size_t i = 0; i < a->count; i++) {
-        size_t twin = index_get(&firsts, identity_of(&a->strands[i])) >> 1;
+        size_t twin = index_get(&firsts, identity_of(&a->sequences[i])) >> 1;
         if (twin) {
-            index_put(&firsts, identity_of(&a->strands[i]), nexts[twin - 1] << 1 | 1);
-            pair(comparison, &a->strands[i], &b->strands[twin - 1]);
+            index_put(&firsts, identity_of(&a->sequences[i]), nexts[twin - 1] << 1 | 1);
+            pair(comparison, &a->sequences[i], &b->sequences[twin - 1]);
         }
     }
     index_clear(&firsts);
 }
 
 /* By rank and name, then by how long they go alike, then by number. */
-static uint64_t likeness(const Strand *a, const Strand *b) {
+static uint64_t likeness(const CallSequence *a, const CallSequence *b) {
     uint64_t alike = 0;
-    while (alike < a->count && alike < b->count && a->beads[alike].signature == b->beads[alike].signature)
+    while (alike < a->count && alike < b->count && a->items[alike].signature == b->items[alike].signature)
         alike++;
     return (uint64_t)(a->rank == b->rank) << 62 | (uint64_t)(a->name == b->name) << 61 | alike << 1 |
            (a->number == b->number);
@@ -124,7 +125,7 @@ static uint64_t likeness(const Strand *a, const Strand *b) {
 
 typedef struct {
     uint64_t likeness;
-    Strand *a, *b;
+    CallSequence *a, *b;
 } Match;
 
 static int most_alike_first(const void *left, const void *right) {
@@ -135,20 +136,20 @@ static int most_alike_first(const void *left, const void *right) {
     return one->a != other->a ? (one->a > other->a) - (one->a < other->a) : (one->b > other->b) - (one->b < other->b);
 }
 
-static size_t next_unpaired(const Strands *strands, size_t *from, Strand *found[MOST_CANDIDATES]) {
+static size_t next_unpaired(const CallSequences *sequences, size_t *from, CallSequence *found[MOST_CANDIDATES]) {
     size_t count = 0;
-    while (*from < strands->count && strands->strands[*from].is_paired)
+    while (*from < sequences->count && sequences->sequences[*from].is_paired)
         ++*from;
-    for (size_t i = *from; i < strands->count && count < MOST_CANDIDATES; i++)
-        if (!strands->strands[i].is_paired)
-            found[count++] = &strands->strands[i];
+    for (size_t i = *from; i < sequences->count && count < MOST_CANDIDATES; i++)
+        if (!sequences->sequences[i].is_paired)
+            found[count++] = &sequences->sequences[i];
     return count;
 }
 
 /* Some at a time, in the order in which they started, since each is compared with each. */
-static void pair_the_rest(Comparison *comparison, const Strands sides[2]) {
+static void pair_the_rest(Comparison *comparison, const CallSequences sides[2]) {
     OWNED Match *matches = heap_resize(NULL, (size_t)MOST_CANDIDATES * MOST_CANDIDATES, sizeof *matches);
-    Strand *found[2][MOST_CANDIDATES];
+    CallSequence *found[2][MOST_CANDIDATES];
     size_t from[2] = {0};
     for (;;) {
         size_t count_a = next_unpaired(&sides[0], &from[0], found[0]);
@@ -167,16 +168,17 @@ static void pair_the_rest(Comparison *comparison, const Strands sides[2]) {
 
 bool diff_traces(Trace *const traces[2], Diff *diff, Problem *problem) {
     Comparison comparison = {.diff = diff};
-    Strands sides[] = {strands_read(traces[0]), strands_read(traces[1])};
+    CallSequences sides[] = {sequences_read(traces[0]), sequences_read(traces[1])};
     pair_twins(&comparison, &sides[0], &sides[1]);
     pair_the_rest(&comparison, sides);
     for (size_t side = 0; side < 2; side++) {
-        Strand nothing = {.beads = &(Bead){0}};
-        for (Strand *strand = sides[side].strands; strand && strand < sides[side].strands + sides[side].count; strand++)
-            if (!strand->is_paired)
-                pair(&comparison, side ? &nothing : strand, side ? strand : &nothing);
+        CallSequence nothing = {.items = &(SequenceItem){0}};
+        for (CallSequence *sequence = sides[side].sequences;
+             sequence && sequence < sides[side].sequences + sides[side].count; sequence++)
+            if (!sequence->is_paired)
+                pair(&comparison, side ? &nothing : sequence, side ? sequence : &nothing);
         diff->threads[side] = sides[side].count;
-        strands_free(&sides[side]);
+        sequences_free(&sides[side]);
     }
     return trace_check(traces[0], problem) && trace_check(traces[1], problem);
 }

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Places are counted from 1 here. A Thing's `last_use` is the place of the call that made it, and a mapping's
+/* Places are counted from 1 here. A Resource's `last_use` is the place of the call that made it, and a mapping's
  * `counterpart` that of the last call that set its access. */
 typedef struct {
     Needs *needs;
@@ -55,17 +55,17 @@ static void follow_context(Search *search, const TraceCall *row, const TraceThre
         context_stack_push(setters, needs->count);
 }
 
-static void follow_things(Needs *needs, const Step *step) {
+static void follow_resources(Needs *needs, const Step *step) {
     for (const Gap *gap = step->gaps; gap && gap < step->gaps + step->gap_count; gap++) {
-        Thing *thing = gap->thing;
-        if (!thing || gap->filling == FILL_HINT ||
-            (gap->filling == FILL_NOTHING && thing->released && !step->outcome.had_failed))
+        Resource *resource = gap->resource;
+        if (!resource || gap->filling == FILL_HINT ||
+            (gap->filling == FILL_NOTHING && resource->released && !step->outcome.had_failed))
             continue;
-        add(needs, thing->last_use, step->is_helper || gap->filling != FILL_THING);
+        add(needs, resource->last_use, step->is_helper || gap->filling != FILL_RESOURCE);
         if (step->outcome.call == API_cuMemSetAccess && !step->outcome.had_failed)
-            thing->counterpart = thing->entry.kind == KIND_MAPPING ? needs->count : 0;
-        else if (gap->filling == FILL_THING)
-            add(needs, thing->counterpart, false);
+            resource->counterpart = resource->entry.kind == KIND_MAPPING ? needs->count : 0;
+        else if (gap->filling == FILL_RESOURCE)
+            add(needs, resource->counterpart, false);
     }
     if (step->made && !step->made->last_use)
         step->made->last_use = needs->count;
@@ -76,7 +76,7 @@ static bool follow(const Step *step, const TraceCall *row, const TraceThread *th
     Needs *needs = search->needs;
     if (!needs->count || needs->calls[needs->count - 1].seq != row->seq)
         APPEND(needs->calls, needs->count) = (Needer){row->seq, needs->need_count};
-    follow_things(needs, step);
+    follow_resources(needs, step);
     if (step->is_helper)
         return true;
     follow_context(search, row, thread);

@@ -81,13 +81,13 @@ void c_declare_call(CSource *source, const ApiVariant *variant) {
     fputs(");\n", out);
 }
 
-/* Declares its variable first, if it has none yet. A Thing's `last_use` is the number in its name. */
-static void c_print_variable(CSource *source, FILE *out, Thing *thing) {
-    const char *kind = api_kind_name(thing->entry.kind);
-    if (!thing->last_use)
+/* Declares its variable first, if it has none yet. A Resource's `last_use` is the number in its name. */
+static void c_print_variable(CSource *source, FILE *out, Resource *resource) {
+    const char *kind = api_kind_name(resource->entry.kind);
+    if (!resource->last_use)
         fprintf(source->variables.out, "static uint64_t %s_%" PRIu64 ";\n", kind,
-                thing->last_use = ++source->variable_counts[thing->entry.kind]);
-    fprintf(out, "%s_%" PRIu64, kind, thing->last_use);
+                resource->last_use = ++source->variable_counts[resource->entry.kind]);
+    fprintf(out, "%s_%" PRIu64, kind, resource->last_use);
 }
 
 static void print_size(FILE *out, uint64_t bytes) {
@@ -110,9 +110,9 @@ static void print_gap(CSource *source, FILE *out, const Step *step, const Gap *g
                                         [FILL_KERNEL] = "stand_in_kernel()",
                                         [FILL_KERNEL_PARAMETERS] = "no_spinning"};
     uint64_t offset = gap->offset;
-    if (gap->thing && (gap->thing->last_use || gap->filling <= FILL_HINT)) {
-        c_print_variable(source, out, gap->thing);
-        offset = gap->filling == FILL_HOST ? (offset - gap->thing->entry.start) % (2 * MiB) : offset;
+    if (gap->resource && (gap->resource->last_use || gap->filling <= FILL_HINT)) {
+        c_print_variable(source, out, gap->resource);
+        offset = gap->filling == FILL_HOST ? (offset - gap->resource->entry.start) % (2 * MiB) : offset;
     } else if (gap->filling == FILL_NEW_HOST) {
         fputs("host_memory(", out);
         print_size(out, saturating_add(step->call.args[1], 4 * KiB));
@@ -120,7 +120,7 @@ static void print_gap(CSource *source, FILE *out, const Step *step, const Gap *g
     } else {
         fputs(words[gap->filling], out);
     }
-    source->fillings |= (uint32_t)(!gap->thing || !gap->thing->last_use) << gap->filling;
+    source->fillings |= (uint32_t)(!gap->resource || !gap->resource->last_use) << gap->filling;
     if (offset) {
         fputs(" + ", out);
         print_size(out, offset);

@@ -92,8 +92,9 @@ class Libraries(Case):
     def setUp(self):
         super().setUp()
         inner = self.cufault("doctor").stdout.split("driver: ")[1].splitlines()[0].split(", ")[-1]
+        inherited = self.environment.get("LD_LIBRARY_PATH", "/nowhere")
         self.environment.update(
-            LD_LIBRARY_PATH=f"{PREFIX / 'tests/mocks/compat/bin'}:{self.environment.get('LD_LIBRARY_PATH', '/nowhere')}",
+            LD_LIBRARY_PATH=f"{PREFIX / 'tests/mocks/compat/bin'}:{inherited}",
             MOCK_INNER_DRIVER=inner if self.is_real else str(SIMULATOR),
             CUFAULT_DRIVER="real",
         )

@@ -20,7 +20,7 @@ def one_of_each_kind(rows):
 
 class Waits(Case):
     def behind(self, work):
-        """A stalled thread looks as if its call had waited, so an unexpected answer is asked for again, with patience."""
+        """A stalled thread looks as if its call had waited, so an unexpected answer is asked again, with patience."""
         answers = answers_in(self.unhooked(program("waits"), work, 20).stdout)
         doubted = [row for row in answers if answers[row] != WAITS.get(row)]
         if 0 < len(doubted) < 10:

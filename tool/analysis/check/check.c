@@ -114,7 +114,7 @@ static void take_success(Walk *walk) {
     streams_follow(walk);
     if (call_class == CLASS_ALLOC || call_class == CLASS_COPY || call_class == CLASS_LAUNCH)
         walk->thread->last_failure = NULL;
-    Thing *made = history_apply(&walk->process->history, &walk->thread->contexts, walk->call, walk->row->seq);
+    Resource *made = history_apply(&walk->process->history, &walk->thread->contexts, walk->call, walk->row->seq);
     if (made && made->entry.seq == walk->row->seq && api_kind_is_memory(made->entry.kind)) {
         made->stack = walk->row->stack;
         made->is_captured = walk->place.capture;
@@ -193,7 +193,7 @@ static void end_process(void *object) {
     index_free_objects(&process->streams, NULL);
     captures_clear(&process->captures);
     facts_free(&process->facts);
-    free(process->wondering);
+    free(process->survival_unknown);
 }
 
 static int worst_first(const void *a, const void *b) {

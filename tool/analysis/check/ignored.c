@@ -60,7 +60,7 @@ void ignored_follow(Walk *walk) {
         return;
     if (walk->api->id == API_cuMemMap && failure->call == API_cuMemCreate &&
         walk->thread->previous_seq == failure->seq) {
-        const Thing *handle = history_live(&walk->process->history, KIND_HANDLE, arg_handle(walk->call), 1);
+        const Resource *handle = history_live(&walk->process->history, KIND_HANDLE, arg_handle(walk->call), 1);
         if (handle && handle->mappings && handle->entry.size == failure->size)
             report(walk, "mapped an earlier handle a second time");
     }

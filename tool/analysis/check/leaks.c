@@ -5,12 +5,12 @@
  * what it was refused, unless the thread started over and acquired the same again. */
 #include "tool/analysis/check/walk.h"
 
-static bool is_plain(const Thing *thing) {
-    return thing->entry.kind == KIND_MEMORY || thing->entry.kind >= KIND_ARRAY;
+static bool is_plain(const Resource *resource) {
+    return resource->entry.kind == KIND_MEMORY || resource->entry.kind >= KIND_ARRAY;
 }
 
-static bool is_settled(const Thing *thing) {
-    return thing->is_used || thing->released;
+static bool is_settled(const Resource *resource) {
+    return resource->is_used || resource->released;
 }
 
 static bool mark_used(const ApiField *field, void *at, void *context) {
@@ -18,10 +18,10 @@ static bool mark_used(const ApiField *field, void *at, void *context) {
     bool is_address = field->role == API_ADDRESS || field->role == API_POINTER;
     if (!is_address && !(field->role == API_OBJECT && api_kind_is_memory(field->kind)))
         return true;
-    Thing *thing =
+    Resource *resource =
         history_live(&walk->process->history, is_address ? KIND_MEMORY : field->kind, field_load(field, at), 1);
-    if (thing)
-        thing->is_used = true;
+    if (resource)
+        resource->is_used = true;
     return true;
 }
 
@@ -48,19 +48,22 @@ static void hash_frames(HashedStack *hashed, const TraceStack *stack) {
 }
 
 /* The callers that it shares with the failure are left out, since a second try may come from another line of theirs. */
-static Suspect suspect_of(const Walk *walk, Thing *thing, const Failure *failure, const HashedStack *failed) {
-    const TraceStack *stack = trace_stack(walk->trace, thing->stack);
+static Suspect suspect_of(const Walk *walk, Resource *resource, const Failure *failure, const HashedStack *failed) {
+    const TraceStack *stack = trace_stack(walk->trace, resource->stack);
     size_t failed_depth = failed->count;
     size_t depth = stack->count;
     while (depth > 1 && failed_depth && failed->frames[--failed_depth] == frame_hash(1, &stack->frames[depth - 1]))
         depth--;
-    return (Suspect){
-        .thing = thing_hold(thing), .failure = *failure, .step_depth = depth, .step = inner_hash(stack, depth)};
+    return (Suspect){.resource = resource_hold(resource),
+                     .failure = *failure,
+                     .step_depth = depth,
+                     .step = inner_hash(stack, depth)};
 }
 
-static bool is_same_step(const Walk *walk, const Suspect *suspect, const Thing *made) {
-    return suspect->thing->entry.size == made->entry.size && walk->process->last_launch < suspect->thing->entry.seq &&
-           (suspect->thing->stack == made->stack ||
+static bool is_same_step(const Walk *walk, const Suspect *suspect, const Resource *made) {
+    return suspect->resource->entry.size == made->entry.size &&
+           walk->process->last_launch < suspect->resource->entry.seq &&
+           (suspect->resource->stack == made->stack ||
             suspect->step == inner_hash(trace_stack(walk->trace, made->stack), suspect->step_depth));
 }
 
@@ -82,16 +85,16 @@ void leaks_follow(Walk *walk) {
         start_over(walk);
 }
 
-static bool may_be_in_use(const Process *process, const Thing *thing) {
+static bool may_be_in_use(const Process *process, const Resource *resource) {
     /* The host uses these without a call. */
-    bool is_hosts = thing->entry.memory == MEMORY_PINNED || thing->entry.memory == MEMORY_REGISTERED ||
-                    thing->entry.memory == MEMORY_MANAGED;
-    return is_plain(thing) && (is_hosts || process->last_launch > thing->entry.seq);
+    bool is_hosts = resource->entry.memory == MEMORY_PINNED || resource->entry.memory == MEMORY_REGISTERED ||
+                    resource->entry.memory == MEMORY_MANAGED;
+    return is_plain(resource) && (is_hosts || process->last_launch > resource->entry.seq);
 }
 
 static void drop_oldest(Thread *thread) {
-    thing_let_go(thread->unused[0]);
-    memmove(thread->unused, thread->unused + 1, --thread->unused_count * sizeof(Thing *));
+    resource_let_go(thread->unused[0]);
+    memmove(thread->unused, thread->unused + 1, --thread->unused_count * sizeof(Resource *));
 }
 
 /* The thread's next acquisition got what the failed call wanted, or less. */
@@ -100,7 +103,7 @@ static bool made_up_for(const Walk *walk, const Failure *failure) {
            walk_bytes(walk) <= failure->size;
 }
 
-void leaks_acquire(Walk *walk, Thing *made) {
+void leaks_acquire(Walk *walk, Resource *made) {
     Thread *thread = walk->thread;
     if (made->entry.memory == MEMORY_GLOBAL || made->is_captured)
         return;
@@ -108,10 +111,11 @@ void leaks_acquire(Walk *walk, Thing *made) {
     for (size_t i = 0; i < thread->suspect_count; i++) {
         Suspect *suspect = &thread->suspects[i];
         suspect->is_replaced = suspect->is_replaced || is_same_step(walk, suspect, made);
-        bool goes_on = !suspect->is_replaced && is_plain(suspect->thing) && made_up_for(walk, &suspect->failure);
-        if (goes_on || is_settled(suspect->thing) ||
-            (!suspect->is_lost && walk->process->last_launch > suspect->thing->entry.seq && is_plain(suspect->thing)))
-            thing_let_go(suspect->thing);
+        bool goes_on = !suspect->is_replaced && is_plain(suspect->resource) && made_up_for(walk, &suspect->failure);
+        if (goes_on || is_settled(suspect->resource) ||
+            (!suspect->is_lost && walk->process->last_launch > suspect->resource->entry.seq &&
+             is_plain(suspect->resource)))
+            resource_let_go(suspect->resource);
         else
             thread->suspects[kept++] = *suspect;
     }
@@ -119,7 +123,7 @@ void leaks_acquire(Walk *walk, Thing *made) {
     thread->last_acquired = made->entry.seq;
     while (thread->unused_count && (thread->unused_count == MOST_UNUSED || is_settled(thread->unused[0])))
         drop_oldest(thread);
-    thread->unused[thread->unused_count++] = thing_hold(made);
+    thread->unused[thread->unused_count++] = resource_hold(made);
 }
 
 /* What came from the failed call's own place is from an earlier round, and not on the way to this one. */
@@ -132,24 +136,24 @@ void leaks_fail(Walk *walk, const Failure *failure) {
         hash_frames(&failed, trace_stack(walk->trace, walk->row->stack));
     start_over(walk);
     for (; thread->unused_count; drop_oldest(thread)) {
-        Thing *thing = thread->unused[0];
-        thing->met_failure = true;
-        bool is_earlier_round = thing->stack == walk->row->stack && api_acquires(walk->api);
-        if (is_refused_step && !is_settled(thing) && !is_earlier_round && thread->suspect_count < MOST_SUSPECTS)
-            APPEND(thread->suspects, thread->suspect_count) = suspect_of(walk, thing, failure, &failed);
+        Resource *resource = thread->unused[0];
+        resource->met_failure = true;
+        bool is_earlier_round = resource->stack == walk->row->stack && api_acquires(walk->api);
+        if (is_refused_step && !is_settled(resource) && !is_earlier_round && thread->suspect_count < MOST_SUSPECTS)
+            APPEND(thread->suspects, thread->suspect_count) = suspect_of(walk, resource, failure, &failed);
     }
 }
 
 static void report(Walk *walk, const Suspect *suspect) {
-    const Thing *thing = suspect->thing;
-    Finding *finding = walk_find_at(walk, CHECK_LEAK, SEVERITY_WARNING, thing->entry.seq, thing->stack,
-                                    hash_word(thing->entry.kind, suspect->failure.call));
+    const Resource *resource = suspect->resource;
+    Finding *finding = walk_find_at(walk, CHECK_LEAK, SEVERITY_WARNING, resource->entry.seq, resource->stack,
+                                    hash_word(resource->entry.kind, suspect->failure.call));
     if (finding->count > 1)
         return;
     finding_say(finding, "%s %s of %s was made on the way to a failed %s, and was then neither used nor given back",
-                thing->entry.kind == KIND_MEMORY || thing->entry.kind == KIND_ARRAY ? "an" : "a",
-                thing->entry.kind == KIND_MEMORY ? "allocation" : api_kind_name(thing->entry.kind),
-                size_rounded(thing->entry.size).text, api_calls[suspect->failure.call].name);
+                resource->entry.kind == KIND_MEMORY || resource->entry.kind == KIND_ARRAY ? "an" : "a",
+                resource->entry.kind == KIND_MEMORY ? "allocation" : api_kind_name(resource->entry.kind),
+                size_rounded(resource->entry.size).text, api_calls[suspect->failure.call].name);
     finding_detail(finding, suspect->failure.seq, "that returned %s", error_name(suspect->failure.result).text);
     finding_fix(finding, "when a step fails, undo the steps before it, in reverse order");
 }
@@ -157,10 +161,10 @@ static void report(Walk *walk, const Suspect *suspect) {
 void leaks_finish(Walk *walk, Thread *thread) {
     for (size_t i = 0; i < thread->suspect_count; i++) {
         const Suspect *suspect = &thread->suspects[i];
-        if (thread->process->is_whole && !is_settled(suspect->thing) &&
-            (suspect->is_lost || !may_be_in_use(thread->process, suspect->thing)))
+        if (thread->process->is_whole && !is_settled(suspect->resource) &&
+            (suspect->is_lost || !may_be_in_use(thread->process, suspect->resource)))
             report(walk, suspect);
-        thing_let_go(suspect->thing);
+        resource_let_go(suspect->resource);
     }
     while (thread->unused_count)
         drop_oldest(thread);

@@ -29,7 +29,7 @@ static void report_guarded(Walk *walk) {
     const Process *process = walk->process;
     const Facts *facts = &process->facts;
     uint64_t address = facts_number(facts, "managed.address");
-    const Thing *memory = history_live_at(&process->history, address);
+    const Resource *memory = history_live_at(&process->history, address);
     Finding *finding = find_at(walk, process->managed_work_seq);
     finding_say(
         finding,

@@ -4,25 +4,25 @@
 #define NO_ACCESS_FIX                                                                                                  \
     "call cuMemSetAccess on the range after cuMemMap; a new mapping has no access, even if the handle had"
 
-static void visit_range(Walk *walk, void (*visit)(Walk *walk, Thing *mapping)) {
+static void visit_range(Walk *walk, void (*visit)(Walk *walk, Resource *mapping)) {
     uint64_t end = saturating_add(arg_ptr(walk->call), arg_size(walk->call));
-    Thing *mapping;
+    Resource *mapping;
     for (uint64_t at = arg_ptr(walk->call);
          at < end && (mapping = history_live(&walk->process->history, KIND_MAPPING, at, end - at));
          at = saturating_add(mapping->entry.start, mapping->entry.size | !mapping->entry.size))
         visit(walk, mapping);
 }
 
-Thing *mapping_handle(const History *history, const Thing *mapping) {
-    Thing *handle = history_live(history, KIND_HANDLE, mapping->handle, 1);
+Resource *mapping_handle(const History *history, const Resource *mapping) {
+    Resource *handle = history_live(history, KIND_HANDLE, mapping->handle, 1);
     return handle && handle->entry.seq < mapping->entry.seq ? handle : NULL;
 }
 
-static void grant(Walk *walk, Thing *mapping) {
+static void grant(Walk *walk, Resource *mapping) {
     const History *history = &walk->process->history;
     const CUmemAccessDesc *descriptions = call_pointer(walk->call, FIELD_desc);
-    Thing *used[] = {mapping, mapping_handle(history, mapping),
-                     history_live(history, KIND_RESERVATION, mapping->entry.start, 1)};
+    Resource *used[] = {mapping, mapping_handle(history, mapping),
+                        history_live(history, KIND_RESERVATION, mapping->entry.start, 1)};
     for (size_t i = 0; i < COUNT_OF(used); i++)
         if (used[i])
             used[i]->is_used = true;
@@ -33,7 +33,7 @@ static void grant(Walk *walk, Thing *mapping) {
 }
 
 /* A mapping that was made on the way to a failure is the leak rule's business. */
-static void report_if_never_granted(Walk *walk, const Thing *mapping) {
+static void report_if_never_granted(Walk *walk, const Resource *mapping) {
     if (mapping->access_seq || mapping->met_failure || !walk->process->is_whole)
         return;
     Finding *finding = walk_find_at(walk, CHECK_NO_ACCESS, SEVERITY_WARNING, mapping->entry.seq, mapping->stack, 0);
@@ -43,8 +43,8 @@ static void report_if_never_granted(Walk *walk, const Thing *mapping) {
     finding_fix(finding, NO_ACCESS_FIX);
 }
 
-static void unmap(Walk *walk, Thing *mapping) {
-    Thing *handle = mapping_handle(&walk->process->history, mapping);
+static void unmap(Walk *walk, Resource *mapping) {
+    Resource *handle = mapping_handle(&walk->process->history, mapping);
     if (handle && handle->mappings)
         handle->mappings--;
     report_if_never_granted(walk, mapping);
@@ -57,14 +57,14 @@ void mappings_follow(Walk *walk) {
         visit_range(walk, unmap);
 }
 
-void mappings_acquire(const Walk *walk, Thing *mapping) {
+void mappings_acquire(const Walk *walk, Resource *mapping) {
     mapping->handle = arg_handle(walk->call);
-    Thing *handle = mapping_handle(&walk->process->history, mapping);
+    Resource *handle = mapping_handle(&walk->process->history, mapping);
     if (handle)
         handle->mappings++;
 }
 
-static void excuse(Walk *walk, Thing *mapping) {
+static void excuse(Walk *walk, Resource *mapping) {
     (void)walk;
     mapping->met_failure = true;
 }
@@ -84,7 +84,7 @@ void mappings_finish(Walk *walk) {
 
 typedef struct {
     const Walk *walk;
-    Thing *mapping;
+    Resource *mapping;
     bool writes;
 } Search;
 
@@ -112,7 +112,7 @@ Finding *mappings_explain(Walk *walk) {
     if (walk->api->call_class == CLASS_COPY && walk->cause.kind == CAUSE_BAD_ARGUMENT &&
         walk->row->seq <= walk->process->last_whole_seq)
         walk_inputs(walk, find_forbidden, &search);
-    Thing *mapping = search.mapping;
+    Resource *mapping = search.mapping;
     if (!mapping)
         return NULL;
     mapping->met_failure = true;

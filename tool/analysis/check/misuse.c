@@ -39,21 +39,21 @@ static void add_life(Finding *finding, Cause cause, const char *released) {
         finding_detail(finding, cause.acquired, "acquired");
 }
 
-static const char *right_release(const Thing *thing) {
-    if (!thing || thing->entry.kind != KIND_MEMORY)
+static const char *right_release(const Resource *resource) {
+    if (!resource || resource->entry.kind != KIND_MEMORY)
         return "cuMemUnmap and cuMemAddressFree";
-    if (thing->entry.memory == MEMORY_PINNED || thing->entry.memory == MEMORY_REGISTERED)
-        return thing->entry.memory == MEMORY_PINNED ? "cuMemFreeHost (cudaFreeHost)"
-                                                    : "cuMemHostUnregister (cudaHostUnregister)";
-    if (thing->entry.memory == MEMORY_IMPORTED)
+    if (resource->entry.memory == MEMORY_PINNED || resource->entry.memory == MEMORY_REGISTERED)
+        return resource->entry.memory == MEMORY_PINNED ? "cuMemFreeHost (cudaFreeHost)"
+                                                       : "cuMemHostUnregister (cudaHostUnregister)";
+    if (resource->entry.memory == MEMORY_IMPORTED)
         return "cuIpcCloseMemHandle (cudaIpcCloseMemHandle)";
-    return thing->entry.memory == MEMORY_GLOBAL ? "its module" : "cuMemFree (cudaFree)";
+    return resource->entry.memory == MEMORY_GLOBAL ? "its module" : "cuMemFree (cudaFree)";
 }
 
 static Finding *invalid_free(Walk *walk) {
     Finding *finding = walk_find(walk, CHECK_INVALID_FREE, SEVERITY_ERROR, walk->cause.kind);
     const char *name = walk->api->name;
-    const Thing *live = history_live_at(&walk->process->history, walk->call->args[0]);
+    const Resource *live = history_live_at(&walk->process->history, walk->call->args[0]);
     if (finding->count > 1)
         return finding;
     if (walk->cause.kind == CAUSE_DOUBLE_FREE) {
@@ -179,7 +179,7 @@ static bool find_freed(const ApiField *field, void *at, void *context) {
     Walk *walk = context;
     const History *history = &walk->process->history;
     uint64_t address = field->role == API_ADDRESS || field->role == API_POINTER ? field_load(field, at) : 0;
-    const Thing *dead = address && !history_live_at(history, address) ? history_dead_at(history, address) : NULL;
+    const Resource *dead = address && !history_live_at(history, address) ? history_dead_at(history, address) : NULL;
     if (!dead || dead->entry.memory != MEMORY_POOLED || dead->is_captured)
         return true;
     use_after_free(walk, (Cause){dead->entry.seq, dead->released, CAUSE_USE_AFTER_FREE});

@@ -11,7 +11,7 @@ static const Breach none;
 /* Whether the range is made of whole mappings; a hole is all right only where `allows_holes`. */
 static Breach check_whole_mappings(const History *history, uint64_t at, uint64_t size, bool allows_holes) {
     for (uint64_t end = saturating_add(at, size); at < end;) {
-        const Thing *mapping = history_live(history, KIND_MAPPING, at, end - at);
+        const Resource *mapping = history_live(history, KIND_MAPPING, at, end - at);
         if (!allows_holes && (!mapping || mapping->entry.start > at))
             return (Breach){"part of the range is not mapped", "map all of the range first", 0};
         if (!mapping)
@@ -24,9 +24,9 @@ static Breach check_whole_mappings(const History *history, uint64_t at, uint64_t
 }
 
 static Breach check_map(const History *history, const Call *call) {
-    const Thing *reservation = history_live(history, KIND_RESERVATION, arg_ptr(call), 1);
-    const Thing *earlier = history_live(history, KIND_MAPPING, arg_ptr(call), arg_size(call));
-    const Thing *handle = history_live(history, KIND_HANDLE, arg_handle(call), 1);
+    const Resource *reservation = history_live(history, KIND_RESERVATION, arg_ptr(call), 1);
+    const Resource *earlier = history_live(history, KIND_MAPPING, arg_ptr(call), arg_size(call));
+    const Resource *handle = history_live(history, KIND_HANDLE, arg_handle(call), 1);
     if (earlier)
         return (Breach){"part of the range is mapped already",
                         "unmap it first, also after a failure half way through an allocation", earlier->entry.seq};
@@ -40,8 +40,8 @@ static Breach check_map(const History *history, const Call *call) {
 }
 
 static Breach check_address_free(const History *history, const Call *call) {
-    const Thing *reservation = history_live(history, KIND_RESERVATION, arg_ptr(call), 1);
-    const Thing *mapping = history_live(history, KIND_MAPPING, arg_ptr(call), arg_size(call));
+    const Resource *reservation = history_live(history, KIND_RESERVATION, arg_ptr(call), 1);
+    const Resource *mapping = history_live(history, KIND_MAPPING, arg_ptr(call), arg_size(call));
     if (reservation && (reservation->entry.start != arg_ptr(call) || reservation->entry.size != arg_size(call)))
         return (Breach){"a reservation is freed whole", "pass the address and the size that were reserved",
                         reservation->entry.seq};
@@ -52,7 +52,7 @@ static Breach check_arguments(const Walk *walk) {
     const History *history = &walk->process->history;
     const Call *call = walk->call;
     ApiCallId id = walk->api->id;
-    const Thing *pinned =
+    const Resource *pinned =
         id == API_cuMemHostRegister ? history_live(history, KIND_MEMORY, arg_ptr(call), arg_size(call)) : NULL;
     if (walk->row->result == CUDA_ERROR_INVALID_DEVICE)
         return (Breach){"there is no such device", "keep device numbers below what cuDeviceGetCount returns", 0};

@@ -69,10 +69,10 @@ void retries_fail(Walk *walk, Finding *finding) {
 }
 
 static void note_release(const Walk *walk) {
-    const Thing *thing = walk->api->effect == API_RELEASES
-                             ? history_live(&walk->process->history, walk->api->kind, walk->call->args[0], 1)
-                             : NULL;
-    uint64_t seq = thing ? thing->entry.seq : walk->api->effect != API_RELEASES; /* Trimming makes room too. */
+    const Resource *resource = walk->api->effect == API_RELEASES
+                                   ? history_live(&walk->process->history, walk->api->kind, walk->call->args[0], 1)
+                                   : NULL;
+    uint64_t seq = resource ? resource->entry.seq : walk->api->effect != API_RELEASES; /* Trimming makes room too. */
     if (seq && (!walk->thread->oldest_released || seq < walk->thread->oldest_released))
         walk->thread->oldest_released = seq;
 }

@@ -31,7 +31,7 @@ void streams_follow_captures(const Walk *walk) {
 }
 
 static Residence locate(uint64_t address, const void *history) {
-    const Thing *memory = history_live_at(history, address);
+    const Resource *memory = history_live_at(history, address);
     if (!memory)
         return LIVES_PAGEABLE;
     switch (memory->entry.memory) {

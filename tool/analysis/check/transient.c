@@ -6,18 +6,18 @@
 
 enum { JUST_BEFORE_NS = 100 * MILLISECOND };
 
-static void wonder(Walk *walk, Finding *finding) {
+static void watch_for_survival(Walk *walk, Finding *finding) {
     shortage_describe(walk, finding);
-    APPEND(walk->process->wondering, walk->process->wondering_count) = finding;
+    APPEND(walk->process->survival_unknown, walk->process->survival_unknown_count) = finding;
 }
 
 static void settle(Process *process, uint64_t worked_seq, uint64_t failed_seq) {
-    for (size_t i = 0; i < process->wondering_count; i++) {
-        Aftermath *aftermath = &process->wondering[i]->aftermath;
+    for (size_t i = 0; i < process->survival_unknown_count; i++) {
+        Aftermath *aftermath = &process->survival_unknown[i]->aftermath;
         aftermath->worked_seq = worked_seq;
         aftermath->failed_seq = failed_seq;
     }
-    process->wondering_count = 0;
+    process->survival_unknown_count = 0;
 }
 
 static bool needs_a_working_context(const ApiCall *api) {
@@ -25,7 +25,7 @@ static bool needs_a_working_context(const ApiCall *api) {
 }
 
 void transient_follow(Walk *walk) {
-    if (walk->process->wondering_count && needs_a_working_context(walk->api))
+    if (walk->process->survival_unknown_count && needs_a_working_context(walk->api))
         settle(walk->process, walk->row->seq, 0);
 }
 
@@ -75,7 +75,7 @@ static void add_origins(const Walk *walk, Finding *finding) {
 
 static void add_ungranted(LedgerEntry *entry, void *context) {
     Finding *finding = context;
-    if (!((const Thing *)as_pointer(entry->value))->access_seq && finding->detail_count < 2 * (size_t)MOST_DETAILS)
+    if (!((const Resource *)as_pointer(entry->value))->access_seq && finding->detail_count < 2 * (size_t)MOST_DETAILS)
         finding_detail(finding, entry->seq, "a kernel would fault on this mapping, which was never granted access");
 }
 
@@ -96,7 +96,7 @@ static Finding *kernel_fault(Walk *walk) {
     if (walk->thread->unmet.seq)
         finding_detail(finding, walk->thread->unmet.seq, "a kernel may have been given the output of this failed call");
     ledger_visit(&process->history.tracker.ledger, KIND_MAPPING, add_ungranted, finding);
-    wonder(walk, finding);
+    watch_for_survival(walk, finding);
     finding_fix(finding, "do not retry: only a new process gets a working context. Find the kernel with "
                          "CUDA_LAUNCH_BLOCKING=1, and the access with compute-sanitizer");
     return finding;
@@ -109,7 +109,7 @@ static Finding *deferred_error(Walk *walk) {
     finding_say(finding, "%s returned %s, which it only passes on: something earlier failed after it had returned",
                 walk->api->name, error_name(walk->row->result).text);
     add_origins(walk, finding);
-    wonder(walk, finding);
+    watch_for_survival(walk, finding);
     finding_fix(finding, "take the work since the last good wait as not done: free memory, pause, and submit it again, "
                          "a bounded number of times. If that fails too, restart the process");
     return finding;
@@ -124,7 +124,7 @@ static Finding *not_ready(Walk *walk) {
                 "moment, near the end of memory",
                 walk->api->name);
     add_other_failures(walk, finding);
-    wonder(walk, finding);
+    watch_for_survival(walk, finding);
     finding_fix(finding, "undo the half-made allocation, pause for some milliseconds, and try again, a bounded number "
                          "of times; then treat it as out of memory");
     return finding;

@@ -26,7 +26,7 @@ typedef struct {
 
 /* Something that a thread acquired on the way to a failure. */
 typedef struct {
-    Thing *thing;
+    Resource *resource;
     Failure failure;
     size_t step_depth; /* Its stack, as far out as the function that went on to the failure... */
     uint64_t step;     /* ...and the hash of that much. */
@@ -58,8 +58,8 @@ typedef struct {
     size_t failure_count;
     Finding *broken_capture, *fault;
     int fault_result;
-    Finding **wondering; /* Whether the context has survived. */
-    size_t wondering_count;
+    Finding **survival_unknown; /* Those after which no call has yet shown whether the context still works. */
+    size_t survival_unknown_count;
     uint64_t managed_work_seen, managed_work_seq;
 } Process;
 
@@ -83,7 +83,7 @@ typedef struct {
     Failure unmet;            /* Its last failure that left it without something, until it gets one. */
     Finding *last_failure;    /* Until it gets on with its work. */
     uint64_t last_failure_seq, previous_seq, last_acquired;
-    Thing *unused[MOST_UNUSED];
+    Resource *unused[MOST_UNUSED];
     size_t unused_count;
     Suspect *suspects;
     size_t suspect_count;
@@ -144,7 +144,7 @@ void transient_follow(Walk *walk);
 void retries_follow(Walk *walk);
 void managed_follow(Walk *walk);
 void leaks_follow(Walk *walk);
-void leaks_acquire(Walk *walk, Thing *made);
+void leaks_acquire(Walk *walk, Resource *made);
 
 /* These see every failure. */
 void mappings_fail(Walk *walk);
@@ -164,8 +164,8 @@ RunEnd ending_of(const Walk *walk, const Facts *facts);
 void ending_finish(Walk *walk);
 
 /* mappings.c. The handle is NULL if it has been released. */
-void mappings_acquire(const Walk *walk, Thing *mapping);
-Thing *mapping_handle(const History *history, const Thing *mapping);
+void mappings_acquire(const Walk *walk, Resource *mapping);
+Resource *mapping_handle(const History *history, const Resource *mapping);
 
 /* shortage.c: how full the card was at the failure in hand. */
 void shortage_describe(const Walk *walk, Finding *finding);

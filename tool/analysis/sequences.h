@@ -7,21 +7,21 @@ typedef struct {
     uint64_t signature, seq;
     int32_t result;
     uint16_t call;
-} Bead;
+} SequenceItem;
 
 typedef struct {
-    Bead *beads;
+    SequenceItem *items;
     size_t count;
     uint64_t whole; /* A hash of all of them, with their results. */
     uint64_t name;  /* A hash too. */
     int64_t rank, number;
     bool is_paired;
-} Strand;
+} CallSequence;
 
 typedef struct {
-    Strand *strands;
+    CallSequence *sequences;
     size_t count;
-} Strands;
+} CallSequences;
 
-Strands strands_read(Trace *trace);
-void strands_free(Strands *strands);
+CallSequences sequences_read(Trace *trace);
+void sequences_free(CallSequences *sequences);

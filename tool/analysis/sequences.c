@@ -1,4 +1,4 @@
-#include "tool/analysis/strands.h"
+#include "tool/analysis/sequences.h"
 
 #include "core/common/heap.h"
 #include "core/common/index.h"
@@ -59,28 +59,28 @@ static uint64_t signature_of(Trace *trace, const TraceCall *row, const Tracker *
 
 typedef struct {
     ContextStack contexts;
-    size_t place; /* Of its strand, from 1. */
+    size_t place; /* Of its sequence, from 1. */
     uint64_t streams;
 } Thread;
 
-static Strand *strand_of(Strands *strands, Thread *known, Trace *trace, const TraceThread *thread) {
+static CallSequence *sequence_of(CallSequences *sequences, Thread *known, Trace *trace, const TraceThread *thread) {
     if (!known->place) {
-        Strand strand = {.name = hash_text(1, thread->name), .number = thread->number};
+        CallSequence sequence = {.name = hash_text(1, thread->name), .number = thread->number};
         TraceProcess process = {0};
         trace_process(trace, thread->process, &process);
-        strand.rank = process.rank;
-        APPEND(strands->strands, strands->count) = strand;
-        known->place = strands->count;
+        sequence.rank = process.rank;
+        APPEND(sequences->sequences, sequences->count) = sequence;
+        known->place = sequences->count;
     }
-    return &strands->strands[known->place - 1];
+    return &sequences->sequences[known->place - 1];
 }
 
 static void clear_tracker(void *tracker) {
     tracker_clear(tracker);
 }
 
-Strands strands_read(Trace *trace) {
-    Strands strands = {0};
+CallSequences sequences_read(Trace *trace) {
+    CallSequences sequences = {0};
     Index threads = {0};
     Index trackers = {0};
     Index kernels = {0};
@@ -93,11 +93,11 @@ Strands strands_read(Trace *trace) {
             continue;
         Thread *known = index_object(&threads, (uint64_t)thread.id, sizeof *known);
         Tracker *tracker = index_object(&trackers, (uint64_t)thread.process, sizeof *tracker);
-        Strand *strand = strand_of(&strands, known, trace, &thread);
-        Bead bead = {signature_of(trace, &row, tracker, &kernels), row.seq, row.finished ? row.result : NEVER_RETURNED,
-                     (uint16_t)api->id};
-        APPEND(strand->beads, strand->count) = bead;
-        strand->whole = hash_word(hash_word(strand->whole, bead.signature), (uint64_t)bead.result);
+        CallSequence *sequence = sequence_of(&sequences, known, trace, &thread);
+        SequenceItem item = {signature_of(trace, &row, tracker, &kernels), row.seq,
+                             row.finished ? row.result : NEVER_RETURNED, (uint16_t)api->id};
+        APPEND(sequence->items, sequence->count) = item;
+        sequence->whole = hash_word(hash_word(sequence->whole, item.signature), (uint64_t)item.result);
         LedgerEntry *made =
             trace_call_succeeded(&row) ? tracker_apply(tracker, &known->contexts, &row.call, row.seq) : NULL;
         if (made && made->kind == KIND_STREAM)
@@ -107,11 +107,11 @@ Strands strands_read(Trace *trace) {
     index_free_objects(&threads, context_stack_clear);
     index_free_objects(&trackers, clear_tracker);
     index_clear(&kernels);
-    return strands;
+    return sequences;
 }
 
-void strands_free(Strands *strands) {
-    for (size_t i = 0; i < strands->count; i++)
-        free(strands->strands[i].beads);
-    free(strands->strands);
+void sequences_free(CallSequences *sequences) {
+    for (size_t i = 0; i < sequences->count; i++)
+        free(sequences->sequences[i].items);
+    free(sequences->sequences);
 }
