@@ -57,7 +57,7 @@ CallPlace place_of(const Driver *driver, const Call *call, uint32_t thread) {
     if (!place.context)
         place.context = current_context(driver);
     CUstream stream = call_stream(call);
-    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    bool is_default = stream_is_default(stream);
     if (!stream || call->variant->call->id == API_cuStreamDestroy || (is_default && !place.context))
         return place;
 
@@ -65,10 +65,8 @@ CallPlace place_of(const Driver *driver, const Call *call, uint32_t thread) {
     place.is_legacy = stream == CU_STREAM_LEGACY;
     if (!place.is_legacy)
         place.capture = capture_of(driver, stream);
-    if (is_default) {
-        place.stream = default_stream_id(stream, place.context, thread);
-    } else {
-        place.stream = (uintptr_t)stream;
+    place.stream = stream_id(stream, place.context, thread);
+    if (!is_default) {
         DRIVER_CALL(driver, cuStreamGetCtx, ARG(stream), ARG(&place.context));
         if (!place.capture) /* Measured: asking for the flags invalidates a capture. */
             DRIVER_CALL(driver, cuStreamGetFlags, ARG(stream), ARG(&flags));

@@ -37,10 +37,7 @@ bool budget_watches_now(const Budget *budget, const ApiCall *api) {
 }
 
 static uint64_t stream_of(Caller caller, const Call *call) {
-    CUstream handle = call_stream(call);
-    if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
-        return default_stream_id(handle, context_stack_top(caller.contexts), caller.thread);
-    return (uintptr_t)handle;
+    return stream_id(call_stream(call), context_stack_top(caller.contexts), caller.thread);
 }
 
 static uint64_t capture_of(const Budget *budget, Caller caller, const Call *call) {

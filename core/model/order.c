@@ -114,16 +114,22 @@ static Sequence *enqueue(Order *order, const CallPlace *place) {
     return sequence;
 }
 
+/* The clock through which other streams wait for this one without being told to; NULL if it is non-blocking. */
+static VectorClock *implicit_clock_of(Context *context, const CallPlace *place) {
+    if (place->is_legacy)
+        return &context->legacy;
+    return place->is_blocking ? &context->blocking : NULL;
+}
+
 static void make_stream_await(Order *order, const CallPlace *place, const VectorClock *awaited) {
     vector_clock_join(&enqueue(order, place)->clock, awaited);
     if (place->capture)
         return;
     Context *context = context_of(order, place->context);
     vector_clock_join(&context->everything, awaited);
-    if (place->is_legacy)
-        vector_clock_join(&context->legacy, awaited);
-    else if (place->is_blocking)
-        vector_clock_join(&context->blocking, awaited);
+    VectorClock *implicit = implicit_clock_of(context, place);
+    if (implicit)
+        vector_clock_join(implicit, awaited);
 }
 
 static void list_as_newest(Order *order, Slot *slot) {
@@ -144,10 +150,9 @@ WorkId order_add_work(Order *order, const CallPlace *place, uint64_t number) {
         return work;
     Context *context = context_of(order, place->context);
     vector_clock_add(&context->everything, work);
-    if (place->is_legacy)
-        vector_clock_add(&context->legacy, work);
-    else if (place->is_blocking)
-        vector_clock_add(&context->blocking, work);
+    VectorClock *implicit = implicit_clock_of(context, place);
+    if (implicit)
+        vector_clock_add(implicit, work);
     list_as_newest(order, sequence->slot);
     return work;
 }

@@ -19,8 +19,14 @@ typedef struct {
     bool is_blocking; /* It synchronizes with the legacy stream. */
 } CallPlace;
 
+static inline bool stream_is_default(CUstream handle) {
+    return handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
 /* A default stream is another in each context, and the per-thread one also in each thread. Handles are even. */
-static inline uint64_t default_stream_id(CUstream handle, uint64_t context, uint64_t thread) {
+static inline uint64_t stream_id(CUstream handle, uint64_t context, uint64_t thread) {
+    if (!stream_is_default(handle))
+        return (uintptr_t)handle;
     return hash_word(context, handle == CU_STREAM_LEGACY ? 0 : thread) | 1;
 }
 

@@ -14,9 +14,7 @@ CallPlace streams_place(const Walk *walk) {
     if (!handle)
         return place;
     place.is_legacy = handle == CU_STREAM_LEGACY;
-    bool is_default = place.is_legacy || handle == CU_STREAM_PER_THREAD;
-    place.stream =
-        is_default ? default_stream_id(handle, place.context, (uint64_t)walk->thread->id) : (uintptr_t)handle;
+    place.stream = stream_id(handle, place.context, (uint64_t)walk->thread->id);
     const Stream *stream = as_pointer(index_get(&walk->process->streams, place.stream));
     place.context = stream && stream->context ? stream->context : place.context;
     place.capture = captures_find(&walk->process->captures, place.stream);
