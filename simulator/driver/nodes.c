@@ -2,6 +2,8 @@
 #include "core/api/driver.h"
 #include "simulator/driver/graphs.h"
 
+#include <sys/param.h>
+
 /* Older headers lack CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE, and CUgraphNodeParams. */
 enum { CHILD_IS_MOVED = 1 };
 
@@ -167,25 +169,43 @@ static CUresult add(Node **node, CUgraph handle, const CUgraphNode *after) {
     return result;
 }
 
-static CUresult change(Node *node) {
+/* Of a copy or a memset. A captured one keeps its own call. */
+static uint64_t row_count(const Action *action) {
+    const Call *call = &action->work->call;
+    if (action->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        return MAX(arg_height(call), 1);
+    return MAX(arg_copy_Height(call), 1) * MAX(arg_copy_Depth(call), 1);
+}
+
+static bool fits_in_executable(const Action *old, const Action *changed) {
+    if (old->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        return row_count(old) == 1 && row_count(changed) == 1;
+    return old->type != CU_GRAPH_NODE_TYPE_MEMSET || row_count(old) == row_count(changed);
+}
+
+static CUresult change(Node *node, bool is_in_executable) {
     Action action;
     REQUIRE(node);
     TRY(check_unused_bytes());
     REQUIRE(node->action.type == type_of_call());
     TRY(describe(node->graph, &node->dependencies, &action));
+    if (is_in_executable && !fits_in_executable(&node->action, &action)) {
+        action_release(&action);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
     action_release(&node->action);
     node->action = action;
     return CUDA_SUCCESS;
 }
 
 static CUresult change_in_graph(CUgraphNode handle) {
-    return change(node_find(handle));
+    return change(node_find(handle), false);
 }
 
 static CUresult change_in_executable(CUgraphExec handle, CUgraphNode original) {
     Graph *exec = object_find(KIND_GRAPH_EXEC, handle);
     Node *node = graph_find_copy(exec, original);
-    TRY(change(node));
+    TRY(change(node, true));
     REQUIRE(!node->action.child || executable_schedule(exec));
     return CUDA_SUCCESS;
 }

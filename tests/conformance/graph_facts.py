@@ -1,6 +1,6 @@
 """usage: python3 graph_facts.py [GROUP]
 
-Asks the driver about graphs that are built node by node. graph_facts.h200.txt has the answers.
+Asks the driver about graphs that are built node by node. graph_facts.h100.txt has the answers.
 """
 
 import ctypes
@@ -128,6 +128,24 @@ def copies_and_memsets():
     graph = Graph()
     graph.memset(memory, 4)
     say("freed before instantiation", quietly("cuMemFree_v2", memory), graph.instantiate())
+
+
+def rows_in_an_executable():
+    memory = made("cuMemAlloc_v2", MiB)
+
+    def change(kind, graph, fields):
+        parameters = Bytes(*fields)
+        return graph.instantiate() or quietly(
+            f"cuGraphExec{kind}NodeSetParams", graph.exec, graph.last, parameters, nodes.context()
+        )
+
+    for before, after in ((1, 1), (1, 2), (2, 1), (2, 2)):
+        copying, setting = Graph(), Graph()
+        copying.copy(memory, memory + 4096, 64, height=before)
+        setting.memset(memory, 64, height=before, pitch=256)
+        copy = change("Memcpy", copying, nodes.copy_fields(memory + 1024, memory + 4096, 64, height=after))
+        memset = change("Memset", setting, nodes.memset_fields(memory + 1024, 64, height=after, pitch=256))
+        say(f"a copy and a memset from {before} rows to {after}", copy, memset)
 
 
 def kernels():
@@ -328,6 +346,7 @@ groups.run(
     edges,
     order,
     copies_and_memsets,
+    rows_in_an_executable,
     kernels,
     allocation_nodes,
     memory_that_outlives_a_launch,

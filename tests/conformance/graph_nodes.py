@@ -37,12 +37,12 @@ def memset_fields(address, width, value=0, element=1, height=1, pitch=0):
     return [("Q", address), ("Q", pitch), ("I", value), ("I", element), ("Q", width), ("Q", height)]
 
 
-def copy_fields(to, source, size, to_type=UNIFIED, source_type=UNIFIED):
+def copy_fields(to, source, size, to_type=UNIFIED, source_type=UNIFIED, height=1):
     def end(address, kind):
         place = [("Q", address), ("Q", 0)] if kind == ON_HOST else [("Q", 0), ("Q", address)]
-        return [*[("Q", 0)] * 4, ("Q", kind), *place, *[("Q", 0)] * 4]
+        return [*[("Q", 0)] * 4, ("Q", kind), *place, ("Q", 0), ("Q", 0), ("Q", size), ("Q", height)]
 
-    return [*end(source, source_type), *end(to, to_type), ("Q", size), ("Q", 1), ("Q", 1)]
+    return [*end(source, source_type), *end(to, to_type), ("Q", size), ("Q", height), ("Q", 1)]
 
 
 def kernel_fields(func=0, kern=0, threads=1, grid=1, shared=0):
