@@ -16,3 +16,11 @@ cufault record --force -o "$output/wsl2-wait-out-of-memory.db" --platform wsl2 -
 cufault sweep --force -o "$output/pool.sweep.db" --driver sim -- pool_careful || [ $? = 1 ]
 cd examples/torch
 cufault inject --force -o "$output/torch-small-card.db" -e 'limit { device = 800 * MiB }' -- python3 train.py
+
+cd ../results
+make
+cufault record --force -o "$output/results-checks.db" --results -- ./checks >"$output/results-checks.txt"
+cd ../../tests/python_programs
+for name in scaler decoding; do
+    cufault record --force -o "$output/results-$name.db" --results -- python3 "torch_$name.py" >"$output/results-$name.txt"
+done

@@ -15,6 +15,8 @@ typedef struct HostRegion {
     bool is_managed;
     bool is_of_library; /* Its stand-in need not have the same. */
     bool is_mapped;     /* Kernels can write it: it is managed, or one was given its address. */
+    bool is_in_struct;  /* A word of a kernel's struct parameter pointed into it. */
+    bool is_copied;     /* It has been the host's end of an upload or a download. */
     bool is_leaving;    /* A call that frees it has begun. */
     TAILQ_ENTRY(HostRegion) link;
 } HostRegion;

@@ -112,6 +112,7 @@ static void take_launch(Strand *strand, KernelLaunch launch) {
 
 static uint64_t take_copy(Strand *strand, const Step *copy, void *caller) {
     (void)caller;
+    shadows_see_copy(copy);
     return copy->type == STEP_DOWNLOAD ? add_result(LOGGED_COPY, strand, strand->launch_count, rows_size(&copy->host))
                                        : 0;
 }

@@ -15,8 +15,9 @@ typedef struct {
     char *bytes; /* NULL if the region could not be read then, so that all of it counts as changed. */
 } Shadow;
 
-static void visit_named_regions(const Invocation *invocation, void (*visit)(HostRegion *region, void *context),
-                                void *context) {
+typedef void RegionVisitor(HostRegion *region, bool is_in_struct, void *context);
+
+static void visit_named_regions(const Invocation *invocation, RegionVisitor *visit, void *context) {
     const Kernel *kernel = invocation->kernel;
     for (size_t i = 0; invocation->parameters && host_regions_first() && i < kernel->signature.count; i++) {
         const char *parameter = invocation->parameters[i];
@@ -25,22 +26,38 @@ static void visit_named_regions(const Invocation *invocation, void (*visit)(Host
             memcpy(&word, parameter + at, sizeof word);
             HostRegion *region = host_regions_at(word);
             if (region)
-                visit(region, context);
+                visit(region, kernel->signature.parameters[i].size > sizeof word, context);
         }
     }
 }
 
-static void mark_mapped(HostRegion *region, void *unused) {
+static void mark_named(HostRegion *region, bool is_in_struct, void *unused) {
     (void)unused;
-    region->is_mapped = true;
+    region->is_in_struct |= is_in_struct;
+    region->is_mapped |= !is_in_struct;
 }
 
 void shadows_see_parameters(const Invocation *invocation) {
-    visit_named_regions(invocation, mark_mapped, NULL);
+    visit_named_regions(invocation, mark_named, NULL);
 }
 
-static void take(HostRegion *region, void *shadows) {
-    if (!region->is_mapped || region->is_of_library || region->is_leaving || index_get(shadows, region->number))
+void shadows_see_copy(const Step *copy) {
+    bool crosses = copy->type == STEP_UPLOAD || copy->type == STEP_DOWNLOAD;
+    HostRegion *region = crosses ? host_regions_at(copy->host.address) : NULL;
+    if (region)
+        region->is_copied = true;
+}
+
+/* A struct's unused bytes hold whatever was on the stack. In PyTorch's optimizers that is the address of the buffer of
+ * an earlier copy, whose contents would then be played back as a kernel's. */
+static bool may_be_written(const HostRegion *region) {
+    bool is_given = region->is_mapped || (region->is_in_struct && !region->is_copied);
+    return is_given && !region->is_of_library && !region->is_leaving;
+}
+
+static void take(HostRegion *region, bool is_in_struct, void *shadows) {
+    (void)is_in_struct;
+    if (!may_be_written(region) || index_get(shadows, region->number))
         return;
     Shadow *shadow = index_object(shadows, region->number, sizeof *shadow);
     *shadow = (Shadow){.address = region->address, .number = region->number};
@@ -57,7 +74,7 @@ void shadows_take(Strand *strand, const Invocation *invocation) {
         visit_named_regions(invocation, take, strand->state);
     for (HostRegion *region = host_regions_first(); region; region = TAILQ_NEXT(region, link))
         if (!are_named || region->thread == strand->thread || region->thread == 1)
-            take(region, strand->state);
+            take(region, false, strand->state);
 }
 
 typedef struct {
@@ -92,7 +109,7 @@ static void add_range(const Comparison *comparison, const HostRegion *region, co
 static void compare(void *object, void *comparison) {
     Shadow *shadow = object;
     const HostRegion *region = host_regions_at(shadow->address);
-    if (!region || region->number != shadow->number || region->is_leaving)
+    if (!region || region->number != shadow->number || !may_be_written(region))
         return;
     const char *now = as_pointer(region->address);
     if (!shadow->bytes) {

@@ -6,6 +6,7 @@
 
 /* Pinned memory that a parameter points into counts as mapped from then on. */
 void shadows_see_parameters(const Invocation *invocation);
+void shadows_see_copy(const Step *copy);
 
 /* Copies what that launch may write, if the strand has no copy of it. NULL stands for one whose parameters are unknown.
  */

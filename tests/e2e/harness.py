@@ -208,6 +208,11 @@ class ResultsCase(Case):
         env = {**self.computing(), **(env or {})}
         return self.record(*command, trace=trace, options=("--results", *options), env=env, **rest)
 
+    def take_stored(self, name):
+        """Puts an H100's recording in the place of `keep`'s, and returns what the program printed there."""
+        shutil.copy(SOURCE / f"traces/results-{name}.db", self.folder / "results.db")
+        return (SOURCE / f"traces/results-{name}.txt").read_text()
+
     def with_runtime(self, *command):
         """The mock needs the simulator's runtime and libraries, as the simulator does."""
         names = ("cudart.so.13", "cublas.so.13", "cublasLt.so.13", "cudnn.so.9", "nccl.so.2")

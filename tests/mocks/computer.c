@@ -1,4 +1,4 @@
-/* A driver that computes, so that results can be recorded without a GPU. It knows the two kernels of
+/* A driver that computes, so that results can be recorded without a GPU. It knows the kernels of
  * tests/programs/computes.h and examples/results/checks.cu, and runs them as host functions in the simulator's streams.
  */
 #include "core/common/heap.h"
@@ -9,7 +9,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SCRATCH_INTS = 16 << 20, MOST_JOBS = 1 << 16 };
+enum { SCRATCH_INTS = 16 << 20, MOST_JOBS = 1 << 16, PARAMETERS = 4, PACKED_SIZE = 32 };
+
+static const size_t offsets[PARAMETERS + 1] = {0, 8, 16, 20, 24};
 
 typedef struct {
     int *out;
@@ -17,7 +19,7 @@ typedef struct {
     int count, addend, factor;
 } Job;
 
-static _Atomic uint64_t add_kernel, triple_kernel;
+static _Atomic uint64_t add_kernel, triple_kernel, packed_kernel;
 static int *scratch;
 static _Atomic size_t used, job_count;
 static Job jobs[MOST_JOBS];
@@ -47,10 +49,13 @@ static bool is_on_device(const Driver *driver, const void *address) {
 }
 
 static CUresult launch(const Driver *driver, const Call *call) {
-    void *const *parameters = call_pointer(call, FIELD_params);
+    void *const *given = call_pointer(call, FIELD_params);
+    void *parameters[PARAMETERS];
+    for (size_t i = 0; i < PARAMETERS; i++)
+        parameters[i] = arg_kernel(call) == packed_kernel ? (char *)given[0] + offsets[i] : given[i];
     Job *job = &jobs[job_count++];
     *job = (Job){*(int **)parameters[0], *(int **)parameters[1], *(int *)parameters[2], *(int *)parameters[3],
-                 arg_kernel(call) == add_kernel ? 1 : 3};
+                 arg_kernel(call) == triple_kernel ? 3 : 1};
     int *out = job->out;
     int *staged = scratch + atomic_fetch_add(&used, (size_t)job->count);
     uint64_t size = (uint64_t)job->count * sizeof *out;
@@ -66,13 +71,17 @@ static CUresult launch(const Driver *driver, const Call *call) {
     return result;
 }
 
+static bool is_known(uint64_t kernel) {
+    return kernel == add_kernel || kernel == triple_kernel || kernel == packed_kernel;
+}
+
 static CUresult describe_parameter(const Call *call) {
-    static const size_t offsets[] = {0, 8, 16, 20, 24};
     size_t index = arg_index(call);
-    if (index + 1 >= COUNT_OF(offsets) || (arg_kernel(call) != add_kernel && arg_kernel(call) != triple_kernel))
+    bool is_packed = arg_kernel(call) == packed_kernel;
+    if (!is_known(arg_kernel(call)) || index >= (is_packed ? 1 : PARAMETERS))
         return CUDA_ERROR_INVALID_VALUE;
     *(size_t *)call_pointer(call, FIELD_offset) = offsets[index];
-    *(size_t *)call_pointer(call, FIELD_length) = offsets[index + 1] - offsets[index];
+    *(size_t *)call_pointer(call, FIELD_length) = is_packed ? PACKED_SIZE : offsets[index + 1] - offsets[index];
     return CUDA_SUCCESS;
 }
 
@@ -85,6 +94,8 @@ static CUresult find_kernel(const Driver *driver, const Call *call) {
         add_kernel = arg_kernel(call);
     if (!strcmp(symbol, "triple"))
         triple_kernel = arg_kernel(call);
+    if (!strcmp(symbol, "add_packed"))
+        packed_kernel = arg_kernel(call);
     return result;
 }
 
@@ -94,7 +105,7 @@ bool mock_answer(const Driver *driver, const Call *call, CUresult *result) {
         *result = find_kernel(driver, call);
     else if (id == API_cuFuncGetParamInfo || id == API_cuKernelGetParamInfo)
         *result = describe_parameter(call);
-    else if (id == API_cuLaunchKernel && (arg_kernel(call) == add_kernel || arg_kernel(call) == triple_kernel))
+    else if (id == API_cuLaunchKernel && is_known(arg_kernel(call)))
         *result = launch(driver, call);
     else
         return false;

@@ -153,6 +153,21 @@ static void mapped(void) {
     MUST(cuMemFreeHost(on_host(host)));
 }
 
+/* A struct's unused bytes hold whatever was on the stack, such as the address of a buffer for copies. */
+static void packed(void) {
+    CUdeviceptr written = new_pinned(BYTES);
+    CUdeviceptr staging = new_pinned(BYTES);
+    for (int round = 0; round < 3; round++) {
+        PackedParameters parameters = {written, input, COUNT, ++addend, .unused = staging};
+        MUST(cuLaunchKernel(kernels.add_packed, 1, 1, 1, COUNT, 1, 1, 0, stream, (void *[]){&parameters}, NULL));
+        MUST(cuMemcpyHtoDAsync(output, on_host(staging), sizeof(int), stream));
+        on_host(staging)[1] = getpid() + round;
+        MUST(cuStreamSynchronize(stream));
+        check(on_host(written), addend);
+        is_wrong |= on_host(staging)[1] != getpid() + round;
+    }
+}
+
 static void managed(void) {
     CUdeviceptr twins[] = {new_managed(2 * BYTES), new_managed(2 * BYTES)};
     share(twins[1]);
@@ -217,9 +232,17 @@ static void captured(void) {
     }
 }
 
+/* An executable graph's copy can only be changed if it has one dimension. */
+static CUDA_MEMCPY3D row_to(CUdeviceptr host) {
+    CUDA_MEMCPY3D copy = box_to(host);
+    copy.WidthInBytes = copy.srcPitch = copy.dstPitch = BYTES;
+    copy.Height = copy.Depth = 1;
+    return copy;
+}
+
 static void nodes(void) {
     CUdeviceptr hosts[] = {new_pinned(BYTES), new_pinned(BYTES)};
-    CUDA_MEMCPY3D copies[] = {box_to(hosts[0]), box_to(hosts[1])};
+    CUDA_MEMCPY3D copies[] = {row_to(hosts[0]), row_to(hosts[1])};
     CUgraph graph;
     CUgraphNode child;
     CUgraphNode copy;
@@ -316,9 +339,9 @@ static void processes(void) {
 static const struct {
     const char *name;
     void (*get)(void);
-} ways[] = {WAY(pageable), WAY(pinned), WAY(rows),       WAY(box),     WAY(array),
-            WAY(pieces),   WAY(batch),  WAY(mapped),     WAY(managed), WAY(callback),
-            WAY(captured), WAY(nodes),  WAY(round_trip), WAY(threads), WAY(processes)};
+} ways[] = {WAY(pageable), WAY(pinned),     WAY(rows),    WAY(box),      WAY(array),    WAY(pieces),
+            WAY(batch),    WAY(mapped),     WAY(packed),  WAY(managed),  WAY(callback), WAY(captured),
+            WAY(nodes),    WAY(round_trip), WAY(threads), WAY(processes)};
 
 int main(int argc, char **argv) {
     bool was_wrong = false;

@@ -6,7 +6,7 @@ import unittest
 from harness import NVCC, SOURCE, ResultsCase, line_of, needs_plain_build, program
 
 COPIES = ("pageable", "pinned", "rows", "box", "array", "pieces", "batch")
-WAYS = (*COPIES, "mapped", "managed", "callback", "captured", "nodes")
+WAYS = (*COPIES, "mapped", "packed", "managed", "callback", "captured", "nodes")
 
 
 class Ways(ResultsCase):
@@ -167,7 +167,7 @@ class Example(ResultsCase):
             computed = self.keep("./checks").stdout
         self.cufault("build", "--", "make", "-B", f"NVCC={NVCC}")
         if not self.is_real:
-            computed = self.keep(*self.with_runtime("./checks")).stdout
+            computed = self.take_stored("checks")
         self.assertIn("managed: 174 to 20829", computed)
         self.assertEqual(self.play("sim", "--", "./checks").stdout, computed)
         self.assertEqual(list(self.verdicts("--every", "--", "./checks")), ["recovered"])

@@ -1,4 +1,4 @@
-"""PyTorch's control flow under recorded results. Without a GPU they come from a mock, and are what memory held."""
+"""PyTorch's control flow under recorded results. Without a GPU they are an H100's, from traces/."""
 
 import importlib.util
 import sys
@@ -11,8 +11,8 @@ from harness import ResultsCase, needs_plain_build, python_program
 @unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
 class Played(ResultsCase):
     def assert_plays_and_recovers(self, name):
-        command = (sys.executable, python_program(name))
-        computed = self.keep(*self.with_runtime(*command)).stdout
+        command = (sys.executable, python_program(f"torch_{name}.py"))
+        computed = self.keep(*command).stdout if self.is_real else self.take_stored(name)
         done = self.play("sim", "--", *command)
         self.assertEqual(done.stdout, computed)
         self.assertRegex(done.stderr, r"not computed: (\d\d+) of the \1 ")
@@ -25,7 +25,7 @@ class Played(ResultsCase):
             self.assertNotIn("skips work", case["reason"] or "")
 
     def test_a_loop_with_gradscaler(self):
-        self.assert_plays_and_recovers("torch_scaler.py")
+        self.assert_plays_and_recovers("scaler")
 
     def test_greedy_decoding(self):
-        self.assert_plays_and_recovers("torch_decoding.py")
+        self.assert_plays_and_recovers("decoding")
