@@ -1,7 +1,7 @@
 std = "lua54"
 
 local names = { "fail", "defer", "delay", "stall", "override", "on", "limit", "guard_managed", "memory", "param",
-  "expect", "KiB", "MiB", "GiB" }
+  "finish_work", "expect", "KiB", "MiB", "GiB" }
 local script_api = { read_globals = names }
 files["examples"] = script_api
 files["scripts/scenarios"] = script_api

@@ -2,6 +2,7 @@
 
 #include "core/api/errors.h"
 #include "core/common/clock.h"
+#include "injector/finish_work.h"
 #include "injector/first_attempts.h"
 #include "injector/guard/guard.h"
 #include "injector/leak_watch.h"
@@ -23,9 +24,14 @@ static struct {
     Script *script;
     Scoreboard *scoreboard;
     bool needs_more_than_counting[API_CALL_COUNT];
+    uint64_t finish_work_ns;
     Deferrals deferrals;
     _Atomic bool is_poisoned;
 } injector;
+
+static bool finishes_work_of(const ApiCall *api) {
+    return injector.finish_work_ns && api_queues_work(api);
+}
 
 bool injector_start(Session *session, const Driver *driver, void (*fail)(const char *message)) {
     /* A forked child abandons its parent's state, which another thread may have been changing. */
@@ -62,9 +68,10 @@ bool injector_start(Session *session, const Driver *driver, void (*fail)(const c
     limiter_start(driver, limit, &made->limits, session->program_arms);
     leak_watch_start();
     late_rules_start(injector.script, injector.scoreboard);
+    injector.finish_work_ns = made->finish_work_ns;
     for (size_t id = 0; id < API_CALL_COUNT; id++)
-        injector.needs_more_than_counting[id] =
-            limiter_watches(&api_calls[id]) || runaway_watches(id) || made->guards_managed_memory;
+        injector.needs_more_than_counting[id] = limiter_watches(&api_calls[id]) || runaway_watches(id) ||
+                                                made->guards_managed_memory || finishes_work_of(&api_calls[id]);
     injector.needs_more_than_counting[API_cuGreenCtxCreate] = true;
     return true;
 }
@@ -186,6 +193,8 @@ static CUresult take_turn(const Attempt *attempt, const Choice *choice, Injector
             deferrals_follow_release(&injector.deferrals, attempt->call);
     }
     CUresult result = call_driver_stalled(attempt, choice->stall, note);
+    if (result == CUDA_SUCCESS && finishes_work_of(attempt->call->variant->call))
+        finish_work(injector.driver, attempt->call, injector.finish_work_ns);
     if (result == CUDA_SUCCESS)
         override_outputs(attempt, note);
     bool went_through = result == CUDA_SUCCESS ||

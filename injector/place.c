@@ -24,6 +24,13 @@ int device_of_call(const Driver *driver, const Call *call) {
     return call_find_arg(call, FIELD_device) >= 0 ? arg_device(call) : current_device(driver);
 }
 
+bool stream_can_be_asked(const Driver *driver, CUstream stream) {
+    int status;
+    if (stream_is_default(stream) && !current_context(driver))
+        return false;
+    return DRIVER_CALL(driver, cuStreamIsCapturing, ARG(stream), ARG(&status)) == CUDA_SUCCESS;
+}
+
 Residence residence_of(const Driver *driver, uint64_t address) {
     static const CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                                      CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};

@@ -12,6 +12,10 @@ void place_expect_green_contexts(void);
 /* The capture that the stream is in, as CallPlace has it; or 0. */
 uint64_t capture_of(const Driver *driver, CUstream stream);
 
+/* False without a context, and for the legacy stream beside the capture of a blocking one. There a poll or a host
+ * function would invalidate that capture, and the program's call would get another error than its own. */
+bool stream_can_be_asked(const Driver *driver, CUstream stream);
+
 Residence residence_of(const Driver *driver, uint64_t address);
 
 /* 0 and -1 if the thread has no context. */

@@ -19,11 +19,17 @@ typedef struct Sleeper {
 static struct {
     const Driver *driver;
     _Atomic bool is_exiting;
+    _Atomic size_t sleepers;
 } stalls;
 
 void stall_start(const Driver *driver) {
     stalls.driver = driver;
+    stalls.sleepers = 0; /* A forked child has none of its parent's. */
     stalled_graphs_start();
+}
+
+bool stall_is_on(void) {
+    return stalls.sleepers;
 }
 
 static void release(Sleeper *sleeper) {
@@ -42,6 +48,7 @@ static void sleep_until_deadline(void *data) {
             break;
         nanosleep(&(struct timespec){.tv_nsec = (long)MIN(deadline - now, (uint64_t)MILLISECOND)}, NULL);
     }
+    stalls.sleepers--;
     release(sleeper);
 }
 
@@ -67,29 +74,23 @@ static Sleeper *queue_sleeper(CUstream stream, Turn turn) {
     Sleeper *sleeper = heap_zeroed(sizeof *sleeper);
     sleeper->deadline_ns = deadline_of(turn);
     sleeper->users = 2;
+    stalls.sleepers++;
     if (DRIVER_CALL(stalls.driver, cuLaunchHostFunc, ARG(stream), ARG(sleep_until_deadline), ARG(sleeper)) ==
         CUDA_SUCCESS)
         return sleeper;
+    stalls.sleepers--;
     free(sleeper);
     return NULL;
-}
-
-/* Beside the capture of a blocking stream, a host function in the legacy stream would invalidate that capture, and the
- * program's call would get another error than its own. This question fails there too, but does no harm. */
-static bool takes_work(CUstream stream) {
-    int status;
-    if (stream_is_default(stream) && !current_context(stalls.driver))
-        return false;
-    return DRIVER_CALL(stalls.driver, cuStreamIsCapturing, ARG(stream), ARG(&status)) == CUDA_SUCCESS;
 }
 
 Stall stall_begin(const Attempt *attempt, Turn turn) {
     const Call *call = attempt->call;
     CUstream stream = call_stream(call);
     Stall stall = {.turn = stalled_graphs_longest(call, turn)};
-    if (call->variant->call->ordering == ORDERING_ENDS_CAPTURE && stalled_graphs_exist && takes_work(stream))
+    if (call->variant->call->ordering == ORDERING_ENDS_CAPTURE && stalled_graphs_exist &&
+        stream_can_be_asked(stalls.driver, stream))
         stall.capture = capture_of(stalls.driver, stream);
-    if (!stall.turn.rule || stalls.is_exiting || !takes_work(stream))
+    if (!stall.turn.rule || stalls.is_exiting || !stream_can_be_asked(stalls.driver, stream))
         return stall;
     stall.capture = capture_of(stalls.driver, stream);
     if (!stall.capture && !guard_wait_of(call).scope)

@@ -11,6 +11,9 @@ typedef struct {
 
 void stall_start(const Driver *driver);
 
+/* Whether any work of this process is being held back. */
+bool stall_is_on(void);
+
 /* These two go around the program's call. `turn` has no rule unless a stall has chosen the call; a graph's launch may
  * still owe one to a call that was captured. The second is true if work is now held back, by the stall's `turn`. */
 Stall stall_begin(const Attempt *attempt, Turn turn);

@@ -1,4 +1,4 @@
-/* fail, defer, delay, stall, override, on, limit, guard_managed and memory. */
+/* fail, defer, delay, stall, finish_work, override, on, limit, guard_managed and memory. */
 #include "core/api/errors.h"
 #include "core/common/clock.h"
 #include "core/common/heap.h"
@@ -234,6 +234,13 @@ static int limit(lua_State *lua) {
     return 0;
 }
 
+static int finish_work(lua_State *lua) {
+    Options options = options_open(lua, 1, "finish_work", "ms ");
+    script_require_start(lua, "finish_work");
+    script_of(lua)->result.finish_work_ns = read_delay_ns(&options);
+    return 0;
+}
+
 static int guard_managed(lua_State *lua) {
     script_require_start(lua, "the guard");
     script_of(lua)->result.guards_managed_memory = true;
@@ -257,9 +264,16 @@ static int memory(lua_State *lua) {
 }
 
 void lua_rules_open(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"fail", fail},   {"defer", defer},       {"delay", delay},
-                                         {"stall", stall}, {"override", override}, {"on", on},
-                                         {"limit", limit}, {"memory", memory},     {"guard_managed", guard_managed},
+    static const luaL_Reg functions[] = {{"fail", fail},
+                                         {"defer", defer},
+                                         {"delay", delay},
+                                         {"stall", stall},
+                                         {"override", override},
+                                         {"on", on},
+                                         {"limit", limit},
+                                         {"memory", memory},
+                                         {"guard_managed", guard_managed},
+                                         {"finish_work", finish_work},
                                          {NULL, NULL}};
     lua_pushglobaltable(lua);
     luaL_setfuncs(lua, functions, 0);

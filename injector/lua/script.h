@@ -36,6 +36,7 @@ typedef struct {
     Rule *limit_rule; /* One of `rules`, or NULL. */
     Limits limits;
     bool guards_managed_memory;
+    uint64_t finish_work_ns; /* How long a call waits for its own work; or 0. */
 } ScriptResult;
 
 Script *script_run(const Plan *plan, const ScriptHost *host);

@@ -106,6 +106,10 @@ function delay(rule) end
 ---@param rule cufault.Delay
 function stall(rule) end
 
+---Makes each call that queues work wait for it, for at most `ms` milliseconds, unless a stall is on.
+---@param options { ms: number }
+function finish_work(options) end
+
 ---Changes the outputs of a successful call.
 ---@param rule cufault.Override
 function override(rule) end

@@ -1,7 +1,9 @@
 /* usage: races CASE [mended]    Leaves out a wait, unless it is mended, and ends with 3 if that gave wrong bytes.
- * The cases from `graph` on have no mistake, and print what they see. */
+ * The cases from `released` on have no mistake, and print what they see. */
 #include "support.h"
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <unistd.h>
 
 enum { SIZE = 4096, WRONG_BYTES = 3, ROUNDS = 6 };
@@ -56,6 +58,54 @@ static int overtake_in_other_stream(void) {
     MUST(cuMemcpyDtoHAsync(pinned, device, SIZE, reader));
     MUST(cuStreamSynchronize(reader));
     return pinned[0] == 2 ? 0 : WRONG_BYTES;
+}
+
+static void fill_slowly(void *unused) {
+    (void)unused;
+    usleep(20 * 1000);
+    pinned[0] = 7;
+}
+
+/* This one goes wrong without any help, and has other work that is not to blame. */
+static int read_at_once(void) {
+    fill_device(0);
+    MUST(cuMemsetD8Async(device, 2, SIZE, stream));
+    MUST(cuStreamSynchronize(stream));
+    MUST(cuLaunchHostFunc(stream, fill_slowly, NULL));
+    return *(volatile char *)pinned == 7 ? 0 : WRONG_BYTES;
+}
+
+static void await_host(void *semaphore) {
+    sem_wait(semaphore);
+}
+
+/* Its work cannot finish before the call that queued it has returned. */
+static int release_later(void) {
+    sem_t released;
+    sem_init(&released, 0, 0);
+    MUST(cuLaunchHostFunc(stream, await_host, &released));
+    sem_post(&released);
+    MUST(cuStreamSynchronize(stream));
+    return 0;
+}
+
+/* Another thread's capture makes a poll illegal here, and is broken by one. */
+static void *set_beside_capture(void *context) {
+    MUST(cuCtxSetCurrent(context));
+    MUST(cuMemsetD8Async(device, 2, SIZE, stream));
+    return NULL;
+}
+
+static int capture_beside_work(CUcontext context) {
+    CUgraph graph;
+    pthread_t other;
+    CUstream capturing = new_stream(CU_STREAM_NON_BLOCKING);
+    MUST(cuStreamBeginCapture(capturing, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(cuMemsetD8Async(device, 1, SIZE, capturing));
+    pthread_create(&other, NULL, set_beside_capture, context);
+    pthread_join(other, NULL);
+    MUST(cuStreamEndCapture(capturing, &graph));
+    return 0;
 }
 
 /* Prints the nodes of a captured graph, and then polls the launch of its clone. */
@@ -135,6 +185,12 @@ int main(int argc, char **argv) {
         return refill_early();
     if (!strcmp(name, "streams"))
         return overtake_in_other_stream();
+    if (!strcmp(name, "at-once"))
+        return read_at_once();
+    if (!strcmp(name, "released"))
+        return release_later();
+    if (!strcmp(name, "captures"))
+        return capture_beside_work(context);
     if (!strcmp(name, "graph"))
         return launch_graph();
     if (!strcmp(name, "twice"))

@@ -1,6 +1,7 @@
 #include "tool/sweep/baseline.h"
 
 #include "core/common/heap.h"
+#include "tool/sweep/cases.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -12,7 +13,8 @@ int baseline_run(const SweepSettings *settings, Baseline *baseline, Trial **made
     options.symbols = baseline->symbols;
     options.stand_in = baseline->stand_in;
     options.is_quiet = baseline->stand_in;
-    const Trial *trial = *made = trial_execute(settings, options, "");
+    OWNED char *rules = cases_clean_rules(settings);
+    const Trial *trial = *made = trial_execute(settings, options, rules);
     const Run *run = &trial->run;
     if (run->end.was_interrupted)
         return STATUS_INTERRUPTED;

@@ -153,10 +153,16 @@ static char *rules_of(const SweepCase *item, const Choice *choice, const SweepSe
                        reaches ? ", reach = true" : "");
 }
 
+/* A GPU is late by itself too, which would fail the clean run, or the cases of sites that are not to blame. */
+char *cases_clean_rules(const SweepSettings *settings) {
+    return settings->stall_ms ? heap_format("finish_work { ms = %" PRIu64 " }", settings->stall_ms) : heap_copy("");
+}
+
 static char *stalls_of(const SweepCase *item, const SweepSettings *settings, const char *earlier) {
-    return heap_format("%s%sstall { call = \"%s\", ms = %" PRIu64 ", site = \"%s\", nth = %" PRId64
+    OWNED char *clean = cases_clean_rules(settings);
+    return heap_format("%s stall { call = \"%s\", ms = %" PRIu64 ", site = \"%s\", nth = %" PRId64
                        "%s, scope = \"run\" }",
-                       earlier, *earlier ? " " : "", item->call, settings->stall_ms, item->site, item->nth,
+                       *earlier ? earlier : clean, item->call, settings->stall_ms, item->site, item->nth,
                        settings->persists ? ", times = math.huge" : "");
 }
 

@@ -20,6 +20,9 @@ bool cases_plan(CasePlanner *planner, Trace *clean, Sweep *sweep, Problem *probl
 /* Adds cases for the sites that no run before this one has reached. It is that of the case at `parent` in the list. */
 bool cases_plan_further(CasePlanner *planner, Trace *trace, size_t parent, Sweep *sweep, Problem *problem);
 
+/* The Lua of the clean run, with which each case's begins too. The caller frees it. */
+char *cases_clean_rules(const SweepSettings *settings);
+
 /* A hash of the sites, and of how often each was reached. */
 uint64_t cases_summary(Trace *trace, const SweepSettings *settings);
 

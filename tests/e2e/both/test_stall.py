@@ -119,6 +119,30 @@ class Rule(Case):
             self.refused("inject", "-e", lua, "--", "true", saying=saying)
 
 
+class FinishWork(Case):
+    def race(self, name, lua=f"finish_work {{ ms = {FOR_EVER} }}", status=0):
+        return self.cufault("inject", "-e", lua, "--", program("races"), name, status=status)
+
+    def test_a_missing_wait_does_no_harm(self):
+        self.race("at-once")
+        self.race("refill")
+
+    def test_nothing_is_waited_for_during_a_stall(self):
+        steps = "launch:a memset:a launch:b query:a"
+        lua = f"finish_work {{ ms = {FOR_EVER} }} " + stall("@launch")
+        self.assertEqual(self.steps(lua, steps), [0, 0, 0, NOT_READY])
+
+    def test_work_that_waits_for_the_host_is_no_deadlock(self):
+        self.race("released", "finish_work { ms = 10 }")
+
+    def test_captures_and_failures_are_as_without_it(self):
+        self.race("captures")
+        self.assertEqual(self.race("failing").stdout, self.unhooked(program("races"), "failing").stdout)
+
+    def test_mistakes(self):
+        self.refused("inject", "-e", "finish_work {}", "--", "true", saying="finish_work needs 'ms'")
+
+
 class SlowGpu(Case):
     def test_it_shows_a_buffer_that_is_refilled_too_early(self):
         self.cufault("inject", "slow-gpu", "--", program("races"), "refill", status=WRONG_BYTES)
@@ -165,6 +189,13 @@ class Sweep(Case):
     def test_it_finds_a_missing_wait_between_streams(self):
         cases = self.sweep("streams", options=("--calls", "cuMemset*"))["cases"]
         self.assertEqual([(case["call"], case["verdict"]) for case in cases], [("cuMemsetD8Async", "failed")])
+
+    def test_a_program_that_loses_its_race_unaided(self):
+        cases = self.sweep("at-once", ms=2000)["cases"]
+        verdicts = {case["call"]: case["verdict"] for case in cases}
+        self.assertEqual(verdicts, {"cuMemsetD8Async": "recovered", "cuLaunchHostFunc": "failed"})
+        for case in cases:
+            self.execute(CUFAULT, *shlex.split(case["reproduce"])[1:], status=case["status"])
 
     def test_mended_programs_pass(self):
         for name, expected in [
