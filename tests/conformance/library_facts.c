@@ -1,7 +1,8 @@
 /* usage: library_facts handle|arguments cublas|cublasLt|cudnn|nccl
  *
  * `handle` makes a handle, prints the status, and ends it; a trace or a fault tells the rest. `arguments` makes right
- * and wrong calls, and prints each whose answer is not the one that the library's manual gives. */
+ * and wrong calls, and prints each whose answer is not the one that NVIDIA's libraries gave on an H100. Their manuals
+ * refuse more: an increment of 0 in gemv, and a workspace that is not aligned. */
 #include "tests/conformance/library_graph.h"
 
 static const float one = 1;
@@ -27,8 +28,8 @@ static void ask_about_products(cublasHandle_t handle, float *data) {
     EXPECT(mixed_gemm(handle, CUDA_R_16BF, CUDA_R_32F, data), CUBLAS_STATUS_SUCCESS);
     EXPECT(mixed_gemm(handle, CUDA_R_32F, CUDA_R_16F, data), CUBLAS_STATUS_NOT_SUPPORTED);
     EXPECT(cublasSgemv_v2(handle, CUBLAS_OP_N, 8, 8, &one, data, 8, data, 1, &one, data + 1024, 1), 0);
-    EXPECT(cublasSgemv_v2(handle, CUBLAS_OP_N, 8, 8, &one, data, 8, data, 0, &one, data + 1024, 1),
-           CUBLAS_STATUS_INVALID_VALUE);
+    EXPECT(cublasSgemv_v2(handle, CUBLAS_OP_N, 8, 8, &one, data, 8, data, 0, &one, data + 1024, 1), 0);
+    EXPECT(cublasSgemv_v2(handle, CUBLAS_OP_N, 8, 8, &one, data, 8, data, 1, &one, data + 1024, 0), 0);
 }
 
 static void ask_about_outputs(cublasHandle_t handle, float *data) {
@@ -52,7 +53,7 @@ static int try_cublas(bool asks) {
         float *data = on_device(MiB);
         ask_about_products(handle, data);
         ask_about_outputs(handle, data);
-        EXPECT(cublasSetWorkspace_v2(handle, data + 1, 1024), CUBLAS_STATUS_INVALID_VALUE);
+        EXPECT(cublasSetWorkspace_v2(handle, data + 1, 1024), 0);
     }
     return status ? status : (int)cublasDestroy_v2(handle);
 }
@@ -159,7 +160,7 @@ static void ask_about_descriptors(cudnnHandle_t handle) {
     EXPECT(cudnnSetTensor4dDescriptor(tensors[0], CUDNN_TENSOR_NHWC, CUDNN_DATA_FLOAT, 2, 3, 5, 7), 0);
     EXPECT(cudnnGetTensorNdDescriptor(tensors[0], 4, &(cudnnDataType_t){0}, &rank, sizes, strides), 0);
     EXPECT(rank == 4 && !memcmp(strides, (int[]){105, 1, 21, 3}, sizeof strides), true);
-    EXPECT(set_lstm(rnn, 17), CUDNN_STATUS_BAD_PARAM);
+    EXPECT(set_lstm(rnn, 17), CUDNN_STATUS_NOT_SUPPORTED);
     EXPECT(set_lstm(rnn, 16), 0);
     ask_about_weights(handle, rnn, tensors);
     cudnnDestroyRNNDescriptor(rnn);

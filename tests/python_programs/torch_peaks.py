@@ -86,6 +86,18 @@ MODELS = {
         (32, 200, 64),
         6400,
     ),
+    "deep-gru": lambda: ([nn.GRU(300, 400, 5), Outputs(), *for_each_token(400)], (150, 48, 300), 7200),
+    "two-way-lstm": lambda: (
+        [nn.LSTM(80, 320, 4, batch_first=True, bidirectional=True), Outputs(), *for_each_token(640)],
+        (16, 500, 80),
+        8000,
+    ),
+    "projected-lstm": lambda: (
+        [nn.LSTM(200, 1024, 2, proj_size=256), Outputs(), *for_each_token(256)],
+        (70, 80, 200),
+        5600,
+    ),
+    "tanh": lambda: ([nn.RNN(512, 768, 3), Outputs(), *for_each_token(768)], (120, 96, 512), 11520),
 }
 
 

@@ -41,9 +41,8 @@ EXPORT cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
 }
 
 /* No kernel here uses a workspace. */
-EXPORT cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, UNUSED size_t size) {
+EXPORT cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, UNUSED void *workspace, UNUSED size_t size) {
     REQUIRE_HANDLE(handle);
-    REQUIRE((uintptr_t)workspace % 256 == 0);
     return CUBLAS_STATUS_SUCCESS;
 }
 

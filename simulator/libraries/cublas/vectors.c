@@ -6,16 +6,14 @@ typedef struct {
     int64_t m, n;
     const void *alpha, *a;
     int64_t lda;
-    const void *x;
-    int64_t incx;
-    const void *y;
-    int64_t incy, batch;
+    const void *x, *y;
+    int64_t batch;
 } MatrixAndVectors;
 
 static cublasStatus_t multiply(const char *name, cublasHandle_t handle, const MatrixAndVectors *with) {
     REQUIRE_HANDLE(handle);
     REQUIRE(is_operation(with->trans) && with->m >= 0 && with->n >= 0 && with->batch >= 0);
-    REQUIRE(leads(with->lda, with->m) && with->incx && with->incy);
+    REQUIRE(leads(with->lda, with->m));
     if (!with->m || !with->n || !with->batch)
         return CUBLAS_STATUS_SUCCESS;
     REQUIRE(with->alpha);
@@ -42,29 +40,30 @@ static cublasStatus_t reduce(const char *name, cublasHandle_t handle, const void
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them.
 #define MULTIPLY(name, trans, batch)                                                                                   \
-    multiply(name, handle, &(MatrixAndVectors){trans, m, n, alpha, a, lda, x, incx, y, incy, batch})
+    multiply(name, handle, &(MatrixAndVectors){trans, m, n, alpha, a, lda, x, y, batch})
 
 #define GEMV(letter, Type, suffix, Size)                                                                               \
     EXPORT cublasStatus_t cublas##letter##gemv_v2##suffix(                                                             \
         cublasHandle_t handle, cublasOperation_t trans, Size m, Size n, const Type *alpha, const Type *a, Size lda,    \
-        const Type *x, Size incx, UNUSED const Type *beta, Type *y, Size incy) {                                       \
+        const Type *x, UNUSED Size incx, UNUSED const Type *beta, Type *y, UNUSED Size incy) {                         \
         return MULTIPLY("cublas" #letter "gemv", trans, 1);                                                            \
     }                                                                                                                  \
     EXPORT cublasStatus_t cublas##letter##gemvBatched##suffix(                                                         \
         cublasHandle_t handle, cublasOperation_t trans, Size m, Size n, const Type *alpha, const Type *const a[],      \
-        Size lda, const Type *const x[], Size incx, UNUSED const Type *beta, Type *const y[], Size incy, Size batch) { \
+        Size lda, const Type *const x[], UNUSED Size incx, UNUSED const Type *beta, Type *const y[], UNUSED Size incy, \
+        Size batch) {                                                                                                  \
         return MULTIPLY("cublas" #letter "gemvBatched", trans, batch);                                                 \
     }                                                                                                                  \
     EXPORT cublasStatus_t cublas##letter##gemvStridedBatched##suffix(                                                  \
         cublasHandle_t handle, cublasOperation_t trans, Size m, Size n, const Type *alpha, const Type *a, Size lda,    \
-        UNUSED long long a_stride, const Type *x, Size incx, UNUSED long long x_stride, UNUSED const Type *beta,       \
-        Type *y, Size incy, UNUSED long long y_stride, Size batch) {                                                   \
+        UNUSED long long a_stride, const Type *x, UNUSED Size incx, UNUSED long long x_stride,                         \
+        UNUSED const Type *beta, Type *y, UNUSED Size incy, UNUSED long long y_stride, Size batch) {                   \
         return MULTIPLY("cublas" #letter "gemvStridedBatched", trans, batch);                                          \
     }
 
 #define OUTER_AND_INNER(outer, inner, Type, suffix, Size, size)                                                        \
     EXPORT cublasStatus_t outer##_v2##suffix(cublasHandle_t handle, Size m, Size n, const Type *alpha, const Type *x,  \
-                                             Size incx, const Type *y, Size incy, Type *a, Size lda) {                 \
+                                             UNUSED Size incx, const Type *y, UNUSED Size incy, Type *a, Size lda) {   \
         return MULTIPLY(#outer, CUBLAS_OP_N, 1);                                                                       \
     }                                                                                                                  \
     EXPORT cublasStatus_t inner##_v2##suffix(cublasHandle_t handle, UNUSED Size n, const Type *x, UNUSED Size incx,    \

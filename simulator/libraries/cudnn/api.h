@@ -212,7 +212,7 @@ enum { CUDNN_BIDIRECTIONAL = 1 };
 enum { CUDNN_SKIP_INPUT = 1 };
 
 /* cudnnRNNDataLayout_t */
-enum { CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED = 2 };
+enum { CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED = 1, CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED = 2 };
 #endif
 
 _Static_assert(sizeof(cudnnConvolutionBwdDataAlgoPerf_t) == 48, "A program passes arrays of these.");

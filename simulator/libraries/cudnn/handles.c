@@ -22,8 +22,7 @@ static cudnnStatus_t acquire(cudnnHandle_t handle) {
                    CUDNN_STATUS_INTERNAL_ERROR);
     }
     REQUIRE_OR(!cuEventCreate(&handle->event, CU_EVENT_DISABLE_TIMING), CUDNN_STATUS_INTERNAL_ERROR);
-    REQUIRE_OR(!cuMemHostAlloc(&handle->pinned, PINNED_BYTES, CU_MEMHOSTALLOC_DEVICEMAP),
-               CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
+    REQUIRE_OR(!cuMemHostAlloc(&handle->pinned, PINNED_BYTES, CU_MEMHOSTALLOC_DEVICEMAP), CUDNN_STATUS_INTERNAL_ERROR);
     return CUDNN_STATUS_SUCCESS;
 }
 

@@ -16,4 +16,8 @@ static inline bool is_rnn(const Rnn *rnn) {
     return object_is(KIND_RNN, rnn) && rnn->layers;
 }
 
+static inline bool rnn_projects(const Rnn *rnn) {
+    return rnn->outputs < rnn->hidden;
+}
+
 uint64_t rnn_weights_size(const Rnn *rnn);

@@ -4,6 +4,7 @@
 typedef struct cudnnRNNDataStruct {
     cudnnDataType_t type;
     int steps, batch, width;
+    bool is_padded;
 } Sequences;
 
 DESCRIPTOR(RNNData, KIND_RNN_DATA)
@@ -15,26 +16,37 @@ EXPORT cudnnStatus_t cudnnSetRNNDataDescriptor(Sequences *sequences, cudnnDataTy
     REQUIRE(layout <= CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED && steps > 0 && batch > 0 && width > 0 && lengths);
     for (int i = 0; i < batch; i++)
         REQUIRE(lengths[i] >= 0 && lengths[i] <= steps);
-    *sequences = (Sequences){type, steps, batch, width};
+    *sequences = (Sequences){type, steps, batch, width, layout != CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED};
     return CUDNN_STATUS_SUCCESS;
 }
 
-/* The bytes of `count` values for each hidden unit of one layer, at every step. */
-static uint64_t states_size(const Rnn *rnn, const Sequences *x, uint64_t count) {
-    uint64_t units = saturating_multiply((uint64_t)x->steps * x->batch, (uint64_t)rnn->hidden * rnn->directions);
-    return saturating_multiply(units, count * size_of_type(rnn->type));
+/* The bytes of that many values for each step of each sequence. */
+static uint64_t values_size(const Sequences *x, uint64_t count) {
+    return saturating_multiply(saturating_multiply((uint64_t)x->steps * x->batch, count), size_of_type(x->type));
 }
 
-/* These two are estimates from what the mathematics needs, and were not measured. The workspace has the gates of the
- * layer that is being worked on, and its input and output. */
-static uint64_t workspace_size(const Rnn *rnn, const Sequences *x) {
-    return states_size(rnn, x, rnn->gates + 2);
+/* These two were fitted to cuDNN 9.19's answers on an H100, for 2,076 networks. It takes a fixed amount for each
+ * direction of each layer, a copy of the weights, and the gates of one layer. Padded sequences are copied to be packed.
+ */
+static uint64_t workspace_size(const Rnn *rnn, const Sequences *x, bool is_training) {
+    uint64_t directions = (uint64_t)rnn->directions;
+    uint64_t hidden = directions * rnn->hidden;
+    uint64_t outputs = directions * rnn->outputs;
+    uint64_t between_directions = 2 * (directions - 1) * hidden;
+    uint64_t forward = (rnn->gates + rnn_projects(rnn)) * hidden + (x->is_padded ? outputs + x->width : 0);
+    uint64_t backward = directions * directions * x->width + (x->is_padded ? 3 * outputs + directions * x->width : 0);
+    uint64_t values = between_directions + MAX(forward, is_training ? backward : 0);
+    return saturating_add(saturating_add(8 * MiB * directions * rnn->layers, rnn_weights_size(rnn)),
+                          values_size(x, values));
 }
 
-/* For the backward pass, each layer keeps its gates and its output; an LSTM also its cells, and a GRU the part of its
- * candidate that comes from the last step. */
+/* Each layer keeps its gates for the backward pass, and all but the last keep their output. */
 static uint64_t reserve_size(const Rnn *rnn, const Sequences *x) {
-    return states_size(rnn, x, (uint64_t)rnn->layers * (rnn->gates + 1 + (rnn->gates > 1)));
+    static const uint64_t kept[] = {[CUDNN_RNN_RELU] = 1, [CUDNN_RNN_TANH] = 1, [CUDNN_LSTM] = 5, [CUDNN_GRU] = 6};
+    uint64_t projection = rnn_projects(rnn) ? (uint64_t)rnn->hidden + rnn->outputs : 0;
+    uint64_t of_layer = (kept[rnn->cell] + 1) * rnn->hidden + projection;
+    uint64_t of_direction = saturating_multiply(of_layer, rnn->layers) - rnn->hidden;
+    return values_size(x, saturating_multiply(of_direction, rnn->directions));
 }
 
 static cudnnStatus_t check_input(cudnnHandle_t handle, const Rnn *rnn, const Sequences *x) {
@@ -48,7 +60,7 @@ EXPORT cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle, Rnn *rnn, c
     TRY(check_input(handle, rnn, x));
     REQUIRE(mode <= CUDNN_FWD_MODE_TRAINING);
     if (workspace)
-        *workspace = workspace_size(rnn, x);
+        *workspace = workspace_size(rnn, x, mode == CUDNN_FWD_MODE_TRAINING);
     if (reserve)
         *reserve = mode == CUDNN_FWD_MODE_TRAINING ? reserve_size(rnn, x) : 0;
     return CUDNN_STATUS_SUCCESS;
@@ -69,7 +81,7 @@ static cudnnStatus_t check_pass(cudnnHandle_t handle, const Rnn *rnn, const Sequ
     TRY(check_input(handle, rnn, x));
     REQUIRE(object_is(KIND_RNN_DATA, y) && y->steps == x->steps && y->batch == x->batch);
     REQUIRE(y->width == rnn->directions * rnn->outputs);
-    REQUIRE(holds(weights, rnn_weights_size(rnn)) && holds(workspace, workspace_size(rnn, x)));
+    REQUIRE(holds(weights, rnn_weights_size(rnn)) && holds(workspace, workspace_size(rnn, x, reserve)));
     REQUIRE(!reserve || holds(*reserve, reserve_size(rnn, x)));
     return CUDNN_STATUS_SUCCESS;
 }

@@ -15,9 +15,10 @@ EXPORT cudnnStatus_t cudnnSetRNNDescriptor_v8(Rnn *rnn, cudnnRNNAlgo_t algorithm
     REQUIRE(algorithm < CUDNN_RNN_ALGO_COUNT && cell < COUNT_OF(gates) && biases <= CUDNN_RNN_SINGLE_REC_BIAS);
     REQUIRE(direction <= CUDNN_BIDIRECTIONAL && input <= CUDNN_SKIP_INPUT && math <= CUDNN_FMA_MATH);
     REQUIRE(size_of_type(type) && size_of_type(precision));
-    REQUIRE(inputs > 0 && layers > 0 && outputs > 0 && outputs <= hidden);
+    REQUIRE(inputs > 0 && layers > 0 && outputs > 0);
     REQUIRE(input != CUDNN_SKIP_INPUT || inputs == hidden);
-    REQUIRE_OR((outputs == hidden || cell == CUDNN_LSTM) && hidden <= INT32_MAX / 2, CUDNN_STATUS_NOT_SUPPORTED);
+    REQUIRE_OR((outputs == hidden || (outputs < hidden && cell == CUDNN_LSTM)) && hidden <= INT32_MAX / 2,
+               CUDNN_STATUS_NOT_SUPPORTED);
     *rnn = (Rnn){cell,        biases,
                  type,        input == CUDNN_SKIP_INPUT,
                  gates[cell], direction == CUDNN_BIDIRECTIONAL ? 2 : 1,
@@ -36,7 +37,7 @@ typedef Weight WeightFinder(const Rnn *rnn, int64_t place, int number);
 
 static Weight matrix_of(const Rnn *rnn, int64_t place, int number) {
     if (number == 2 * rnn->gates)
-        return (Weight){rnn->outputs, rnn->outputs < rnn->hidden ? rnn->hidden : 0};
+        return (Weight){rnn->outputs, rnn_projects(rnn) ? rnn->hidden : 0};
     if (number >= rnn->gates)
         return (Weight){rnn->hidden, rnn->outputs};
     if (place >= rnn->directions)

@@ -3,25 +3,36 @@
 
 #include <sys/random.h>
 
-/* Not measured. NCCL's memory depends on the links between the cards, and is mostly far more. These let a refusal
- * happen where it does on a GPU: a block for the communicator's state, and one for buffers if it has peers. */
-static const size_t block_sizes[COMMUNICATOR_BLOCKS] = {2 * MiB, 10 * MiB};
+/* What NCCL 2.28 takes for one rank on an H100. With peers it takes more, which depends on the links between the cards
+ * and was not measured. */
+enum { BLOCK_BYTES = 2 * MiB };
+static const size_t pinned_sizes[COMMUNICATOR_PINNED] = {4, MiB, 64 * KiB, 64 * KiB};
 
 static void release(Communicator *communicator) {
-    bool is_entered = communicator->blocks[0] && !cuCtxPushCurrent(communicator->context);
+    bool is_entered = communicator->pinned[0] && !cuCtxPushCurrent(communicator->context);
     for (size_t i = 0; is_entered && i < COMMUNICATOR_BLOCKS && communicator->blocks[i]; i++)
         block_free(communicator->blocks[i]);
+    for (size_t i = 0; is_entered && i < COMMUNICATOR_PINNED && communicator->pinned[i]; i++)
+        cuMemFreeHost(communicator->pinned[i]);
     if (is_entered)
         cuCtxPopCurrent(NULL);
     object_destroy(communicator);
+}
+
+static CUresult pin(Communicator *communicator, size_t which) {
+    return cuMemHostAlloc(&communicator->pinned[which], pinned_sizes[which], CU_MEMHOSTALLOC_DEVICEMAP);
 }
 
 static CUresult acquire(Communicator *communicator) {
     TRY(ensure_context());
     TRY(cuCtxGetCurrent(&communicator->context));
     TRY(cuCtxGetDevice(&communicator->device));
-    TRY(block_allocate(&communicator->blocks[0], block_sizes[0]));
-    return communicator->count > 1 ? block_allocate(&communicator->blocks[1], block_sizes[1]) : CUDA_SUCCESS;
+    TRY(pin(communicator, 0));
+    for (size_t i = 0; i < COMMUNICATOR_BLOCKS; i++)
+        TRY(block_allocate(&communicator->blocks[i], BLOCK_BYTES));
+    for (size_t i = 1; i < COMMUNICATOR_PINNED; i++)
+        TRY(pin(communicator, i));
+    return CUDA_SUCCESS;
 }
 
 ncclResult_t communicator_create(Communicator **made, uint64_t id, int rank, int count) {

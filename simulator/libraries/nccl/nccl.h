@@ -6,7 +6,7 @@
 
 #define REQUIRE(condition) REQUIRE_OR(condition, ncclInvalidArgument)
 
-enum { KIND_COMMUNICATOR = 1, KIND_REGISTRATION, COMMUNICATOR_BLOCKS = 2 };
+enum { KIND_COMMUNICATOR = 1, KIND_REGISTRATION, COMMUNICATOR_BLOCKS = 194, COMMUNICATOR_PINNED = 4 };
 
 typedef struct ncclComm {
     uint64_t id; /* The same on every rank. */
@@ -14,6 +14,7 @@ typedef struct ncclComm {
     CUdevice device;
     CUcontext context;
     void *blocks[COMMUNICATOR_BLOCKS];
+    void *pinned[COMMUNICATOR_PINNED];
     unsigned splits;
     unsigned own_reductions; /* How many the program has made. */
 } Communicator;

@@ -1,6 +1,5 @@
 """cuBLAS, cuBLASLt, cuDNN and NCCL: NVIDIA's on a GPU, and the stand-ins on the simulator."""
 
-import collections
 import os
 import sys
 from pathlib import Path
@@ -8,7 +7,12 @@ from pathlib import Path
 from harness import DRIVER, Case, needs_gpu, program
 
 LIBRARIES = ("cublas", "cublasLt", "cudnn", "nccl")
-ALLOCATIONS = "SELECT name, size FROM calls WHERE name IN ('cuMemAlloc', 'cuMemHostAlloc', 'cuMemCreate') ORDER BY seq"
+
+# The number among its like, too. NCCL's first handle is a probe, which it releases with its next call.
+ALLOCATIONS = """SELECT name, size, nth FROM (
+    SELECT *, row_number() OVER (PARTITION BY name ORDER BY acquired) AS nth FROM allocations WHERE size
+) WHERE name != 'cuMemAddressReserve' AND kind != 'mapping' AND (kind != 'handle' OR released IS NOT acquired + 1)
+ORDER BY acquired"""
 
 
 class Probe(Case):
@@ -24,7 +28,7 @@ class Probe(Case):
 
 
 class Arguments(Probe):
-    def test_the_answers_are_the_manuals(self):
+    def test_the_answers_are_nvidias(self):
         for library in LIBRARIES:
             with self.subTest(library):
                 self.assertEqual(self.unhooked(program("library_facts"), "arguments", library).stdout, "0\n")
@@ -35,27 +39,16 @@ class Handles(Probe):
     """No answers are stored: each test asks both drivers, and a failure shows what the real library does."""
 
     def allocations(self, driver, library):
+        """Each one's call and size, and for the last of each such pair the status that the program gets without it."""
         self.record(program("library_facts"), "handle", library, options=("--driver", driver))
-        return self.query(ALLOCATIONS)
-
-    def refusals(self, driver, library):
-        """Each allocation, with the status that the program gets if that one is refused."""
-        counts, rows = collections.Counter(), []
-        for name, size in self.allocations(driver, library):
-            counts[name] += 1
-            command = ("--driver", driver, "--fail", f"{name}:OOM:{counts[name]}", "--", program("library_facts"))
-            done = self.cufault("inject", *command, "handle", library, status=None)
-            rows.append((name, size, (done.stdout.split() or ["no status"])[-1]))
-        return rows
+        rows = self.query(ALLOCATIONS)
+        statuses = {}
+        for (name, size), nth in {(name, size): nth for name, size, nth in rows}.items():
+            command = ("--driver", driver, "--fail", f"{name}:OOM:{nth}", "--", program("library_facts"))
+            statuses[name, size] = self.cufault("inject", *command, "handle", library, status=None).stdout.split()[-1:]
+        return [row[:2] for row in rows], statuses
 
     def test_the_stand_ins_take_the_same_memory_and_fail_alike(self):
-        for library in ("cublas", "cublasLt", "cudnn"):
+        for library in LIBRARIES:
             with self.subTest(library):
-                self.assertEqual(self.refusals("sim", library), self.refusals(DRIVER, library))
-
-    def test_a_communicator_fails_alike(self):
-        """Its memory depends on the machine, so only the status of a refusal of device memory is compared."""
-        real, simulated = (self.refusals(driver, "nccl") for driver in (DRIVER, "sim"))
-        print("NCCL's communicator of one rank takes", real)
-        statuses = [{status for name, _, status in rows if name != "cuMemHostAlloc"} for rows in (simulated, real)]
-        self.assertEqual(statuses[0], statuses[1] - {"0"})
+                self.assertEqual(self.allocations("sim", library), self.allocations(DRIVER, library))

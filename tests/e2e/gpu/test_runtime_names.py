@@ -10,6 +10,8 @@ PROBE = SOURCE / "tests/conformance/runtime_names"
 
 
 class Routes(Case):
+    runs_alone = True  # Each case waits for the GPU, which takes a whole time slice among other programs.
+
     @unittest.skipUnless(shutil.which("nvcc"), "needs nvcc")
     def test_no_route_is_new(self):
         self.execute("nvcc", "-arch=native", f"{PROBE}.cu", "-o", "probe")

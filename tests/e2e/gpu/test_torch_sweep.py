@@ -9,6 +9,7 @@ from harness import SOURCE, Case, line_of, needs_gpu, needs_plain_build, python_
 
 HANDLER = python_program("torch_handler.py")
 BACKOFF = python_program("torch_backoff.py")
+H100_SMALLEST_CARD = 342 << 20
 
 
 @needs_plain_build
@@ -63,6 +64,19 @@ class Sweep(Case):
             self.assertRegex(causes, f"out of memory escapes as .*, at torch_backoff.py:{line_of(BACKOFF, marker)} ")
         for function in ("cublasCreate", "cudnnCreate"):
             self.assertRegex(causes, f"out of memory escapes as RuntimeError.* and {function}")
+
+    @needs_gpu
+    def test_the_simulator_finds_the_same_escapes(self):
+        def causes(*driver):
+            groups = self.sweep(BACKOFF, options=(*driver, "--preload", "torch,torch._dynamo"), status=1)["groups"]
+            return {group["cause"].split(", through ")[0] for group in groups}
+
+        self.assertEqual(causes("--driver", "sim"), causes())
+
+    def test_the_smallest_card_for_a_transformer_is_the_h100s(self):
+        options = ("--memory", "--allow-output", "out of memory|ALLOC_FAILED", "--preload", "torch,torch._dynamo")
+        smallest = self.sweep(python_program("torch_transformer_step.py"), options=options, status=0)["smallest"]
+        self.assertAlmostEqual(smallest / H100_SMALLEST_CARD, 1, delta=0.05)
 
     @needs_gpu
     def test_the_handle_that_nccl_leaks(self):

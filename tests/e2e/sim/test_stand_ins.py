@@ -27,7 +27,7 @@ class Handles(Case):
         for library, fault, status in (
             *(("cublas", f"cuMemAlloc:OOM:{nth}", 3) for nth in (1, 2, 3)),
             ("cudnn", "cuMemAlloc:OOM:2", 4004),
-            ("cudnn", "cuMemHostAlloc:OOM", 4003),
+            ("cudnn", "cuMemHostAlloc:OOM", 4000),
             *(("nccl", f"{call}:OOM", 1) for call in ("cuMemCreate", "cuMemMap", "cuMemSetAccess")),
         ):
             with self.subTest(library=library, fault=fault):
