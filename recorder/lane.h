@@ -41,6 +41,20 @@ static inline uint64_t *lane_next_word(const Lane *lane) {
                 ->blocks[lane->position / SPOOL_BLOCK_WORDS % SPOOL_LANE_BLOCKS][lane->position % SPOOL_BLOCK_WORDS];
 }
 
+/* The place of the next record was last read by the collector, on another core. Asked for before the driver's call, it
+ * arrives meanwhile. */
+static inline void lane_prefetch(const Lane *lane) {
+    enum { CACHE_LINE = 64, LINES_OF_LAUNCH = 3 };
+    const char *next = (const char *)lane_next_word(lane);
+    for (size_t line = 0; line < LINES_OF_LAUNCH; line++) {
+#ifdef __x86_64__ /* Here the builtin fetches for reading, unless the build is for newer processors only. */
+        __asm__ volatile("prefetchw (%0)" : : "r"(next + line * CACHE_LINE));
+#else
+        __builtin_prefetch(next + line * CACHE_LINE, 1);
+#endif
+    }
+}
+
 /* Room for a record of up to `words`, or NULL. */
 static inline void *lane_reserve(Lane *lane, size_t words) {
     if (lane->position % SPOOL_BLOCK_WORDS + words >= SPOOL_BLOCK_WORDS && !lane_start_block(lane))

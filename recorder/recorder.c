@@ -102,6 +102,7 @@ Lane *recorder_enter(RecorderThread *thread, const Call *call, void *caller) {
     const ApiVariant *variant = call->variant;
     LaneFile *file = lane->file;
     set_state(file, LANE_ENTERING);
+    lane_prefetch(lane);
     lane->only_failures = keep == KEEP_FAILURES;
     lane->has_whole_stack = habits[variant->index].always_has_stack && !lane->only_failures;
     if (lane->has_whole_stack)

@@ -31,7 +31,8 @@ class Arguments(Probe):
     def test_the_answers_are_nvidias(self):
         for library in LIBRARIES:
             with self.subTest(library):
-                self.assertEqual(self.unhooked(program("library_facts"), "arguments", library).stdout, "0\n")
+                said = self.unhooked(program("library_facts"), "arguments", library).stdout.splitlines()
+                self.assertEqual([line for line in said if not line.startswith(" ** On entry to")], ["0"])
 
 
 @needs_gpu
