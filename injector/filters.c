@@ -70,6 +70,18 @@ bool filters_accept(const Filters *filters, const Attempt *attempt) {
            (!filters->when || script_accepts(filtering.script, filters->when, attempt->call, attempt->thread));
 }
 
+bool filters_is_refused_probe(const Attempt *attempt) {
+    if (!call_asks_for_fabric(attempt->call))
+        return false;
+    CUmemGenericAllocationHandle handle;
+    Call trial = *attempt->call;
+    trial.args[trial.variant->subject.arg] = ARG(&handle);
+    CUresult result = driver_invoke(filtering.driver, &trial);
+    if (result == CUDA_SUCCESS)
+        DRIVER_CALL(filtering.driver, cuMemRelease, handle);
+    return result == CUDA_ERROR_NOT_PERMITTED || result == CUDA_ERROR_NOT_SUPPORTED;
+}
+
 uint32_t filters_find_missed(const Filters *filters, const Attempt *attempt, uint32_t best) {
     uint32_t missed = missed_by_call(filters, attempt);
     if (missed == FILTER_AFTER || (best && missed >= best))

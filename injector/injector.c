@@ -24,14 +24,9 @@ static struct {
     Script *script;
     Scoreboard *scoreboard;
     bool needs_more_than_counting[API_CALL_COUNT];
-    uint64_t finish_work_ns;
     Deferrals deferrals;
     _Atomic bool is_poisoned;
 } injector;
-
-static bool finishes_work_of(const ApiCall *api) {
-    return injector.finish_work_ns && api_queues_work(api);
-}
 
 bool injector_start(Session *session, const Driver *driver, void (*fail)(const char *message)) {
     /* A forked child abandons its parent's state, which another thread may have been changing. */
@@ -68,10 +63,10 @@ bool injector_start(Session *session, const Driver *driver, void (*fail)(const c
     limiter_start(driver, limit, &made->limits, session->program_arms);
     leak_watch_start();
     late_rules_start(injector.script, injector.scoreboard);
-    injector.finish_work_ns = made->finish_work_ns;
+    finish_work_start(driver, made->finish_work_ns);
     for (size_t id = 0; id < API_CALL_COUNT; id++)
         injector.needs_more_than_counting[id] = limiter_watches(&api_calls[id]) || runaway_watches(id) ||
-                                                made->guards_managed_memory || finishes_work_of(&api_calls[id]);
+                                                made->guards_managed_memory || finish_work_watches(&api_calls[id]);
     injector.needs_more_than_counting[API_cuGreenCtxCreate] = true;
     return true;
 }
@@ -129,17 +124,27 @@ static CUresult call_driver(const Attempt *attempt, InjectorNote *note) {
 }
 
 /* A trace has one note for a call, and any other rule's says more than a stall's. */
-static CUresult call_driver_stalled(const Attempt *attempt, Turn turn, InjectorNote *note) {
-    if (!turn.rule && !stalled_graphs_exist)
+static void note_stall(Turn turn, const Attempt *attempt, InjectorNote *note) {
+    if (note->injection)
+        turns_note_firing(turn, attempt);
+    else
+        note_turn(note, INJECTION_STALLED, turn, attempt);
+}
+
+/* Makes the call's work late, or waits for it, if the scripts say so. */
+static CUresult call_driver_timed(const Attempt *attempt, Turn turn, InjectorNote *note) {
+    bool finishes = finish_work_watches(attempt->call->variant->call);
+    if (!turn.rule && !stalled_graphs_exist && !finishes)
         return call_driver(attempt, note);
+    if (finishes)
+        finish_work_begin(attempt->call);
     Stall stall = stall_begin(attempt, turn);
     CUresult result = call_driver(attempt, note);
-    if (!stall_end(&stall, attempt->call, result))
-        return result;
-    if (note->injection)
-        turns_note_firing(stall.turn, attempt);
-    else
-        note_turn(note, INJECTION_STALLED, stall.turn, attempt);
+    bool is_stalled = stall_end(&stall, attempt->call, result);
+    if (is_stalled)
+        note_stall(stall.turn, attempt, note);
+    if (finishes && result == CUDA_SUCCESS)
+        finish_work_end(attempt->call, is_stalled);
     return result;
 }
 
@@ -192,9 +197,7 @@ static CUresult take_turn(const Attempt *attempt, const Choice *choice, Injector
         if (releases_handle(attempt->call->variant->call))
             deferrals_follow_release(&injector.deferrals, attempt->call);
     }
-    CUresult result = call_driver_stalled(attempt, choice->stall, note);
-    if (result == CUDA_SUCCESS && finishes_work_of(attempt->call->variant->call))
-        finish_work(injector.driver, attempt->call, injector.finish_work_ns);
+    CUresult result = call_driver_timed(attempt, choice->stall, note);
     if (result == CUDA_SUCCESS)
         override_outputs(attempt, note);
     bool went_through = result == CUDA_SUCCESS ||
@@ -255,7 +258,7 @@ CUresult injector_call(const Call *call, void *caller, uint32_t thread, Injector
     Attempt attempt = {call, caller, thread};
     if (__builtin_expect(call->variant->call->library == LIBRARY_NVML, 0))
         return call_nvml(&attempt, note);
-    if (__builtin_expect(reach_pursuit_count, 0)) {
+    if (__builtin_expect(reach_pursuit_count, 0) && !filters_is_refused_probe(&attempt)) {
         /* A library's further attempt belongs to the first, so no rule counts it. */
         Turn turn = reach_follow(&attempt);
         if (turn.rule)

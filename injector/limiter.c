@@ -230,7 +230,7 @@ static bool give_back_if_over(Caller caller, const Call *call, Demand demand, ui
 }
 
 /* The driver may find another fault with such a call first, and so gets to see it: no card has that much, an array's
- * shape has many rules, and a capture may forbid the call. */
+ * shape has many rules, the machine may have no fabric handles, and a capture may forbid the call. */
 static bool may_be_wrong_too(const Call *call, Demand demand) {
     const ApiCall *api = call->variant->call;
     bool may_be_on_host =
@@ -238,7 +238,7 @@ static bool may_be_wrong_too(const Call *call, Demand demand) {
     if (!api_acquires(api) || may_be_on_host || !account_is_device(demand.account))
         return false;
     return demand.bytes >= 4096 * GiB || api->kind == KIND_ARRAY || api->kind == KIND_MIPMAP ||
-           (api->memory == MEMORY_DEVICE && limiter.budget.captures.open_count);
+           call_asks_for_fabric(call) || (api->memory == MEMORY_DEVICE && limiter.budget.captures.open_count);
 }
 
 static CUresult refuse(const Attempt *attempt, Demand demand, bool *refused) {

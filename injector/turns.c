@@ -134,6 +134,8 @@ void turns_choose(const RuleList *list, const Attempt *attempt, const Choice *ea
             misses_note_call(armed, attempt);
             continue;
         }
+        if (!armed->is_plain && armed->rule->reach == REACH_INSISTS && filters_is_refused_probe(attempt))
+            continue;
         uint64_t count = count_call(armed, attempt);
         if (count)
             offer_turn(armed->rule->label.action == RULE_STALL ? &choice->stall : &choice->turn, armed, attempt, count);

@@ -162,6 +162,12 @@ static inline bool call_gives_descriptor(const Call *call) {
     return call_handle_output(call) && call_handle_output(call)->kind == KIND_DESCRIPTOR;
 }
 
+/* Whether it asks for a fabric handle. Only the driver's refusal tells that a machine has none, so programs probe. */
+static inline bool call_asks_for_fabric(const Call *call) {
+    enum { FABRIC_HANDLE = 8 }; /* CU_MEM_HANDLE_TYPE_FABRIC, which the headers of CUDA 12.0 lack. */
+    return call->variant->call->id == API_cuMemCreate && (arg_prop_requestedHandleTypes(call) & FABRIC_HANDLE);
+}
+
 /* The context that the call synchronizes, records, holds back or makes a stream in, if it names one; or 0 for the
  * current one. */
 uint64_t call_named_context(const Call *call);

@@ -5,9 +5,6 @@
 /* How far to look for a thread's next calls. The runtime may load a few thousand modules before it gets back to one. */
 enum { MOST_ROWS_AHEAD = 10000 };
 
-/* CU_MEM_HANDLE_TYPE_FABRIC, which the headers of CUDA 12.0 lack. */
-enum { FABRIC_HANDLE = 8 };
-
 typedef struct {
     const ApiCall *api; /* NULL if there is none. */
     int result;
@@ -60,8 +57,7 @@ static bool ended_well(Trace *trace, int64_t thread) {
 }
 
 static bool is_fabric_probe(Trace *trace, const TraceCall *row) {
-    if (row->result != CUDA_ERROR_NOT_PERMITTED || row->call.variant->call->id != API_cuMemCreate ||
-        !(arg_prop_requestedHandleTypes(&row->call) & FABRIC_HANDLE))
+    if (row->result != CUDA_ERROR_NOT_PERMITTED || !call_asks_for_fabric(&row->call))
         return false;
     NextCall next = next_real_call(trace, row);
     return (next.api && api_is_progress(next.api)) || ended_well(trace, row->thread);

@@ -77,10 +77,16 @@ bool sweep_has_passed(const Sweep *sweep) {
     return was_reached && !sweep_missing_cases(sweep) && !facts_number(&sweep->facts, SWEEP_UNFINISHED);
 }
 
+/* A bug that was found stays found, whatever could not be judged beside it. */
 int sweep_status(const Sweep *sweep) {
-    for (size_t i = 0; i < sweep->count; i++)
-        if (sweep->cases[i].verdict == VERDICT_INCONCLUSIVE && case_fails_sweep(&sweep->cases[i]))
-            return STATUS_TROUBLE;
+    bool is_in_doubt = false;
+    for (const SweepCase *item = sweep->cases; item < sweep->cases + sweep->count; item++) {
+        if (case_fails_sweep(item) && item->verdict != VERDICT_INCONCLUSIVE)
+            return STATUS_FINDING;
+        is_in_doubt |= case_fails_sweep(item);
+    }
+    if (is_in_doubt)
+        return STATUS_TROUBLE;
     return sweep_has_passed(sweep) ? 0 : STATUS_FINDING;
 }
 

@@ -183,8 +183,9 @@ static DeviceIncludes read_includes(const Options *options, DeviceIncludes earli
 }
 
 /* All limits are one rule, which a platform may have made. */
-static void require_limit_to_fire(lua_State *lua, Rule *rule) {
-    rule->label.is_optional = rule->label.is_of_platform = false;
+/* All limits are one rule, which a platform may have begun. */
+static void take_over_limit(lua_State *lua, Rule *rule) {
+    rule->label.is_of_platform = false;
     script_where(lua, rule->label.where, sizeof rule->label.where);
 }
 
@@ -227,8 +228,15 @@ static int limit(lua_State *lua) {
         script->result.limit_rule = add_rule(
             lua, &(Rule){.label = {.action = RULE_LIMIT, .error = CUDA_ERROR_OUT_OF_MEMORY, .is_optional = true}},
             "limit");
-    if (script->running && option_type(&options, "optional") != LUA_TNIL && !option_flag(&options, "optional"))
-        require_limit_to_fire(lua, script->result.limit_rule);
+    Rule *rule = script->result.limit_rule;
+    bool must_fire =
+        script->running && option_type(&options, "optional") != LUA_TNIL && !option_flag(&options, "optional");
+    bool resizes_platform = script->running && script->running->kind != PLAN_PLATFORM && rule->label.is_of_platform &&
+                            option_type(&options, "device") != LUA_TNIL;
+    if (must_fire)
+        rule->label.is_optional = false;
+    if (must_fire || resizes_platform)
+        take_over_limit(lua, rule);
     if (!script->running && script->host.change_limits)
         script->host.change_limits(limits);
     return 0;

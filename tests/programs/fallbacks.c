@@ -44,7 +44,9 @@ static int probe_for_fabric(bool does_without) {
     CUmemGenericAllocationHandle handle;
     CUmemAllocationProp prop = device_prop;
     prop.requestedHandleTypes = (CUmemAllocationHandleType)8; /* FABRIC, which CUDA 12.0 lacks. */
-    if (cuMemCreate(&handle, GRAIN, &prop, 0) != CUDA_SUCCESS) {
+    CUresult answer = cuMemCreate(&handle, GRAIN, &prop, 0);
+    printf("%d\n", answer);
+    if (answer != CUDA_SUCCESS) {
         if (!does_without)
             return 1;
         MUST(cuMemCreate(&handle, GRAIN, &device_prop, 0));

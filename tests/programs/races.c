@@ -1,5 +1,5 @@
 /* usage: races CASE [mended]    Leaves out a wait, unless it is mended, and ends with 3 if that gave wrong bytes.
- * The cases from `released` on have no mistake, and print what they see. */
+ * The cases from `captures` on have no mistake, and print what they see. */
 #include "support.h"
 
 #include <pthread.h>
@@ -79,14 +79,16 @@ static void await_host(void *semaphore) {
     sem_wait(semaphore);
 }
 
-/* Its work cannot finish before the call that queued it has returned. */
+/* Its work cannot finish before the calls that queued it have returned. What follows that can again. */
 static int release_later(void) {
     sem_t released;
     sem_init(&released, 0, 0);
     MUST(cuLaunchHostFunc(stream, await_host, &released));
+    for (int i = 0; i < 400; i++)
+        MUST(cuMemsetD8Async(device, 2, SIZE, stream));
     sem_post(&released);
     MUST(cuStreamSynchronize(stream));
-    return 0;
+    return read_at_once();
 }
 
 /* Another thread's capture makes a poll illegal here, and is broken by one. */

@@ -22,13 +22,15 @@ const Option sim_devices_option = {"--sim-devices", NULL, "N",
                                    "how many GPUs to simulate (default: 1, or as in the trace)"};
 const Option sim_results_option = {"--sim-results", NULL, "TRACE",
                                    "run on the simulator, and play back what record --results kept there"};
-const Option seed_option = {"--seed", NULL, "N", "for what scripts leave to chance (default: a new one each time)"};
+const Option seed_option = {"--seed", NULL, "N",
+                            "for what scripts leave to chance (default: a new one each time; 1 in a sweep)"};
 const Option output_option = {"--output", "-o", "TRACE",
                               "the trace to write; %p, %h and %r become the pid, host and rank"};
 const Option out_option = {"--output", "-o", "OUT", "the trace to write"};
 const Option force_option = {"--force", NULL, NULL, "replace that file if it exists"};
-const Option stacks_option = {"--stacks", NULL, "all|none",
-                              "whole stacks for every call, or for none (default: allocations and failures)"};
+const Option stacks_option = {
+    "--stacks", NULL, "all|none",
+    "whole stacks for every call, or for none (default: allocations and failures; all for check)"};
 const Option own_option = {"--own", NULL, "GLOB", "count these files as your own code, though they are installed"};
 const Option max_size_option = {"--max-size", NULL, "SIZE",
                                 "keep the trace under this size; near it, only failures are added"};

@@ -215,7 +215,9 @@ static char *find_explanation(Reading *reading) {
     const PlaybackNote *note = find_note(reading, NOTE_AWAITED, false);
     if (note || (note = find_note(reading, NOTE_AWAITED, true))) {
         OWNED char *sentence = sentence_of(reading, note);
-        return heap_format("%s, so a change to managed or mapped memory was not played back", sentence);
+        return heap_format("%s, so a change to managed or mapped memory was not played back; that matters only if the "
+                           "program read such memory there",
+                           sentence);
     }
     OWNED char *subject = (note = find_note(reading, NOTE_GUESSED, true)) ? subject_of(reading, note) : NULL;
     return note ? heap_format("%s fits the results of more than one recorded thread, so it may have got another's",

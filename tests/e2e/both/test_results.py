@@ -172,6 +172,6 @@ class Example(ResultsCase):
         self.assertEqual(self.play("sim", "--", "./checks").stdout, computed)
         self.assertEqual(list(self.verdicts("--every", "--", "./checks")), ["recovered"])
 
-        self.assertEqual(set(self.verdicts("--", "./checks", "hasty", status=125)), {"failed", "inconclusive"})
+        self.assertEqual(set(self.verdicts("--", "./checks", "hasty", status=1)), {"failed", "inconclusive"})
         for case in self.cases:
             self.assertIn("only some of the work" if case["deferred"] else "lacks a launch of add", case["reason"])

@@ -127,13 +127,14 @@ class FinishWork(Case):
         self.race("at-once")
         self.race("refill")
 
-    def test_nothing_is_waited_for_during_a_stall(self):
-        steps = "launch:a memset:a launch:b query:a"
+    def test_what_is_behind_a_stall_is_not_waited_for(self):
+        steps = "launch:a memset:a record:e:a wait:b:e memset:b query:a query:b"
         lua = f"finish_work {{ ms = {FOR_EVER} }} " + stall("@launch")
-        self.assertEqual(self.steps(lua, steps), [0, 0, 0, NOT_READY])
+        self.assertEqual(self.steps(lua, steps), [0] * 5 + [NOT_READY] * 2)
 
-    def test_work_that_waits_for_the_host_is_no_deadlock(self):
-        self.race("released", "finish_work { ms = 10 }")
+    def test_a_stream_that_waits_for_the_host_is_given_up_once(self):
+        """If each of its calls took that long, this would outlast the harness's patience."""
+        self.race("released", "finish_work { ms = 700 }")
 
     def test_captures_and_failures_are_as_without_it(self):
         self.race("captures")

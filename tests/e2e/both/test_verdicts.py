@@ -222,6 +222,13 @@ class HealthyRuns(Case):
     def test_a_probe_for_fabric_handles(self):
         self.assert_reads_as_healthy(program("fallbacks"), "fabric")
 
+    def test_a_shortage_does_not_pass_for_a_yes_to_that_probe(self):
+        """PyTorch takes any answer but a refusal for one, and could then never allocate again."""
+        for lua in ("fail { call = 'cuMemCreate', error = 'OOM', insist = true }", "limit { device = 0 }"):
+            done = self.cufault("inject", "-e", lua, "--", program("fallbacks"), "fabric", status=99)
+            self.assertEqual(done.stdout, "800\n")
+            self.assertRegex(done.stderr, r"cuMemCreate\(.*device_prop, 0\) = 2")
+
     def test_a_program_that_needs_them_has_failed(self):
         self.assertIn("1 of them failed", self.record(program("fallbacks"), "needs-fabric", status=1).stderr)
         self.assertEqual(self.findings("t.db"), ["error unsupported-feature"])

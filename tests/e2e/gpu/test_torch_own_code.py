@@ -64,7 +64,9 @@ class OwnCode(Case):
         return self.execute(sys.executable, "-m", "pytest", *options, env=env).stdout
 
     def test_the_example(self):
-        self.assertIn("2 passed", self.pytest(SOURCE / "examples/pytest/test_out_of_memory.py"))
+        for allocator in ("", "expandable_segments:True"):
+            with self.subTest(allocator):
+                self.assertIn("2 passed", self.pytest(SOURCE / "examples/pytest/test_out_of_memory.py", allocator))
 
     def test_blocks_after_other_tests(self):
         for allocator in TORCH_ALLOCATORS:

@@ -52,6 +52,11 @@ class Commands(Case):
         self.assertEqual(self.steps("", "total-mib", "--platform", copy), [8192])
         self.assertEqual(self.steps("limit { device = GiB }", "total-mib", "--platform", copy), [1024])
 
+    def test_a_refusal_names_whoever_sized_the_card(self):
+        for lua, where in (("limit { device = '1M' }", "-e:1"), ("", "mig:5")):
+            self.assertEqual(self.steps(lua, "alloc:11000M", "--platform", "mig"), [2])
+            self.assertIn(f"from the limit ({where})", self.said)
+
     def test_the_users_rule_wins_over_the_platforms(self):
         self.assertEqual(
             self.steps("fail { call = 'cuMemCreate', error = 'OOM' }", "create:2M create:2M", "--platform", "vgpu"),
