@@ -11,20 +11,22 @@ static bool is_granular(uint64_t value) {
 /* The kernel hands out addresses downwards, so that what is right behind a new range is always taken. The driver goes
  * upwards, and programs count on that to grow a reservation in place. So reservations start at the bottom of a wide
  * stretch that is left unmapped, and that all else fills from the top. */
-static struct {
-    bool is_chosen;
-    uint64_t start, first_free;
-} stretch;
+static struct { uint64_t start, first_free; } stretch;
+
+/* It is not reserved even for a moment: qemu-user takes memory for each page of a mapping, and hands out low addresses.
+ */
+static uint64_t choose_stretch(uint64_t width) {
+    uint64_t next = addresses_reserve(SIM_GRANULARITY, SIM_GRANULARITY, 0);
+    addresses_free(next, SIM_GRANULARITY);
+    return next > width ? next - width : next + width;
+}
 
 static uint64_t next_free_address(uint64_t size, uint64_t alignment) {
     const uint64_t width = 4096 * GiB;
-    if (!stretch.is_chosen) {
-        stretch.start = stretch.first_free = addresses_reserve(width, SIM_GRANULARITY, 0);
-        addresses_free(stretch.start, width);
-        stretch.is_chosen = true;
-    }
+    if (!stretch.start)
+        stretch.start = stretch.first_free = choose_stretch(width);
     uint64_t start = round_up(stretch.first_free, alignment);
-    for (const LedgerEntry *taken; start && (taken = ledger_find_first(&gpu.ledger, KIND_RESERVATION, start, size));)
+    for (const LedgerEntry *taken; (taken = ledger_find_first(&gpu.ledger, KIND_RESERVATION, start, size));)
         start = round_up(taken->start + taken->size, alignment);
     return stretch.first_free = start - stretch.start < width ? start : stretch.start;
 }
