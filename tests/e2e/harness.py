@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -23,6 +24,7 @@ CUFAULT = PREFIX / "bin/cufault"
 SIMULATOR = PREFIX / "lib/cufault/sim/libcuda.so.1"
 SANITIZER_STATUS = 66
 PATIENCE = 1200 if EMULATED else 240
+SNAPSHOT_SIGNAL = signal.SIGRTMIN + (2 if EMULATED else 0)  # qemu-user shifts the real-time signals.
 TORCH_ALLOCATORS = ("", "expandable_segments:True", "backend:cudaMallocAsync")
 
 # A library that is sanitized, or for another processor, cannot be loaded into this machine's shell or Python.

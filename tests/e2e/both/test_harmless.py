@@ -3,8 +3,9 @@
 import shutil
 import signal
 import time
+import unittest
 
-from harness import PREFIX, SIMULATOR, Case, line_of, needs_plain_build, program
+from harness import EMULATED, PREFIX, SIMULATOR, Case, line_of, needs_plain_build, program
 
 WAYS = {
     "record": ("record", "--force", "--stacks", "all"),
@@ -74,6 +75,7 @@ class GuardsHandler(Case):
 
 
 class KilledCufault(Case):
+    @unittest.skipIf(EMULATED, "qemu-user has no robust mutexes, by which the program learns of that death")
     def test_a_stack_rule_lets_the_program_run_on(self):
         process = self.start_cufault(*WAYS["a stack rule"], "--", program("delicate"), "after-input")
         process.stdout.readline()

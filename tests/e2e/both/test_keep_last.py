@@ -3,7 +3,7 @@
 import signal
 import time
 
-from harness import Case, line_of, needs_plain_build, program
+from harness import SNAPSHOT_SIGNAL, Case, line_of, needs_plain_build, program
 
 MARATHON = "tests/programs/marathon.c"
 MiB = 1 << 20
@@ -114,7 +114,7 @@ class Running(Marathons):
     def test_a_snapshot_shows_where_it_waits(self):
         process = self.start_waiting(2000)
         for number in (1, 2):
-            process.send_signal(signal.SIGRTMIN)
+            process.send_signal(SNAPSHOT_SIGNAL)
             self.assertIn(f"wrote a snapshot to t.snapshot-{number}.db", process.stderr.readline())
         snapshot = "t.snapshot-2.db"
         self.assertEqual(
@@ -129,7 +129,7 @@ class Running(Marathons):
         for number in range(1, 4 if self.is_real else 16):
             process = self.start_cufault("record", "--force", "-o", "t.db", "--", program("doubtful"), "wait")
             process.stdout.readline()
-            process.send_signal(signal.SIGRTMIN)
+            process.send_signal(SNAPSHOT_SIGNAL)
             process.stderr.readline()
             process.communicate("\n")
             calls = "SELECT seq, name FROM calls"

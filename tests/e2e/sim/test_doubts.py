@@ -6,7 +6,7 @@ import shutil
 import signal
 from dataclasses import dataclass, field
 
-from harness import CUFAULT, PREFIX, SIMULATOR, SOURCE, ResultsCase, program
+from harness import CUFAULT, PREFIX, SIMULATOR, SNAPSHOT_SIGNAL, SOURCE, ResultsCase, program
 
 COLUMNS = ("run", "expectation", "check", "sweep", "check trace")
 EXPECTATION = "expect.that('anything', function() return true end)"
@@ -116,7 +116,7 @@ class Doubts(ResultsCase):
     def record_a_snapshot(self):
         process = self.start_cufault("record", "-o", "run.db", "--", program("doubtful"), "wait")
         process.stdout.readline()
-        process.send_signal(signal.SIGRTMIN)
+        process.send_signal(SNAPSHOT_SIGNAL)
         process.stderr.readline()
         process.communicate("\n")
         (self.folder / "run.snapshot-1.db").rename(self.folder / "t.db")

@@ -107,7 +107,7 @@ class Scripts(Case):
     def test_a_callback_that_goes_wrong_ends_the_run(self):
         for body, saying in [
             ("while true do end", "-e:2: still running after"),
-            ("local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(1e6) .. i end", "-e:2: the script needs more than"),
+            ("local s, t = ('x'):rep(1e6), {} for i = 1, 1e9 do t[i] = s .. i end", "-e:2: the script needs more than"),
             ("return 'OOPS'", "-e:2: on: unknown error 'OOPS'"),
         ]:
             with self.subTest(body):
