@@ -146,6 +146,18 @@ static void misuse_a_stream_from_elsewhere(void) {
     say(cuLaunchKernel(kernel, 0, 1, 1, 1, 1, 1, 0, stream, NULL, NULL));
 }
 
+#if CUDA_VERSION < 12010
+typedef struct {
+    unsigned numDevices;
+    size_t size;
+    unsigned long long handleTypes, flags;
+} CUmulticastObjectProp;
+
+CUresult cuMulticastCreate(CUmemGenericAllocationHandle *team, const CUmulticastObjectProp *prop);
+CUresult cuMulticastBindMem(CUmemGenericAllocationHandle team, size_t team_offset, CUmemGenericAllocationHandle memory,
+                            size_t offset, size_t size, unsigned long long flags);
+#endif
+
 static void bind_to_a_multicast_object(void) {
     CUmemGenericAllocationHandle team = 0;
     CUmemGenericAllocationHandle memory;

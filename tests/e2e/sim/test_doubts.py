@@ -6,11 +6,15 @@ import shutil
 import signal
 from dataclasses import dataclass, field
 
-from harness import CUFAULT, PREFIX, SIMULATOR, SNAPSHOT_SIGNAL, SOURCE, ResultsCase, program
+from harness import CUFAULT, EMULATED, PREFIX, SIMULATOR, SNAPSHOT_SIGNAL, SOURCE, ResultsCase, program
 
 COLUMNS = ("run", "expectation", "check", "sweep", "check trace")
 EXPECTATION = "expect.that('anything', function() return true end)"
 HARMLESS_RULE = "delay { call = 'cuInit', ms = 0 }"
+NOT_UNDER_QEMU = {
+    "cut-trace": "the emulated program is so slow that the collector saves every block for it",
+    "left-running": "qemu-user has no subreapers",
+}
 
 
 def manual():
@@ -143,6 +147,8 @@ class Doubts(ResultsCase):
             self.assert_told(kind, row["check trace"], "check", "--json", f"{command}.db", in_json=True)
 
     def cross(self, kind):
+        if EMULATED and kind in NOT_UNDER_QEMU:
+            self.skipTest(NOT_UNDER_QEMU[kind])
         row = manual()[kind]
         if kind == "unknown-end":
             self.record_a_repaired_trace()
