@@ -36,6 +36,13 @@ target_link_options(linked_with_rpath PRIVATE LINKER:--disable-new-dtags)
 cufault_cuda_program(linked_without_lines tests/programs linked.c)
 target_link_options(linked_without_lines PRIVATE LINKER:--strip-debug)
 
+# Their tests count call sites and name lines. Clang's optimizer would copy a loop's call, and merge like ones.
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+  foreach(name doubtful recoveries stream_programs)
+    target_compile_options(${name} PRIVATE -O0)
+  endforeach()
+endif()
+
 if(NOT CUFAULT_SANITIZE AND NOT CMAKE_CROSSCOMPILING AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   cufault_cuda_program(linked_with_asan tests/programs linked.c)
   target_compile_options(linked_with_asan PRIVATE -fsanitize=address)
