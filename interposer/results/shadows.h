@@ -4,7 +4,8 @@
 
 #include "interposer/results/strands.h"
 
-/* Pinned memory that a parameter points into counts as mapped from then on. */
+/* Pinned memory that a parameter points into counts as mapped from then on; for a word in a struct, until a copy uses
+ * it. */
 void shadows_see_parameters(const Invocation *invocation);
 void shadows_see_copy(const Step *copy);
 

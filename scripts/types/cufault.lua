@@ -106,7 +106,7 @@ function delay(rule) end
 ---@param rule cufault.Delay
 function stall(rule) end
 
----Makes each call that queues work wait for it, for at most `ms` milliseconds, unless a stall is on.
+---Makes each call that queues work wait for it, for at most `ms` milliseconds. Stalled work is not waited for.
 ---@param options { ms: number }
 function finish_work(options) end
 

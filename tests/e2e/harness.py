@@ -215,12 +215,6 @@ class ResultsCase(Case):
         shutil.copy(SOURCE / f"traces/results-{name}.db", self.folder / "results.db")
         return (SOURCE / f"traces/results-{name}.txt").read_text()
 
-    def with_runtime(self, *command):
-        """The mock needs the simulator's runtime and libraries, as the simulator does."""
-        names = ("cudart.so.13", "cublas.so.13", "cublasLt.so.13", "cudnn.so.9", "nccl.so.2")
-        libraries = ":".join(str(SIMULATOR.with_name(f"lib{name}")) for name in names)
-        return command if self.is_real else ("sh", "-c", 'LD_PRELOAD=$LD_PRELOAD:$0 exec "$@"', libraries, *command)
-
     def play(self, name, *arguments, trace="results.db", **options):
         return self.cufault(name, "--sim-results", trace, *arguments, **options)
 

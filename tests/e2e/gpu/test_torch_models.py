@@ -60,13 +60,15 @@ class Peaks(Case):
     def assert_near(self, peaks, tolerance):
         errors = {row: round(peaks[row] / peak - 1, 3) for row, peak in H100_WITH_WORKSPACES.items()}
         self.assertEqual({row: error for row, error in errors.items() if abs(error) > tolerance}, {})
+        return errors
 
     def test_without_workspaces_they_are_the_h100s(self):
         self.assertEqual(self.peaks(H100_WITHOUT_WORKSPACES, "sim"), H100_WITHOUT_WORKSPACES)
 
     def test_with_workspaces_they_are_near_the_h100s(self):
         """With no workspaces at all some would be only 10% low, so the promised 20% would show little."""
-        self.assert_near(self.peaks(H100_WITH_WORKSPACES, "sim"), 0.06)
+        errors = self.assert_near(self.peaks(H100_WITH_WORKSPACES, "sim"), 0.06)
+        self.assertLess(max(abs(error) for row, error in errors.items() if row.startswith("convolution:")), 0.02)
 
     @needs_gpu
     def test_this_gpus_are_near_them_too(self):
