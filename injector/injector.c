@@ -1,6 +1,7 @@
 #include "injector/injector.h"
 
 #include "core/api/errors.h"
+#include "core/common/branches.h"
 #include "core/common/clock.h"
 #include "injector/finish_work.h"
 #include "injector/first_attempts.h"
@@ -256,9 +257,9 @@ static CUresult call_nvml(const Attempt *attempt, InjectorNote *note) {
 CUresult injector_call(const Call *call, void *caller, uint32_t thread, InjectorNote *note) {
     static const Choice no_rule;
     Attempt attempt = {call, caller, thread};
-    if (__builtin_expect(call->variant->call->library == LIBRARY_NVML, 0))
+    if (RARELY(call->variant->call->library == LIBRARY_NVML))
         return call_nvml(&attempt, note);
-    if (__builtin_expect(reach_pursuit_count, 0) && !filters_is_refused_probe(&attempt)) {
+    if (RARELY(reach_pursuit_count) && !filters_is_refused_probe(&attempt)) {
         /* A library's further attempt belongs to the first, so no rule counts it. */
         Turn turn = reach_follow(&attempt);
         if (turn.rule)

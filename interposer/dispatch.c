@@ -2,6 +2,7 @@
 #include "interposer/dispatch.h"
 #include "core/api/entry.h"
 #include "core/api/errors.h"
+#include "core/common/branches.h"
 #include "core/stacks/capture.h"
 #include "core/stacks/python/python.h"
 #include "injector/injector.h"
@@ -36,6 +37,7 @@ static struct {
     _Atomic bool has_armed;
     const RealDriver *real;
     pthread_key_t thread_key;
+    void *plain_functions[API_VARIANT_COUNT]; /* The driver's, for the calls that need nothing but recording. */
 } process = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void end_run(const char *message) {
@@ -75,6 +77,16 @@ static inline CUresult pass_on(const Call *call, void *caller, InjectorNote *not
                            : driver_invoke(&process.real->driver, call);
 }
 
+/* One table in place of several questions, whose answers lie in as many cold cache lines. */
+static void find_plain_functions(void) {
+    bool only_records = !process.injects && !process.follows_results && !process.notes_arguments;
+    for (size_t i = 0; i < API_VARIANT_COUNT; i++) {
+        const ApiCall *api = api_variants[i].call;
+        bool is_plain = only_records && api->library == LIBRARY_DRIVER && !observes_success_of(api);
+        process.plain_functions[i] = is_plain ? process.real->driver.functions[i] : NULL;
+    }
+}
+
 static void start_process(void) {
     Session *session = process.real->session;
     if (!session)
@@ -101,6 +113,7 @@ static void start_process(void) {
         arguments_start(&process.real->driver, session->is_simulated);
     process.injects = session->injects && injector_start(session, &process.real->driver, end_run);
     process.follows_results = follower_start(session, &process.real->driver, number, pass_on);
+    find_plain_functions();
 }
 
 static void start(void) {
@@ -149,13 +162,13 @@ bool dispatch_start_injecting(void) {
 }
 
 static inline CUresult make_call(const Call *call, void *caller, InjectorNote *note) {
-    if (__builtin_expect(thread.next_error, 0)) {
+    if (RARELY(thread.next_error)) {
         CUresult error = (CUresult)thread.next_error;
         thread.next_error = 0;
         *note = (InjectorNote){INJECTION_FAILED, thread.next_reason, 0};
         return error;
     }
-    if (__builtin_expect(process.follows_results, 0))
+    if (RARELY(process.follows_results))
         return follower_call(call, caller, thread.recorder.number, note);
     return pass_on(call, caller, note);
 }
@@ -176,28 +189,12 @@ static void add_note(SpoolRemark *remark, const InjectorNote *note) {
     remark->rule[length] = '\0';
 }
 
-static CUresult make_recorded_call(const Call *call, void *caller) {
-    InjectorNote note = {0};
-    /* Also after the key's destructor has run: another destructor may make calls, and it then runs again. */
-    if (!thread.recorder.lane)
-        pthread_setspecific(process.thread_key, &thread);
-    Lane *lane = recorder_enter(&thread.recorder, call, caller);
-    if (!lane)
-        return make_call(call, caller, &note);
-
+/* Writes a call with all that can be learnt about it. `end` is 0 if that is to count as its duration. */
+static void write_observed_call(Lane *lane, const Call *call, void *caller, CUresult result, uint64_t end,
+                                const InjectorNote *note) {
     SpoolRemark *remark = &lane->remark;
-    remark->has_reading = remark->has_scheduler = false;
-    remark->log[0] = '\0';
-    log_listener = remark;
-    CUresult result = make_call(call, caller, &note);
-    if (process.injects)
-        time_pause(call, &note, remark);
-    if (process.injects && result == CUDA_SUCCESS && call->variant->call->call_class == CLASS_SHARE)
-        open_exports_follow(call);
-    /* An injected failure has no duration to speak of. Its reading counts as that, so it cannot pass for a pause. */
-    uint64_t end = note.injection == INJECTION_FAILED ? 0 : recorder_returned(lane);
-    log_listener = NULL;
-    if (result != CUDA_SUCCESS || call->variant->call->call_class == CLASS_SETUP)
+    remark->has_reading = false;
+    if (result != CUDA_SUCCESS || observes_success_of(call->variant->call))
         observe_memory(&process.real->driver, call, result, remark);
     if (remark->has_reading && process.injects)
         injector_adjust_memory(remark->device, &remark->free_bytes, &remark->total_bytes);
@@ -207,18 +204,60 @@ static CUresult make_recorded_call(const Call *call, void *caller) {
     remark->has_arguments =
         process.notes_arguments && result == CUDA_SUCCESS && arguments_follow(call, &lane->arguments);
     bool is_remarkable =
-        note.injection || remark->has_reading || remark->has_scheduler || remark->log[0] || remark->has_arguments;
+        note->injection || remark->has_reading || remark->has_scheduler || remark->log[0] || remark->has_arguments;
     if (is_remarkable)
-        add_note(remark, &note);
+        add_note(remark, note);
     recorder_write(lane, call, caller, result, end, is_remarkable);
-    if (lane != thread.recorder.lane)
+}
+
+static CUresult record_any_call(Lane *lane, const Call *call, void *caller) {
+    InjectorNote note = {0};
+    CUresult result = make_call(call, caller, &note);
+    if (process.injects)
+        time_pause(call, &note, &lane->remark);
+    if (process.injects && result == CUDA_SUCCESS && call->variant->call->call_class == CLASS_SHARE)
+        open_exports_follow(call);
+    /* An injected failure has no duration to speak of. Its reading counts as that, so it cannot pass for a pause. */
+    uint64_t end = note.injection == INJECTION_FAILED ? 0 : recorder_returned(lane);
+    log_listener = NULL;
+    write_observed_call(lane, call, caller, result, end, &note);
+    return result;
+}
+
+static CUresult record_plain_call(Lane *lane, const Call *call, void *caller, void *function) {
+    CUresult result = call_invoke(call, function);
+    uint64_t end = recorder_returned(lane);
+    log_listener = NULL;
+    if (RARELY(result != CUDA_SUCCESS) || RARELY(lane->remark.log[0]))
+        write_observed_call(lane, call, caller, result, end, &(InjectorNote){0});
+    else
+        recorder_write(lane, call, caller, CUDA_SUCCESS, end, false);
+    return result;
+}
+
+static CUresult make_recorded_call(const Call *call, void *caller) {
+    void *plain_function = process.plain_functions[call->variant->index];
+    /* Also after the key's destructor has run: another destructor may make calls, and it then runs again. */
+    if (RARELY(!thread.recorder.lane))
+        pthread_setspecific(process.thread_key, &thread);
+    Lane *lane = recorder_enter(&thread.recorder, call, caller);
+    if (RARELY(!lane))
+        return make_call(call, caller, &(InjectorNote){0});
+
+    lane->remark.has_scheduler = false;
+    lane->remark.log[0] = '\0';
+    log_listener = &lane->remark;
+    CUresult result = RARELY(!plain_function) || RARELY(thread.next_error)
+                          ? record_any_call(lane, call, caller)
+                          : record_plain_call(lane, call, caller, plain_function);
+    if (RARELY(lane != thread.recorder.lane))
         recorder_give_back(lane);
     return result;
 }
 
 /* Flattened, since every frame of cufault's own is one more to unwind. */
 __attribute__((flatten)) CUresult api_enter(const Call *call, void *caller) {
-    if (__builtin_expect(thread.is_inside, 0)) {
+    if (RARELY(thread.is_inside)) {
         if (shelter_thread.is_inside || caller_is_nvidias(caller))
             return driver_invoke(&real_driver()->driver, call);
         /* The program has jumped out of its last call, or is in a signal handler that interrupted it. Nothing tells
@@ -226,9 +265,10 @@ __attribute__((flatten)) CUresult api_enter(const Call *call, void *caller) {
         thread.recorder.lane = NULL;
     }
     thread.is_inside = true;
-    if (!thread.has_used_cuda)
+    if (RARELY(!thread.has_used_cuda))
         shelter_run(start_using_cuda, NULL);
-    CUresult result = process.records ? make_recorded_call(call, caller) : make_call(call, caller, &(InjectorNote){0});
+    CUresult result =
+        USUALLY(process.records) ? make_recorded_call(call, caller) : make_call(call, caller, &(InjectorNote){0});
     thread.is_inside = false;
     return result;
 }

@@ -15,4 +15,9 @@ extern _Thread_local SpoolRemark *log_listener __attribute__((tls_model("initial
  * creates a context. */
 void observe_memory(const Driver *driver, const Call *call, CUresult result, SpoolRemark *remark);
 
+/* Whether observe_memory needs to see such a call even when it succeeds. */
+static inline bool observes_success_of(const ApiCall *api) {
+    return api->call_class == CLASS_SETUP;
+}
+
 void observe_scheduler(SpoolRemark *remark);

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -47,6 +48,7 @@ Lane *lane_open(Session *session, const SpoolProcess *process) {
         return NULL;
     }
     file->process = *process;
+    file->core = -1;
     file->magic = SPOOL_MAGIC;
     session->usable_lanes++;
     Lane *lane = heap_zeroed(sizeof *lane);
@@ -90,6 +92,7 @@ static void start_block(void *argument) {
     Lane *lane = argument;
     if (!make_room_or_cut(lane))
         return;
+    lane->file->core = sched_getcpu();
     *lane_next_word(lane) = 0;
     lane->position += SPOOL_BLOCK_WORDS - lane->position % SPOOL_BLOCK_WORDS;
     /* An exchange, so that the collector sees the new position before it can see the block overwritten. */

@@ -1,6 +1,7 @@
 /* The writing end of a spool lane. Holds no file descriptor between calls, since programs close and count them. */
 #pragma once
 
+#include "core/common/branches.h"
 #include "core/stacks/capture.h"
 #include "recorder/spool.h"
 
@@ -57,7 +58,7 @@ static inline void lane_prefetch(const Lane *lane) {
 
 /* Room for a record of up to `words`, or NULL. */
 static inline void *lane_reserve(Lane *lane, size_t words) {
-    if (lane->position % SPOOL_BLOCK_WORDS + words >= SPOOL_BLOCK_WORDS && !lane_start_block(lane))
+    if (RARELY(lane->position % SPOOL_BLOCK_WORDS + words >= SPOOL_BLOCK_WORDS) && !lane_start_block(lane))
         return NULL;
     return lane_next_word(lane);
 }
@@ -76,7 +77,7 @@ uint64_t lane_stack(Lane *lane, void *const *addresses, size_t count, uint64_t p
  * has only its caller to lose, so it makes do with the long one. */
 static inline bool lane_forgets_stacks(Lane *lane, uint64_t now, bool has_whole_stack) {
     enum { SHORT_TICKS = 50000, LONG_TICKS = 4000000 };
-    if (now - lane->unloads_checked_at < (has_whole_stack ? SHORT_TICKS : LONG_TICKS))
+    if (USUALLY(now - lane->unloads_checked_at < (has_whole_stack ? SHORT_TICKS : LONG_TICKS)))
         return false;
     uint64_t unloads = stack_unloads();
     lane->unloads_checked_at = now;
@@ -91,7 +92,7 @@ static inline bool lane_forgets_stacks(Lane *lane, uint64_t now, bool has_whole_
 /* lane_stack for one frame, which most calls have. */
 static inline uint64_t lane_site(Lane *lane, void *address) {
     __typeof__(&lane->known_sites[0]) site = &lane->known_sites[(uintptr_t)address / 8 % LANE_KNOWN_SITES];
-    if (site->address != address) {
+    if (RARELY(site->address != address)) {
         site->address = address;
         site->identity = lane_stack(lane, &site->address, 1, 0);
     }

@@ -1,5 +1,6 @@
 #include "recorder/recorder.h"
 
+#include "core/common/branches.h"
 #include "core/common/heap.h"
 #include "core/session/process.h"
 #include "core/stacks/capture.h"
@@ -92,12 +93,12 @@ static void set_state(LaneFile *file, LaneState state) {
 
 Lane *recorder_enter(RecorderThread *thread, const Call *call, void *caller) {
     KeepPolicy keep = atomic_load_explicit(&session->keep, memory_order_relaxed);
-    if (keep == KEEP_NOTHING)
+    if (RARELY(keep == KEEP_NOTHING))
         return NULL;
-    if (!thread->lane)
+    if (RARELY(!thread->lane))
         shelter_run(take_lane, thread);
     Lane *lane = thread->lane;
-    if (!lane)
+    if (RARELY(!lane))
         return NULL;
     const ApiVariant *variant = call->variant;
     LaneFile *file = lane->file;
@@ -105,16 +106,16 @@ Lane *recorder_enter(RecorderThread *thread, const Call *call, void *caller) {
     lane_prefetch(lane);
     lane->only_failures = keep == KEEP_FAILURES;
     lane->has_whole_stack = habits[variant->index].always_has_stack && !lane->only_failures;
-    if (lane->has_whole_stack)
+    if (RARELY(lane->has_whole_stack))
         file->stack = whole_stack(lane, caller);
     else
-        file->stack = lane->only_failures ? 0 : lane_site(lane, caller);
+        file->stack = RARELY(lane->only_failures) ? 0 : lane_site(lane, caller);
     file->record_position = UINT64_MAX;
     call_copy_args(file->args, call);
-    if (variant->exchanged_arg >= 0)
+    if (RARELY(variant->exchanged_arg >= 0))
         lane->exchanged_input = call_arg_value(call, variant->exchanged_arg);
     atomic_store_explicit(&file->variant, variant->index, memory_order_relaxed);
-    uint64_t start = habits[variant->index].stands_at_entry ? ticks_ordered(uses_tsc) : ticks_loose(uses_tsc);
+    uint64_t start = RARELY(habits[variant->index].stands_at_entry) ? ticks_ordered(uses_tsc) : ticks_loose(uses_tsc);
     atomic_store_explicit(&file->start, start, memory_order_relaxed);
     set_state(file, LANE_RUNNING);
     return lane;
@@ -128,11 +129,12 @@ uint64_t recorder_returned(const Lane *lane) {
 static size_t pack_as_entered(Lane *lane, const Call *call, CUresult result, uint64_t *words) {
     PackDepth depth = result == CUDA_SUCCESS ? PACK_ALL : PACK_INPUTS;
     int8_t exchanged = call->variant->exchanged_arg;
-    if (exchanged < 0 || !call->args[exchanged])
-        return call_pack(call, depth, words);
-    Call entered = *call;
-    entered.args[exchanged] = (uintptr_t)&lane->exchanged_input;
-    return call_pack(&entered, depth, words);
+    if (RARELY(exchanged >= 0) && call->args[exchanged]) {
+        Call entered = *call;
+        entered.args[exchanged] = (uintptr_t)&lane->exchanged_input;
+        return call_pack(&entered, depth, words);
+    }
+    return call_pack(call, depth, words);
 }
 
 static size_t write_remark(SpoolRemark *to, const Lane *lane) {
@@ -151,12 +153,12 @@ void recorder_write(Lane *lane, const Call *call, void *caller, CUresult result,
     bool notable =
         (result != CUDA_SUCCESS && api_is_failure(call->variant->call, result)) || (remark && remark->injection);
     bool is_stale = lane_forgets_stacks(lane, end, lane->has_whole_stack || notable) && file->stack;
-    if (lane->has_whole_stack ? is_stale : notable && stacks != STACKS_NONE)
+    if (RARELY(lane->has_whole_stack ? is_stale : notable && stacks != STACKS_NONE))
         file->stack = whole_stack(lane, caller);
-    else if (is_stale)
+    else if (RARELY(is_stale))
         file->stack = lane_site(lane, caller);
 
-    bool wanted = notable || !lane->only_failures;
+    bool wanted = notable || USUALLY(!lane->only_failures);
     CallRecord *record = wanted
                              ? lane_reserve(lane, habits[call->variant->index].most_words +
                                                       (remark ? WORDS_IN(SpoolRemark) + WORDS_IN(KernelArguments) : 0))

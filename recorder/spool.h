@@ -90,6 +90,7 @@ typedef struct {
     uint64_t record_position; /* Once `position` is past this, the call has its record. */
     uint64_t args[API_MAX_ARGS];
     _Atomic uint32_t magic; /* Set last. */
+    _Atomic int32_t core;   /* On which the thread began its latest block; -1 during the first. */
     SpoolProcess process;
     _Atomic uint64_t stored_position;                    /* The collector's. */
     _Atomic uint64_t saved_blocks;                       /* So many, from the first on, are in segments. */

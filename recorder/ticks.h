@@ -2,13 +2,14 @@
  * than half as much as CLOCK_MONOTONIC, and CLOCK_MONOTONIC elsewhere. */
 #pragma once
 
+#include "core/common/branches.h"
 #include "core/common/clock.h"
 #include "core/session/session.h"
 
 /* May be read a little early, so it times a call but never orders one. */
 static inline uint64_t ticks_loose(bool uses_tsc) {
 #ifdef __x86_64__
-    if (uses_tsc)
+    if (USUALLY(uses_tsc))
         return __builtin_ia32_rdtsc();
 #endif
     (void)uses_tsc;
@@ -19,7 +20,7 @@ static inline uint64_t ticks_loose(bool uses_tsc) {
 static inline uint64_t ticks_ordered(bool uses_tsc) {
 #ifdef __x86_64__
     unsigned processor;
-    if (uses_tsc)
+    if (USUALLY(uses_tsc))
         return __builtin_ia32_rdtscp(&processor);
 #endif
     return ticks_loose(uses_tsc);

@@ -68,12 +68,9 @@ size_t pack_most_words(const ApiVariant *variant) {
     return count;
 }
 
-size_t call_pack(const Call *call, PackDepth depth, uint64_t *words) {
+size_t call_pack_targets(const Call *call, PackDepth depth, uint64_t *words) {
     const ApiVariant *variant = call->variant;
     size_t count = variant->arg_count;
-    call_copy_args(words, call);
-    for (unsigned left = variant->opaque_args; left; left &= left - 1)
-        words[__builtin_ctz(left)] = call->args[__builtin_ctz(left)] != 0;
     for (unsigned left = variant->indirect_args; left; left &= left - 1) {
         unsigned arg = (unsigned)__builtin_ctz(left);
         if (!call->args[arg]) {

@@ -2,6 +2,7 @@
 #include "core/store/routine.h"
 #include "recorder/ticks.h"
 #include "tool/collector/collector_private.h"
+#include "tool/collector/cores.h"
 #include "tool/collector/results.h"
 #include "tool/collector/thinning.h"
 
@@ -111,6 +112,9 @@ bool collector_store_some(Collector *collector, bool is_last) {
 }
 
 bool collector_work(Collector *collector) {
+    cpu_set_t busy;
+    merger_find_busy_cores(&collector->merger, &busy);
+    cores_leave(&busy);
     return collector_store_some(collector, false);
 }
 

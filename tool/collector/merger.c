@@ -250,6 +250,16 @@ void merger_find_living(const Merger *merger, Living *living) {
     }
 }
 
+void merger_find_busy_cores(const Merger *merger, cpu_set_t *cores) {
+    CPU_ZERO(cores);
+    for (size_t i = 0; i < merger->lane_count; i++) {
+        const LaneReader *reader = &merger->lanes[i]->reader;
+        int32_t core = reader->file->core;
+        if (reader->file->position != reader->limit && core >= 0 && core < CPU_SETSIZE)
+            CPU_SET(core, cores);
+    }
+}
+
 /* The lane's writer goes on meanwhile, so a call counts only if it was there before it was read, and still is after. */
 void merger_add_calls_in_progress(const Merger *merger, Intake *intake) {
     for (size_t i = 0; i < merger->lane_count; i++) {

@@ -4,6 +4,8 @@
 #include "tool/collector/foundations.h"
 #include "tool/collector/intake.h"
 
+#include <sched.h>
+
 #define MERGER_LOST_LANE "files of the spool were deleted from the temporary folder while the program ran"
 
 typedef struct {
@@ -26,6 +28,9 @@ void merger_trim_spool(Merger *merger);
 
 /* The threads and processes of which more calls may come. */
 void merger_find_living(const Merger *merger, Living *living);
+
+/* The cores of the threads that have made calls since the last advance, as far as their lanes say. */
+void merger_find_busy_cores(const Merger *merger, cpu_set_t *cores);
 
 /* For a snapshot: gives another intake the calls that were in the driver at the last advance. */
 void merger_add_calls_in_progress(const Merger *merger, Intake *intake);

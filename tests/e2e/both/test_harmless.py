@@ -1,11 +1,13 @@
 """cufault changes nothing in a program but the faults that it was asked for."""
 
+import os
 import shutil
 import signal
+import sys
 import time
 import unittest
 
-from harness import EMULATED, PREFIX, SIMULATOR, Case, line_of, needs_plain_build, program
+from harness import EMULATED, PREFIX, SIMULATOR, Case, line_of, needs_plain_build, program, python_program
 
 WAYS = {
     "record": ("record", "--force", "--stacks", "all"),
@@ -88,6 +90,13 @@ class KilledCufault(Case):
 
 
 @needs_plain_build
+class Cores(Case):
+    @needs_plain_build
+    @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "there is no other core to go to")
+    def test_the_collector_leaves_a_core_on_which_the_program_makes_calls(self):
+        self.assertGreater(int(self.record(sys.executable, python_program("shares_a_core.py")).stdout), 5)
+
+
 class Libraries(Case):
     """The mock is a driver with RPATH=$ORIGIN/../lib, and a library of its own there."""
 
