@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 Command = Sequence[object]
+StepTimes = dict[str, list[list[float]]]  # For each tool, process and turn: the seconds of a step.
 
 
 @dataclass
@@ -105,41 +106,50 @@ def idle_rule(call: str) -> str:
     return f"fail {{ call = '{call}', error = 'OOM', nth = 1e15, optional = true }}"
 
 
-def step_times(tools: dict[str, Callable[[int], Command]], each: int, *arguments: str) -> dict[str, list[float]]:
-    """Of that many processes under each tool, which stay up and take turns: each one's median seconds for a step."""
+def step_times(tools: dict[str, Callable[[int], Command]], each: int, turns: int, *arguments: str) -> StepTimes:
+    """That many processes under each tool stay up and take turns, those of one number next to each other."""
     step = [sys.executable, Path(__file__).with_name("torch_step.py"), *arguments]
     everyone = [(name, start([*tool(number), *step])) for number in range(each) for name, tool in tools.items()]
     for _, process in everyone:
         ask(process, 10)
-    turns: dict[int, list[float]] = {process.pid: [] for _, process in everyone}
-    for turn in range(10):
+    seconds: dict[int, list[float]] = {process.pid: [] for _, process in everyone}
+    for turn in range(turns):
         for _, process in everyone[:: -1 if turn % 2 else 1]:
-            turns[process.pid].append(float(ask(process, 25)) / 25)
+            seconds[process.pid].append(float(ask(process, 25)) / 25)
     for _, process in everyone:
         assert process.stdin
         process.stdin.close()
     for _, process in everyone:
         process.wait()
-    return {name: [statistics.median(turns[one.pid]) for kind, one in everyone if kind == name] for name in tools}
+    return {name: [seconds[one.pid] for kind, one in everyone if kind == name] for name in tools}
+
+
+def print_step_ratio(rounds: list[StepTimes], name: str, yardstick: str) -> None:
+    """A shared machine's speed wanders by more than is measured here, so a turn is compared with the one beside it."""
+    pairs = [pair for times in rounds for pair in zip(times[name], times[yardstick])]
+    ratios = [statistics.median(turn / beside for turn, beside in zip(*pair)) for pair in pairs]
+    error = statistics.stdev(ratios) / len(ratios) ** 0.5
+    step, plain_step = (statistics.mean(map(statistics.mean, processes)) for processes in zip(*pairs))
+    print(
+        f"  {name:18} {statistics.mean(ratios):.3f} x {yardstick} (standard error {error:.3f});"
+        f" over all turns, {step * 1e6:.0f} us a step against {plain_step * 1e6:.0f}",
+        flush=True,
+    )
 
 
 def training(bench: Bench) -> None:
-    """Whole processes differ by more than recording costs, so each round has twelve new ones of each kind."""
+    """Whole processes differ too, so each round has twelve new ones of each kind."""
     tools: dict[str, Callable[[int], Command]] = {
-        "alone": lambda _: [],
+        "alone": lambda _: bench.alone(),
         "record": lambda number: bench.record(trace=f"all{number}.db"),
         "record --keep-last": lambda number: bench.record("--keep-last", 5000, trace=f"last{number}.db"),
     }
-    rounds = [step_times(tools, 12) for _ in range(bench.rounds)]
-    print(f"a training step takes {statistics.mean(statistics.mean(times['alone']) for times in rounds) * 1e6:.0f} us")
-    ratios = {
-        name: [seconds / statistics.mean(times["alone"]) for times in rounds for seconds in times[name]]
-        for name in tools
-    }
-    plain = ratios.pop("alone")
-    for name, recorded in ratios.items():
-        error = ((statistics.variance(plain) + statistics.variance(recorded)) / len(plain)) ** 0.5
-        print(f"  {name:18} {statistics.mean(recorded):.3f} x (standard error {error:.3f})")
+    rounds: list[StepTimes] = []
+    while len(rounds) < bench.rounds:
+        rounds.append(step_times(tools, 12, 30))
+        print(f"after round {len(rounds)}:")
+        for name in list(tools)[1:]:
+            print_step_ratio(rounds, name, "alone")
 
 
 def keep_results(bench: Bench) -> Command:
@@ -163,7 +173,7 @@ def keep_results(bench: Bench) -> Command:
 
 def playback(bench: Bench) -> None:
     """A training step that reads its loss: on the GPU if there is one, on the simulator, and there with results."""
-    step_times({"recording": lambda _: keep_results(bench)}, 1, "reads")
+    step_times({"recording": lambda _: keep_results(bench)}, 1, 10, "reads")
     simulated: list[object] = [bench.prefix / "bin/cufault", "sim"]
     tools: dict[str, Callable[[int], Command]] = {
         "simulator": lambda _: [*simulated, "--"],
@@ -171,13 +181,9 @@ def playback(bench: Bench) -> None:
     }
     if bench.driver == "real":
         tools = {"GPU": lambda _: [], **tools}
-    rounds = [step_times(tools, 4, "reads") for _ in range(bench.rounds)]
-    times = {name: [seconds for each in rounds for seconds in each[name]] for name in tools}
-    for before, name in zip(times, list(times)[1:]):
-        base = statistics.mean(times[before])
-        error = ((statistics.variance(times[before]) + statistics.variance(times[name])) / len(times[name])) ** 0.5
-        ratio = f"{statistics.mean(times[name]) / base:.3f} x (standard error {error / base:.3f})"
-        print(f"{before}: {base * 1e6:.0f} us a step; {name}: {ratio}")
+    rounds = [step_times(tools, 4, 10, "reads") for _ in range(bench.rounds)]
+    for before, name in zip(tools, list(tools)[1:]):
+        print_step_ratio(rounds, name, before)
 
 
 def peak_mib(process: subprocess.Popen[str]) -> float:

@@ -27,9 +27,10 @@ target_link_options(nvml_interposer PRIVATE LINKER:--version-script=${CMAKE_CURR
 set_target_properties(nvml_interposer PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 INSTALL_RPATH $ORIGIN)
 cufault_place(nvml_interposer lib/cufault/hook)
 
-# As one unit, a hooked call has fewer frames to unwind and fewer cache lines to load.
+# As one unit with the call table, a hooked call has fewer frames to unwind and fewer cache lines to load.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_optimize_at_link LANGUAGES C)
 if(can_optimize_at_link AND NOT CUFAULT_SANITIZE)
-  set_target_properties(interposer recorder PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  target_link_libraries(interposer PRIVATE api_table)
+  set_target_properties(interposer recorder hooked_entries api_table PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()

@@ -37,7 +37,7 @@ static struct {
     _Atomic bool has_armed;
     const RealDriver *real;
     pthread_key_t thread_key;
-    void *plain_functions[API_VARIANT_COUNT]; /* The driver's, for the calls that need nothing but recording. */
+    void *plain_functions[API_VARIANT_COUNT]; /* The driver's, for the calls that need nothing but a plain record. */
 } process = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void end_run(const char *message) {
@@ -77,12 +77,11 @@ static inline CUresult pass_on(const Call *call, void *caller, InjectorNote *not
                            : driver_invoke(&process.real->driver, call);
 }
 
-/* One table in place of several questions, whose answers lie in as many cold cache lines. */
 static void find_plain_functions(void) {
-    bool only_records = !process.injects && !process.follows_results && !process.notes_arguments;
+    bool only_records = process.records && !process.injects && !process.follows_results && !process.notes_arguments;
     for (size_t i = 0; i < API_VARIANT_COUNT; i++) {
-        const ApiCall *api = api_variants[i].call;
-        bool is_plain = only_records && api->library == LIBRARY_DRIVER && !observes_success_of(api);
+        const ApiVariant *variant = &api_variants[i];
+        bool is_plain = only_records && recorder_is_plain(variant) && !observes_success_of(variant->call);
         process.plain_functions[i] = is_plain ? process.real->driver.functions[i] : NULL;
     }
 }
@@ -189,9 +188,15 @@ static void add_note(SpoolRemark *remark, const InjectorNote *note) {
     remark->rule[length] = '\0';
 }
 
-/* Writes a call with all that can be learnt about it. `end` is 0 if that is to count as its duration. */
-static void write_observed_call(Lane *lane, const Call *call, void *caller, CUresult result, uint64_t end,
-                                const InjectorNote *note) {
+static void begin_remark(SpoolRemark *remark) {
+    remark->has_scheduler = false;
+    remark->log[0] = '\0';
+    log_listener = remark;
+}
+
+/* Writes a call with all that can be learnt about it. `end` is 0 if the learning is to count as its duration. */
+static void write_call(Lane *lane, const Call *call, void *caller, CUresult result, uint64_t end,
+                       const InjectorNote *note) {
     SpoolRemark *remark = &lane->remark;
     remark->has_reading = false;
     if (result != CUDA_SUCCESS || observes_success_of(call->variant->call))
@@ -208,10 +213,20 @@ static void write_observed_call(Lane *lane, const Call *call, void *caller, CUre
     if (is_remarkable)
         add_note(remark, note);
     recorder_write(lane, call, caller, result, end, is_remarkable);
+    if (lane != thread.recorder.lane)
+        recorder_give_back(lane);
 }
 
-static CUresult record_any_call(Lane *lane, const Call *call, void *caller) {
+static CUresult make_recorded_call(const Call *call, void *caller) {
     InjectorNote note = {0};
+    /* Also after the key's destructor has run: another destructor may make calls, and it then runs again. */
+    if (!thread.recorder.lane)
+        pthread_setspecific(process.thread_key, &thread);
+    Lane *lane = recorder_enter(&thread.recorder, call, caller);
+    if (!lane)
+        return make_call(call, caller, &note);
+
+    begin_remark(&lane->remark);
     CUresult result = make_call(call, caller, &note);
     if (process.injects)
         time_pause(call, &note, &lane->remark);
@@ -220,43 +235,12 @@ static CUresult record_any_call(Lane *lane, const Call *call, void *caller) {
     /* An injected failure has no duration to speak of. Its reading counts as that, so it cannot pass for a pause. */
     uint64_t end = note.injection == INJECTION_FAILED ? 0 : recorder_returned(lane);
     log_listener = NULL;
-    write_observed_call(lane, call, caller, result, end, &note);
-    return result;
-}
-
-static CUresult record_plain_call(Lane *lane, const Call *call, void *caller, void *function) {
-    CUresult result = call_invoke(call, function);
-    uint64_t end = recorder_returned(lane);
-    log_listener = NULL;
-    if (RARELY(result != CUDA_SUCCESS) || RARELY(lane->remark.log[0]))
-        write_observed_call(lane, call, caller, result, end, &(InjectorNote){0});
-    else
-        recorder_write(lane, call, caller, CUDA_SUCCESS, end, false);
-    return result;
-}
-
-static CUresult make_recorded_call(const Call *call, void *caller) {
-    void *plain_function = process.plain_functions[call->variant->index];
-    /* Also after the key's destructor has run: another destructor may make calls, and it then runs again. */
-    if (RARELY(!thread.recorder.lane))
-        pthread_setspecific(process.thread_key, &thread);
-    Lane *lane = recorder_enter(&thread.recorder, call, caller);
-    if (RARELY(!lane))
-        return make_call(call, caller, &(InjectorNote){0});
-
-    lane->remark.has_scheduler = false;
-    lane->remark.log[0] = '\0';
-    log_listener = &lane->remark;
-    CUresult result = RARELY(!plain_function) || RARELY(thread.next_error)
-                          ? record_any_call(lane, call, caller)
-                          : record_plain_call(lane, call, caller, plain_function);
-    if (RARELY(lane != thread.recorder.lane))
-        recorder_give_back(lane);
+    write_call(lane, call, caller, result, end, &note);
     return result;
 }
 
 /* Flattened, since every frame of cufault's own is one more to unwind. */
-__attribute__((flatten)) CUresult api_enter(const Call *call, void *caller) {
+__attribute__((flatten, noinline)) static CUresult enter_any_call(const Call *call, void *caller) {
     if (RARELY(thread.is_inside)) {
         if (shelter_thread.is_inside || caller_is_nvidias(caller))
             return driver_invoke(&real_driver()->driver, call);
@@ -265,10 +249,37 @@ __attribute__((flatten)) CUresult api_enter(const Call *call, void *caller) {
         thread.recorder.lane = NULL;
     }
     thread.is_inside = true;
-    if (RARELY(!thread.has_used_cuda))
+    if (!thread.has_used_cuda)
         shelter_run(start_using_cuda, NULL);
-    CUresult result =
-        USUALLY(process.records) ? make_recorded_call(call, caller) : make_call(call, caller, &(InjectorNote){0});
+    CUresult result = process.records ? make_recorded_call(call, caller) : make_call(call, caller, &(InjectorNote){0});
+    thread.is_inside = false;
+    return result;
+}
+
+__attribute__((noinline)) static void write_eventful_call(Lane *lane, const Call *call, void *caller, CUresult result,
+                                                          uint64_t end) {
+    write_call(lane, call, caller, result, end, &(InjectorNote){0});
+}
+
+/* Nearly every call of a recording takes this short way. The linker's optimizer copies it into each entry point, where
+ * `variant` is a constant, and that leaves no loop, no table and no further frame. `variant` is passed on beside
+ * `call`, because the compiler must assume that the driver has changed `call`. Rare work stays out of the copies. */
+CUresult api_enter_with(ApiInvoker *invoke, const Call *call, void *caller) {
+    const ApiVariant *variant = call->variant;
+    if (RARELY(!thread.has_used_cuda) || RARELY(!process.plain_functions[variant->index]) || RARELY(thread.is_inside) ||
+        RARELY(thread.next_error) || RARELY(!recorder_is_ready(&thread.recorder)))
+        return enter_any_call(call, caller);
+    thread.is_inside = true;
+    Lane *lane = thread.recorder.lane;
+    recorder_enter_plain(lane, variant, call, caller);
+    begin_remark(&lane->remark);
+    CUresult result = invoke(process.plain_functions[variant->index], call->args);
+    uint64_t end = recorder_returned(lane);
+    log_listener = NULL;
+    if (RARELY(result != CUDA_SUCCESS) || RARELY(lane->remark.log[0]) || RARELY(lane != thread.recorder.lane))
+        write_eventful_call(lane, call, caller, result, end);
+    else
+        recorder_write_plain(lane, variant, call, caller, end);
     thread.is_inside = false;
     return result;
 }

@@ -55,6 +55,7 @@ Lane *lane_open(Session *session, const SpoolProcess *process) {
     lane->file = file;
     lane->session = session;
     lane->number = number;
+    lane->uses_tsc = session->uses_tsc;
     return lane;
 }
 
@@ -101,7 +102,7 @@ static void start_block(void *argument) {
         await_collector(lane);
 }
 
-bool lane_start_block(Lane *lane) {
+__attribute__((noinline)) bool lane_start_block(Lane *lane) {
     uint64_t before = lane->position;
     shelter_run(start_block, lane);
     return lane->position != before;
@@ -136,7 +137,7 @@ static void write_stack(void *argument) {
     lane_commit(lane, &record->head);
 }
 
-uint64_t lane_stack(Lane *lane, void *const *addresses, size_t count, uint64_t python_key) {
+__attribute__((noinline)) uint64_t lane_stack(Lane *lane, void *const *addresses, size_t count, uint64_t python_key) {
     uint64_t hash = count + python_key;
     for (size_t i = 0; i < count; i++)
         hash = (hash << 7 | hash >> 57) + (uintptr_t)addresses[i] * 0x9e3779b97f4a7c15;
@@ -152,4 +153,15 @@ uint64_t lane_stack(Lane *lane, void *const *addresses, size_t count, uint64_t p
         pair[0].identity = stack.identity;
     }
     return pair[0].identity;
+}
+
+__attribute__((noinline)) bool lane_check_unloads(Lane *lane, uint64_t now) {
+    uint64_t unloads = stack_unloads();
+    lane->unloads_checked_at = now;
+    if (unloads == lane->unloads)
+        return false;
+    lane->unloads = unloads;
+    memset(lane->known_stacks, 0, sizeof lane->known_stacks);
+    memset(lane->known_sites, 0, sizeof lane->known_sites);
+    return true;
 }

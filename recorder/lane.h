@@ -15,6 +15,7 @@ typedef struct Lane {
     uint32_t number;
     uint32_t idle_beat; /* At which the collector was last found to stand still, plus 1. */
     struct Lane *next_idle;
+    bool uses_tsc; /* As the session says, on a page that a call does not need otherwise. */
 
     /* Of the call in progress. They are here, and not in its frame or its thread, because a program can jump out of a
      * call, or make another from a signal handler. */
@@ -72,21 +73,15 @@ static inline void lane_commit(Lane *lane, const RecordHead *head) {
  * gave, or 0 to leave Python's frames out. */
 uint64_t lane_stack(Lane *lane, void *const *addresses, size_t count, uint64_t python_key);
 
-/* Empties the caches if a library has been unloaded, and says whether it did. It asks the loader only now and then:
- * unloading one library and loading another takes longer than the short interval. A launch comes about that often, and
- * has only its caller to lose, so it makes do with the long one. */
+/* Empties the caches if a library has been unloaded, and says whether it did. */
+bool lane_check_unloads(Lane *lane, uint64_t now);
+
+/* The same, but only now and then: unloading one library and loading another takes longer than the short interval. A
+ * launch comes about that often, and has only its caller to lose, so it makes do with the long one. */
 static inline bool lane_forgets_stacks(Lane *lane, uint64_t now, bool has_whole_stack) {
     enum { SHORT_TICKS = 50000, LONG_TICKS = 4000000 };
-    if (USUALLY(now - lane->unloads_checked_at < (has_whole_stack ? SHORT_TICKS : LONG_TICKS)))
-        return false;
-    uint64_t unloads = stack_unloads();
-    lane->unloads_checked_at = now;
-    if (unloads == lane->unloads)
-        return false;
-    lane->unloads = unloads;
-    memset(lane->known_stacks, 0, sizeof lane->known_stacks);
-    memset(lane->known_sites, 0, sizeof lane->known_sites);
-    return true;
+    return RARELY(now - lane->unloads_checked_at >= (has_whole_stack ? SHORT_TICKS : LONG_TICKS)) &&
+           lane_check_unloads(lane, now);
 }
 
 /* lane_stack for one frame, which most calls have. */

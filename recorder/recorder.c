@@ -13,13 +13,9 @@
 #include <unistd.h>
 
 static Session *session;
-static bool uses_tsc;
 static StackPolicy stacks;
 /* What each call needs of its row in the table, in one place: between a framework's calls the caches go cold. */
-static struct {
-    uint16_t most_words;
-    bool always_has_stack, stands_at_entry;
-} habits[API_VARIANT_COUNT];
+static struct { bool always_has_stack, stands_at_entry; } habits[API_VARIANT_COUNT];
 static SpoolProcess process;
 
 static pthread_mutex_t idle_lock;
@@ -27,11 +23,9 @@ static Lane *idle_lanes;
 
 void recorder_start(Session *started, uint32_t process_number, bool is_fork) {
     session = started;
-    uses_tsc = session->uses_tsc;
     stacks = session->stacks;
     for (size_t i = 0; i < API_VARIANT_COUNT; i++) {
         const ApiCall *api = api_variants[i].call;
-        habits[i].most_words = (uint16_t)(WORDS_IN(CallRecord) + pack_most_words(&api_variants[i]));
         habits[i].stands_at_entry = api_stands_at_entry(api);
         habits[i].always_has_stack = stacks == STACKS_ALL || session->has_whole_stack[api->id] ||
                                      (stacks == STACKS_DEFAULT && api_acquires(api) && api_kind_is_memory(api->kind));
@@ -91,14 +85,32 @@ static void set_state(LaneFile *file, LaneState state) {
     atomic_signal_fence(memory_order_seq_cst); /* The clock is read after this, not before. */
 }
 
+/* Says which call is in progress, in case it never returns. */
+static void publish_call(Lane *lane, const ApiVariant *variant, const Call *call, bool stands_at_entry) {
+    LaneFile *file = lane->file;
+    file->record_position = UINT64_MAX;
+    pack_values(call->args, variant->arg_count, 0, file->args);
+    atomic_store_explicit(&file->variant, variant->index, memory_order_relaxed);
+    uint64_t start = stands_at_entry ? ticks_ordered(lane->uses_tsc) : ticks_loose(lane->uses_tsc);
+    atomic_store_explicit(&file->start, start, memory_order_relaxed);
+    set_state(file, LANE_RUNNING);
+}
+
+static void commit_call(Lane *lane, CallRecord *record, RecordHead head, uint64_t end) {
+    LaneFile *file = lane->file;
+    *record = (CallRecord){head, atomic_load_explicit(&file->start, memory_order_relaxed), end, file->stack};
+    file->record_position = lane->position;
+    lane_commit(lane, &record->head);
+}
+
 Lane *recorder_enter(RecorderThread *thread, const Call *call, void *caller) {
     KeepPolicy keep = atomic_load_explicit(&session->keep, memory_order_relaxed);
-    if (RARELY(keep == KEEP_NOTHING))
+    if (keep == KEEP_NOTHING)
         return NULL;
-    if (RARELY(!thread->lane))
+    if (!thread->lane)
         shelter_run(take_lane, thread);
     Lane *lane = thread->lane;
-    if (RARELY(!lane))
+    if (!lane)
         return NULL;
     const ApiVariant *variant = call->variant;
     LaneFile *file = lane->file;
@@ -106,35 +118,29 @@ Lane *recorder_enter(RecorderThread *thread, const Call *call, void *caller) {
     lane_prefetch(lane);
     lane->only_failures = keep == KEEP_FAILURES;
     lane->has_whole_stack = habits[variant->index].always_has_stack && !lane->only_failures;
-    if (RARELY(lane->has_whole_stack))
+    if (lane->has_whole_stack)
         file->stack = whole_stack(lane, caller);
     else
-        file->stack = RARELY(lane->only_failures) ? 0 : lane_site(lane, caller);
-    file->record_position = UINT64_MAX;
-    call_copy_args(file->args, call);
-    if (RARELY(variant->exchanged_arg >= 0))
+        file->stack = lane->only_failures ? 0 : lane_site(lane, caller);
+    if (variant->exchanged_arg >= 0)
         lane->exchanged_input = call_arg_value(call, variant->exchanged_arg);
-    atomic_store_explicit(&file->variant, variant->index, memory_order_relaxed);
-    uint64_t start = RARELY(habits[variant->index].stands_at_entry) ? ticks_ordered(uses_tsc) : ticks_loose(uses_tsc);
-    atomic_store_explicit(&file->start, start, memory_order_relaxed);
-    set_state(file, LANE_RUNNING);
+    publish_call(lane, variant, call, habits[variant->index].stands_at_entry);
     return lane;
 }
 
 uint64_t recorder_returned(const Lane *lane) {
     set_state(lane->file, LANE_RETURNING);
-    return ticks_ordered(uses_tsc);
+    return ticks_ordered(lane->uses_tsc);
 }
 
 static size_t pack_as_entered(Lane *lane, const Call *call, CUresult result, uint64_t *words) {
     PackDepth depth = result == CUDA_SUCCESS ? PACK_ALL : PACK_INPUTS;
     int8_t exchanged = call->variant->exchanged_arg;
-    if (RARELY(exchanged >= 0) && call->args[exchanged]) {
-        Call entered = *call;
-        entered.args[exchanged] = (uintptr_t)&lane->exchanged_input;
-        return call_pack(&entered, depth, words);
-    }
-    return call_pack(call, depth, words);
+    if (exchanged < 0 || !call->args[exchanged])
+        return call_pack(call, depth, words);
+    Call entered = *call;
+    entered.args[exchanged] = (uintptr_t)&lane->exchanged_input;
+    return call_pack(&entered, depth, words);
 }
 
 static size_t write_remark(SpoolRemark *to, const Lane *lane) {
@@ -153,24 +159,49 @@ void recorder_write(Lane *lane, const Call *call, void *caller, CUresult result,
     bool notable =
         (result != CUDA_SUCCESS && api_is_failure(call->variant->call, result)) || (remark && remark->injection);
     bool is_stale = lane_forgets_stacks(lane, end, lane->has_whole_stack || notable) && file->stack;
-    if (RARELY(lane->has_whole_stack ? is_stale : notable && stacks != STACKS_NONE))
+    if (lane->has_whole_stack ? is_stale : notable && stacks != STACKS_NONE)
         file->stack = whole_stack(lane, caller);
-    else if (RARELY(is_stale))
+    else if (is_stale)
         file->stack = lane_site(lane, caller);
 
-    bool wanted = notable || USUALLY(!lane->only_failures);
-    CallRecord *record = wanted
-                             ? lane_reserve(lane, habits[call->variant->index].most_words +
-                                                      (remark ? WORDS_IN(SpoolRemark) + WORDS_IN(KernelArguments) : 0))
-                             : NULL;
+    bool wanted = notable || !lane->only_failures;
+    size_t most_words = WORDS_IN(CallRecord) + pack_most_words(call->variant) +
+                        (remark ? WORDS_IN(SpoolRemark) + WORDS_IN(KernelArguments) : 0);
+    CallRecord *record = wanted ? lane_reserve(lane, most_words) : NULL;
     if (record) {
         size_t words = WORDS_IN(CallRecord) + (remark ? write_remark((SpoolRemark *)(record + 1), lane) : 0);
         words += pack_as_entered(lane, call, result, (uint64_t *)record + words);
         uint16_t type = call->variant->index | (remark ? RECORD_HAS_REMARK : 0);
-        uint64_t start = atomic_load_explicit(&file->start, memory_order_relaxed);
-        *record = (CallRecord){{(uint16_t)words, type, (int32_t)result}, start, end, file->stack};
-        file->record_position = lane->position;
-        lane_commit(lane, &record->head);
+        commit_call(lane, record, (RecordHead){(uint16_t)words, type, (int32_t)result}, end);
     }
     set_state(file, LANE_IDLE);
+}
+
+bool recorder_is_plain(const ApiVariant *variant) {
+    return !habits[variant->index].always_has_stack && !habits[variant->index].stands_at_entry &&
+           variant->exchanged_arg < 0;
+}
+
+bool recorder_is_ready(const RecorderThread *thread) {
+    return thread->lane && atomic_load_explicit(&thread->lane->session->keep, memory_order_relaxed) == KEEP_EVERYTHING;
+}
+
+void recorder_enter_plain(Lane *lane, const ApiVariant *variant, const Call *call, void *caller) {
+    LaneFile *file = lane->file;
+    set_state(file, LANE_ENTERING);
+    lane_prefetch(lane);
+    lane->only_failures = lane->has_whole_stack = false;
+    file->stack = lane_site(lane, caller);
+    publish_call(lane, variant, call, false);
+}
+
+void recorder_write_plain(Lane *lane, const ApiVariant *variant, const Call *call, void *caller, uint64_t end) {
+    if (lane_forgets_stacks(lane, end, false))
+        lane->file->stack = lane_site(lane, caller);
+    CallRecord *record = lane_reserve(lane, WORDS_IN(CallRecord) + pack_most_words(variant));
+    if (USUALLY(record)) {
+        size_t words = WORDS_IN(CallRecord) + call_pack_as(variant, call, PACK_ALL, (uint64_t *)(record + 1));
+        commit_call(lane, record, (RecordHead){(uint16_t)words, variant->index, CUDA_SUCCESS}, end);
+    }
+    set_state(lane->file, LANE_IDLE);
 }

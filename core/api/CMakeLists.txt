@@ -20,5 +20,9 @@ foreach(entries hooked_entries all_entries nvml_entries)
   target_link_libraries(${entries} PUBLIC api)
 endforeach()
 
+# The table once more, for a library that needs its rows as constants when it is linked.
+add_library(api_table OBJECT EXCLUDE_FROM_ALL ${out}/api_table.c)
+target_link_libraries(api_table PUBLIC api)
+
 add_custom_target(reference COMMAND ${CMAKE_COMMAND} -E copy ${out}/calls.md ${PROJECT_SOURCE_DIR}/docs/calls.md
                   DEPENDS api)

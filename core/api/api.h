@@ -169,11 +169,14 @@ typedef struct {
     uint16_t offset;
 } ApiPlace;
 
+/* Calls a variant's function with its arguments. */
+typedef CUresult ApiInvoker(void *function, const uint64_t *args);
+
 typedef struct ApiVariant {
     const char *symbol;
     const ApiCall *call;
     const ApiField *args;
-    CUresult (*invoke)(void *function, const uint64_t *args);
+    ApiInvoker *invoke;
     int since; /* The version to ask cuGetProcAddress for. */
     uint16_t index;
     uint16_t indirect_args; /* A bit for each argument that is not API_BY_VALUE. */

@@ -19,13 +19,6 @@ static inline CUresult call_invoke(const Call *call, void *function) {
     return call->variant->invoke(function, call->args);
 }
 
-/* Word by word: the arguments were stored that way a moment ago, and a wider load would stall until they land. */
-static inline void call_copy_args(uint64_t *to, const Call *call) {
-    const volatile uint64_t *from = call->args;
-    for (unsigned arg = 0, count = call->variant->arg_count; arg < count; arg++)
-        to[arg] = from[arg];
-}
-
 /* The number stored at `at`, sign-extended if the field is signed. */
 uint64_t field_load(const ApiField *field, const void *at);
 void field_store(const ApiField *field, void *at, uint64_t value);

@@ -5,9 +5,15 @@
 
 #define API_EXPORT __attribute__((visibility("default")))
 
+/* Where the library is optimized as one unit, each entry point gets its own copy of what it calls. */
+#define API_ENTRY API_EXPORT __attribute__((flatten))
+
 /* The library defines these. `caller` is the return address in the program. */
 CUresult api_enter(const Call *call, void *caller);
 CUresult api_enter_unlisted(const char *symbol, void *caller);
+
+/* The interposer defines this in place of the first. `invoke` does what the variant's own does, but can be inlined. */
+CUresult api_enter_with(ApiInvoker *invoke, const Call *call, void *caller);
 
 /* The exported function of each variant, or NULL. */
 extern void *const api_entries[API_VARIANT_COUNT];

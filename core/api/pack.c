@@ -3,12 +3,6 @@
 #include "core/common/careful.h"
 #include "core/common/numbers.h"
 
-enum { PACKED_NULL, PACKED_UNCAPTURED, PACKED_LENGTH_BIAS };
-
-static size_t words_for(uint64_t bytes) {
-    return (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-}
-
 /* The pack functions return the bytes that they wrote, or SIZE_MAX if the target was not captured. */
 
 static size_t pack_text(const char *text, PackDepth depth, char *to) {
@@ -22,12 +16,11 @@ static size_t pack_text(const char *text, PackDepth depth, char *to) {
             return SIZE_MAX;
         length = strnlen(to, length);
     }
-    memset(to + length, 0, words_for(length + 1) * sizeof(uint64_t) - length);
+    memset(to + length, 0, pack_words_for(length + 1) * sizeof(uint64_t) - length);
     return length + 1;
 }
 
-static __attribute__((noinline)) size_t pack_target(const Call *call, unsigned arg, PackDepth depth, uint64_t *to,
-                                                    size_t room) {
+static size_t pack_target(const Call *call, unsigned arg, PackDepth depth, uint64_t *to, size_t room) {
     const ApiField *type = call_arg_type(call, arg);
     const void *from = as_pointer(call->args[arg]);
     if (!type || depth == PACK_VALUES || (depth == PACK_INPUTS && call->variant->args[arg].passing == API_OUT))
@@ -45,29 +38,6 @@ static __attribute__((noinline)) size_t pack_target(const Call *call, unsigned a
     return length;
 }
 
-/* Nearly every pointer is to one number that the driver has just written, which is worth a path of its own. */
-static bool pack_number(const ApiField *field, const void *from, uint64_t *to) {
-    if (field->is_list || field->role == API_CHOICE || (field->width != sizeof(uint32_t) && field->width != sizeof *to))
-        return false;
-    *to = 0;
-    if (field->width == sizeof *to)
-        memcpy(to, from, sizeof *to);
-    else
-        memcpy(to, from, sizeof(uint32_t));
-    return true;
-}
-
-size_t pack_most_words(const ApiVariant *variant) {
-    size_t count = variant->arg_count;
-    for (unsigned left = variant->indirect_args; left; left &= left - 1) {
-        const ApiField *field = &variant->args[__builtin_ctz(left)];
-        if (field->is_list || field->role == API_CHOICE || field->role == API_TEXT)
-            return PACK_MAX_WORDS;
-        count += words_for(field->width);
-    }
-    return count;
-}
-
 size_t call_pack_targets(const Call *call, PackDepth depth, uint64_t *words) {
     const ApiVariant *variant = call->variant;
     size_t count = variant->arg_count;
@@ -75,14 +45,10 @@ size_t call_pack_targets(const Call *call, PackDepth depth, uint64_t *words) {
         unsigned arg = (unsigned)__builtin_ctz(left);
         if (!call->args[arg]) {
             words[arg] = call->uncaptured >> arg & 1 ? PACKED_UNCAPTURED : PACKED_NULL;
-        } else if (depth == PACK_ALL && count < PACK_MAX_WORDS &&
-                   pack_number(&variant->args[arg], as_pointer(call->args[arg]), words + count)) {
-            words[arg] = variant->args[arg].width + PACKED_LENGTH_BIAS;
-            count++;
         } else {
             size_t length = pack_target(call, arg, depth, words + count, (PACK_MAX_WORDS - count) * sizeof *words);
             words[arg] = length == SIZE_MAX ? PACKED_UNCAPTURED : length + PACKED_LENGTH_BIAS;
-            count += length == SIZE_MAX ? 0 : words_for(length);
+            count += length == SIZE_MAX ? 0 : pack_words_for(length);
         }
     }
     return count;
@@ -121,7 +87,7 @@ bool call_unpack(const ApiVariant *variant, uint64_t *words, size_t word_count, 
         if (length > (word_count - used) * sizeof *words || !target_fits(call, arg, (char *)(words + used), length))
             return false;
         call->args[arg] = (uintptr_t)(words + used);
-        used += words_for(length);
+        used += pack_words_for(length);
     }
     if (variant->forms)
         call_choose_form(call);

@@ -1,5 +1,4 @@
-/* Keeps a branch out of the way of a hooked call. Between a framework's calls the caches and the branch predictor go
- * cold, so such a call costs by the cache lines that it touches and the jumps that it takes. */
+/* For the path of a hooked call, where a jump that is taken costs most: a framework leaves the predictor cold. */
 #pragma once
 
 #define RARELY(condition) __builtin_expect(!!(condition), 0)

@@ -3,23 +3,25 @@
 
 local signature = require "signature"
 
-local function emit_entries(write, model, wanted)
+local function emit_entries(write, model, wanted, has_invokers)
   write('#include "core/api/entry.h"')
   local addresses = {}
   for index, variant, call in signature.variants(model) do
     if wanted(call) then
+      if has_invokers then signature.emit_invoker(write, variant, call) end
       -- An assembler name, because cuda.h declares and renames many of these symbols.
       local head = ("CUresult entry_%s(%s)"):format(variant.symbol, signature.join(variant.args, function(arg, at)
         return signature.type_of(arg) .. " a" .. at
       end, "void"))
-      write('API_EXPORT %s __asm__("%s");\n%s {', head, variant.symbol, head)
+      write('API_ENTRY %s __asm__("%s");\n%s {', head, variant.symbol, head)
       write("    Call call;\n    call.variant = &api_variants[%d];\n    call.uncaptured = 0;", index)
       for position, arg in ipairs(variant.args) do
         write("    call.args[%d] = %sa%d;", position - 1, arg.passing == "BY_COPY" and "(uintptr_t)&" or "",
           position - 1)
       end
       if call.forms then write("    call_choose_form_carefully(&call);") end
-      write("    return api_enter(&call, __builtin_return_address(0));\n}")
+      local enter = has_invokers and "api_enter_with(invoke_" .. variant.symbol .. ", " or "api_enter("
+      write("    return %s&call, __builtin_return_address(0));\n}", enter)
       addresses[#addresses + 1] = ("    [%d] = (void *)entry_%s,"):format(index, variant.symbol)
     end
   end
@@ -29,7 +31,7 @@ end
 local emit = {}
 
 emit["api_hooked_entries.c"] = function(write, model)
-  emit_entries(write, model, function(call) return call.hooked and call.library == "driver" end)
+  emit_entries(write, model, function(call) return call.hooked and call.library == "driver" end, true)
 end
 
 emit["api_nvml_entries.c"] = function(write, model)

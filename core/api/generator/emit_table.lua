@@ -70,18 +70,6 @@ local function emit_fields(write, header, fields, emitted)
   return emitted[fields]
 end
 
-local function emit_invoker(write, variant, call)
-  local values = signature.join(variant.args, function(arg, index)
-    local cast = arg.passing == "BY_COPY" and "*(const %s *)(uintptr_t)args[%d]" or "(%s)args[%d]"
-    return cast:format(signature.type_of(arg), index)
-  end, "")
-  write("static CUresult invoke_%s(void *function, const uint64_t *args) {", variant.symbol)
-  local result = ("((CUresult(*)(%s))function)(%s)"):format(signature.join(variant.args, signature.type_of, "void"),
-    values)
-  write("    (void)args;\n    return %s;\n}",
-    call.library == "nvml" and ("(CUresult)error_from_code(LIBRARY_NVML, (int)%s)"):format(result) or result)
-end
-
 local function effect_of(call)
   for _, effect in ipairs { "acquires", "retains", "releases", "unreferences" } do
     if call[effect] then return effect, call[effect][1], call[effect][2] end
@@ -182,7 +170,7 @@ emit["api_table.c"] = function(write, model, header)
     first_variants[call] = first_variants[call] or index
     local row = { index = index, call = call, c_call = "api_calls[API_" .. call.name .. "]",
       c_args = emit_fields(write, header, variant.args, emitted) }
-    emit_invoker(write, variant, call)
+    signature.emit_invoker(write, variant, call)
     row.c_forms = call.forms and emit_forms(write, variant, row, first_variants[call])
     rows[index] = row
   end
