@@ -13,7 +13,7 @@
 enum { KiB = 1024 };
 
 static CUcontext context;
-static volatile sig_atomic_t has_grown;
+static _Atomic bool has_grown;
 
 static __attribute__((noinline)) void grow(void) {
     CUdeviceptr address;
@@ -109,6 +109,32 @@ static void free_during_a_wait(void) {
     MUST(cuCtxSynchronize());
 }
 
+static void ask_in_handler(int number) {
+    (void)number;
+    has_grown = cuDeviceGetAttribute(&(int){0}, CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0) ==
+                CUDA_SUCCESS; // NOLINT(bugprone-signal-handler,cert-sig30-c)
+}
+
+static _Atomic bool is_about_to_wait;
+
+static void interrupt_wait(void *waiter) {
+    while (!is_about_to_wait)
+        usleep(1000);
+    usleep(200000);
+    pthread_kill(*(pthread_t *)waiter, SIGALRM);
+    while (!has_grown)
+        usleep(1000);
+}
+
+/* No script is needed to make this wait last. */
+static void ask_during_a_wait(void) {
+    pthread_t waiter = pthread_self();
+    signal(SIGALRM, ask_in_handler);
+    MUST(cuLaunchHostFunc(NULL, interrupt_wait, &waiter));
+    is_about_to_wait = true;
+    MUST(cuCtxSynchronize());
+}
+
 static sem_t has_run;
 
 static void tell_of_running(void *unused) {
@@ -157,6 +183,8 @@ int main(int argc, char **argv) {
         leak_after_a_time_out();
     if (!strcmp(what, "handler"))
         free_during_a_wait();
+    if (!strcmp(what, "asking-handler"))
+        ask_during_a_wait();
     if (!strcmp(what, "destroy"))
         destroy_from_a_host_function();
     if (!strcmp(what, "after-input"))

@@ -10,7 +10,8 @@ import unittest
 from harness import EMULATED, PREFIX, SIMULATOR, Case, line_of, needs_plain_build, program, python_program
 
 WAYS = {
-    "record": ("record", "--force", "--stacks", "all"),
+    "record": ("record", "--force"),
+    "all stacks": ("record", "--force", "--stacks", "all"),
     "a stack rule": (
         "inject",
         "-e",

@@ -1,5 +1,7 @@
 """What a trace holds, and that recording leaves the program as it was."""
 
+import json
+import re
 import sys
 
 from harness import DRIVER, Case, line_of, needs_gpu, needs_plain_build, program, python_program
@@ -40,6 +42,18 @@ class Contents(Case):
         self.assertEqual(calls["cuLaunchKernel"]["kernel"], "idle()")
         self.assertEqual(calls["cuLaunchKernelEx"]["kernel"], "idle()")
 
+    def tour(self, *options):
+        """Its calls with their callers. Addresses, and what else changes from run to run, are left out."""
+        self.record(program("tour"), options=options)
+        calls = [(call["name"], call["result"], call["args"]) for call in self.json("show", "t.db")["calls"]]
+        callers = self.column("SELECT offset FROM call_details JOIN frames USING (stack) WHERE depth = 0 ORDER BY seq")
+        return [re.sub(r'0x\w+|"(ms|free|shared)": [^,]+', "", json.dumps(call)) for call in calls], callers
+
+    def test_a_call_that_needs_no_stack_gets_the_same_record_by_its_shorter_way(self):
+        calls, callers = self.tour()
+        self.assertGreater(len(callers), 100)
+        self.assertEqual((calls, callers), self.tour("--stacks", "all"))
+
     def test_machine_command_and_ending(self):
         env = {"PYTORCH_ALLOC_CONF": "expandable_segments:True", "API_TOKEN": "s3cr3t-value"}
         self.record(program("steps"), "exit:3", "two words", status=3, env=env)
@@ -65,6 +79,13 @@ class Contents(Case):
     def test_the_drivers_log(self):
         self.record(program("steps"), "reserve:131072")
         self.assertRegex(self.column("SELECT driver_log FROM failures")[0], "(?i)multiple|align|granul")
+
+    def test_a_signal_handlers_call_leaves_the_one_that_it_interrupts_whole(self):
+        self.assertEqual(self.record(program("delicate"), "asking-handler").stdout, "done\n")
+        sql = "SELECT start_ns, start_ns + duration_ns FROM calls WHERE name = ? AND result = 0"
+        [wait], [question] = self.query(sql, "cuCtxSynchronize"), self.query(sql, "cuDeviceGetAttribute")
+        self.assertLess(wait[0], question[0])
+        self.assertGreater(wait[1], question[1])
 
     def test_identical_polls_are_folded(self):
         self.record(program("steps"), "poll:e:100000", "poll:f:3", "sync:a", "poll:f:1")

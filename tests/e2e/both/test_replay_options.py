@@ -60,6 +60,12 @@ class Faults(Case):
         self.assertEqual([row["made_by"] for row in report["failures"]], ["force"])
         self.assertEqual(self.query("SELECT size, result, injected FROM failures", trace="replayed.db"), [(2, 600, 1)])
 
+    def test_a_forced_failure_of_a_launch_is_recorded_as_injected_too(self):
+        self.steps("fail { call = 'cuLaunchKernel', error = 600, nth = 2 }", "launch:a launch:a launch:a", "-o", "t.db")
+        self.assert_replays("t.db", "--faults", "recorded", "-o", "replayed.db")
+        launches = self.query("SELECT result, injected FROM calls WHERE name = 'cuLaunchKernel'", trace="replayed.db")
+        self.assertEqual(launches, [(0, 0), (600, 1), (0, 0)])
+
     def test_sync_each_pins_a_late_error_on_its_origin(self):
         self.record(program("steps"), "launch:a", "launch:a", "launch:a", "sync:a")
         launches = self.column("SELECT seq FROM calls WHERE name = 'cuLaunchKernel'")
