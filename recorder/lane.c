@@ -1,3 +1,4 @@
+/* What lane.h calls only now and then is `noinline` here, or every entry point would get a copy. */
 #include "recorder/lane.h"
 
 #include "core/common/files.h"

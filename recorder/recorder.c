@@ -15,7 +15,10 @@
 static Session *session;
 static StackPolicy stacks;
 /* What each call needs of its row in the table, in one place: between a framework's calls the caches go cold. */
-static struct { bool always_has_stack, stands_at_entry; } habits[API_VARIANT_COUNT];
+static struct {
+    bool always_has_stack;
+    bool stands_at_entry;
+} habits[API_VARIANT_COUNT];
 static SpoolProcess process;
 
 static pthread_mutex_t idle_lock;

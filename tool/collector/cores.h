@@ -5,6 +5,5 @@
 
 #include <sched.h>
 
-/* If this thread is on one of those cores, moves it to another that it may use. Afterwards it may use them all again.
- */
+/* If this thread is on one of those cores, moves it to another that it may use. Its affinity stays as it was. */
 void cores_leave(const cpu_set_t *busy);
