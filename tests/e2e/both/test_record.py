@@ -43,11 +43,13 @@ class Contents(Case):
         self.assertEqual(calls["cuLaunchKernelEx"]["kernel"], "idle()")
 
     def tour(self, *options):
-        """Its calls with their callers. Addresses, and what else changes from run to run, are left out."""
+        """Its calls with their callers. Addresses, early polls and what else changes from run to run are left out."""
         self.record(program("tour"), options=options)
-        calls = [(call["name"], call["result"], call["args"]) for call in self.json("show", "t.db")["calls"]]
-        callers = self.column("SELECT offset FROM call_details JOIN frames USING (stack) WHERE depth = 0 ORDER BY seq")
-        return [re.sub(r'0x\w+|"(ms|free|shared)": [^,]+', "", json.dumps(call)) for call in calls], callers
+        callers = dict(self.query("SELECT seq, offset FROM call_details JOIN frames USING (stack) WHERE depth = 0"))
+        calls = [call for call in self.json("show", "t.db")["calls"] if call["result"] != 600]
+        texts = [json.dumps([call["name"], call["result"], call["args"]]) for call in calls]
+        steady = [re.sub(r'0x\w+|"(ms|free|shared)": [^,]+', "", text) for text in texts]
+        return steady, [callers[call["seq"]] for call in calls if call["seq"] in callers]
 
     def test_a_call_that_needs_no_stack_gets_the_same_record_by_its_shorter_way(self):
         calls, callers = self.tour()
