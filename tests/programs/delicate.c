@@ -111,8 +111,8 @@ static void free_during_a_wait(void) {
 
 static void ask_in_handler(int number) {
     (void)number;
-    has_grown = cuDeviceGetAttribute(&(int){0}, CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0) ==
-                CUDA_SUCCESS; // NOLINT(bugprone-signal-handler,cert-sig30-c)
+    // NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c)
+    has_grown = cuDeviceGetAttribute(&(int){0}, CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0) == CUDA_SUCCESS;
 }
 
 static _Atomic bool is_about_to_wait;

@@ -83,7 +83,7 @@ class Contents(Case):
         self.assertRegex(self.column("SELECT driver_log FROM failures")[0], "(?i)multiple|align|granul")
 
     def test_a_signal_handlers_call_leaves_the_one_that_it_interrupts_whole(self):
-        # No CUDA call is async-signal-safe, and this one allocates its lane. The wait that it interrupts holds no lock.
+        # No CUDA call is async-signal-safe, and this one allocates its lane. It interrupts a wait, not malloc.
         self.environment["TSAN_OPTIONS"] += ":report_signal_unsafe=0"
         self.assertEqual(self.record(program("delicate"), "asking-handler").stdout, "done\n")
         sql = "SELECT start_ns, start_ns + duration_ns FROM calls WHERE name = ? AND result = 0"
