@@ -92,12 +92,12 @@ class KilledCufault(Case):
 
 @needs_plain_build
 class Cores(Case):
-    @needs_plain_build
     @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "there is no other core to go to")
     def test_the_collector_leaves_a_core_on_which_the_program_makes_calls(self):
         self.assertGreater(int(self.record(sys.executable, python_program("shares_a_core.py")).stdout), 5)
 
 
+@needs_plain_build
 class Libraries(Case):
     """The mock is a driver with RPATH=$ORIGIN/../lib, and a library of its own there."""
 
