@@ -128,7 +128,7 @@ static void write_stack(void *argument) {
     if (stack->has_python_frames)
         python_pack_frames(&packed, lane->session->own_globs);
     size_t frame_bytes = packed.count * sizeof(PackedFrame);
-    size_t words = WORDS_IN(StackRecord) + (frame_bytes + packed.text_bytes + 7) / sizeof(uint64_t);
+    size_t words = WORDS_IN(StackRecord) + pack_words_for(frame_bytes + packed.text_bytes);
     StackRecord *record = lane_reserve(lane, words);
     if (!record)
         return;

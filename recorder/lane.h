@@ -15,7 +15,7 @@ typedef struct Lane {
     uint32_t number;
     uint32_t idle_beat; /* At which the collector was last found to stand still, plus 1. */
     struct Lane *next_idle;
-    bool uses_tsc; /* As the session says, on a page that a call does not need otherwise. */
+    bool uses_tsc; /* A copy: the session's is on a page that a call does not otherwise touch. */
 
     /* Of the call in progress. They are here, and not in its frame or its thread, because a program can jump out of a
      * call, or make another from a signal handler. */
