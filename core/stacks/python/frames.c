@@ -114,6 +114,8 @@ static uint64_t hash_frames_quickly(const PythonWalk *walk) {
         return hash_frames(&python_layouts[4], *walk);
     case 5:
         return hash_frames(&python_layouts[5], *walk);
+    case 6:
+        return hash_frames(&python_layouts[6], *walk);
     default:
         return hash_frames(interpreter.layout, *walk);
     }

@@ -42,5 +42,11 @@ static const PythonLayout python_layouts[] = {
      .text_length = 16, .text_state = 32, .ascii_data = 40, .compact_data = 56, .kind_unit = 4, .compact_mask = 32,
      .ascii_mask = 64, .bytes_data = 32, .exc_info_previous = 8, .exception_traceback = 40, .exception_context = 48,
      .traceback_next = 16, .traceback_frame = 24, .traceback_instruction = 32},
+    {.minor = 15, .thread_frame = 72, .thread_exc_info = 144, .frame_previous = 8, .frame_instruction = 56,
+     .frame_owner = 74, .entry_owner = 3, .frame_object_frame = 24, .code_instructions = 208, .code_file = 112,
+     .code_name = 120, .code_qualified_name = 128, .code_first_line = 68, .code_line_table = 136, .code_version = 92,
+     .text_length = 16, .text_state = 32, .ascii_data = 40, .compact_data = 56, .kind_unit = 4, .compact_mask = 32,
+     .ascii_mask = 64, .bytes_data = 32, .exc_info_previous = 8, .exception_traceback = 40, .exception_context = 48,
+     .traceback_next = 16, .traceback_frame = 24, .traceback_instruction = 32},
     {0}};
 /* clang-format on */
