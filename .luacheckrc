@@ -1,6 +1,7 @@
 std = "lua54"
 
-local names = { "fail", "defer", "delay", "stall", "override", "on", "limit", "guard_managed", "memory", "param",
+local names = { "fail", "defer", "delay", "stall", "override", "on", "limit", "guard_managed",
+                "guard_registered", "memory", "param",
   "finish_work", "expect", "KiB", "MiB", "GiB" }
 local script_api = { read_globals = names }
 files["examples"] = script_api

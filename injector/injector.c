@@ -55,7 +55,7 @@ bool injector_start(Session *session, const Driver *driver, void (*fail)(const c
     if (!scoreboard_knows_expectations(injector.scoreboard, made, &problem))
         fail(problem.text);
     filters_start(session, driver, injector.script);
-    guard_start(session, driver, made->guards_managed_memory);
+    guard_start(session, driver, made);
     poison_start(driver);
     stall_start(driver);
     reach_start(session);
@@ -69,6 +69,7 @@ bool injector_start(Session *session, const Driver *driver, void (*fail)(const c
         injector.needs_more_than_counting[id] = limiter_watches(&api_calls[id]) || runaway_watches(id) ||
                                                 made->guards_managed_memory || finish_work_watches(&api_calls[id]);
     injector.needs_more_than_counting[API_cuGreenCtxCreate] = true;
+    injector.needs_more_than_counting[API_cuDeviceGetAttribute] |= made->guards_registered_memory;
     return true;
 }
 

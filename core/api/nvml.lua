@@ -1,4 +1,5 @@
--- The calls of NVML, the second library: what frameworks ask before they use a card, and when it is full.
+-- The calls of NVML, the second library: what frameworks ask before they use a card and when it is full, and
+-- what monitors ask.
 -- Traces store these rows too, so their arguments never change. The CUDA headers have no nvml.h to check them against;
 -- they follow that of CUDA 13, and tests/e2e/both/test_nvml.py checks them against the real library.
 
@@ -26,6 +27,11 @@ local refusals = { "NOT_SUPPORTED", "NO_PERMISSION" }
 
 nvml "nvmlDeviceGetMemoryInfo" { v1 = 0, errors = refusals, gpu, out(nvmlMemory_t "memory") }
 also { v2 = 0, gpu, out(nvmlMemory_v2_t "memory") }
+
+struct "nvmlUtilization_t" { uint "gpu", uint "memory" }
+nvml "nvmlDeviceGetUtilizationRates" { v1 = 0, errors = refusals, gpu, out(nvmlUtilization_t "utilization") }
+nvml "nvmlDeviceGetTemperature" { v1 = 0, errors = refusals, gpu, uint "sensor", out(uint "degrees") }
+nvml "nvmlDeviceGetPowerUsage" { v1 = 0, errors = refusals, gpu, out(uint "milliwatts") }
 
 -- The count also says how much room there is, but is recorded as it comes back.
 for _, kind in ipairs { "Compute", "Graphics", "MPSCompute" } do

@@ -27,7 +27,8 @@ typedef struct Resource {
 
     /* For check. */
     bool is_used, met_failure;
-    uint8_t access; /* Of a mapping, as are `handle` and the call that set that. */
+    bool has_device_pointer; /* Of registered memory: the program has asked for it. */
+    uint8_t access;          /* Of a mapping, as are `handle` and the call that set that. */
     uint64_t handle, access_seq;
     uint32_t mappings; /* Of a handle. */
     int64_t stack;

@@ -14,6 +14,7 @@ enum { REPORT_SECONDS = 5 };
 
 static struct sigaction programs_action;
 static bool is_watching;
+static _Atomic bool is_reporting;
 
 static void *faulting_instruction(const ucontext_t *context) {
 #if defined(__x86_64__)
@@ -120,20 +121,24 @@ static const Region *live_region_at(uint64_t address) {
 }
 
 static void on_fault(int number, siginfo_t *information, void *context) {
-    static atomic_flag is_reporting = ATOMIC_FLAG_INIT;
     const Region *region = information->si_code == SEGV_ACCERR ? live_region_at(ARG(information->si_addr)) : NULL;
     Fault fault = {region, region ? region->work : NULL, ARG(information->si_addr), faulting_instruction(context)};
     if (!fault.work) {
         pass_on(number, information, context);
         return;
     }
-    if (atomic_flag_test_and_set(&is_reporting)) {
+    if (atomic_exchange(&is_reporting, true)) {
         sleep(REPORT_SECONDS); /* Another thread was first, and ends the process when it has told. */
     } else {
         session_note_crash(guard.session, SIGSEGV);
         shelter_run(report, &fault);
     }
     die();
+}
+
+void fault_wait_for_report(void) {
+    if (is_reporting)
+        sleep(REPORT_SECONDS);
 }
 
 /* The program may set a handler at any time, so this looks at what is in place. Its mask and flags are kept. */

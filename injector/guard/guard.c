@@ -7,13 +7,15 @@
 
 #include <stdlib.h>
 
-void guard_start(Session *session, const Driver *driver, bool is_on) {
+void guard_start(Session *session, const Driver *driver, const ScriptResult *made) {
     guard = (struct Guard){.session = session,
                            .driver = driver,
-                           .is_on = is_on,
+                           .is_on = made->guards_managed_memory,
+                           .guards_registered = made->guards_registered_memory,
                            .report_path = session_path(session, MANAGED_ACCESS_FILE)};
     pthread_mutex_init(&guard.lock, NULL);
     regions_start();
+    linger_start();
 }
 
 static Residence locate(uint64_t address, const void *unused) {
@@ -170,7 +172,7 @@ static void attach(const GuardedCall *guarded) {
 static void after_success(const GuardedCall *guarded, Sighting *work) {
     const Call *call = guarded->attempt->call;
     ApiCallId id = call->variant->call->id;
-    uint64_t key = (uint64_t)guarded->attempt->thread * API_CALL_COUNT + id;
+    uint64_t key = guard_occurrence_key(guarded->attempt);
     index_put(&guard.occurrences, key, index_get(&guard.occurrences, key) + 1);
     bool was_busy = order_find_unfinished(&guard.order, &(WorkId){0});
     if (work) {
@@ -196,9 +198,33 @@ static bool leaves_work_running(const GuardedCall *guarded) {
     return work && !guarded->wait.scope && !guarded->place.capture && (work != WORK_COPY || guarded->copied_count);
 }
 
+/* CUDA may take an end of a copy that is not declared as the device's from the host, with no work on the GPU. */
+static bool is_no_region_on_device(const ApiField *field, void *at, void *unused) {
+    (void)unused;
+    return field->role != API_ADDRESS || !region_at(field_load(field, at));
+}
+
+/* Also for a call that waits for its own work. */
+static bool surely_starts_work(const GuardedCall *guarded) {
+    const Call *call = guarded->attempt->call;
+    ApiWork work = call->variant->call->work;
+    if (!work || guarded->place.capture || !guard.region_count)
+        return false;
+    return work != WORK_COPY || !call_visit_inputs(call, is_no_region_on_device, NULL);
+}
+
+static void give_other_threads_time(const GuardedCall *guarded) {
+    pthread_mutex_lock(&guard.lock);
+    bool starts_work = surely_starts_work(guarded);
+    pthread_mutex_unlock(&guard.lock);
+    if (starts_work || (guarded->wait.scope && guard.region_count))
+        linger(guarded->attempt, starts_work ? &guarded->place : NULL);
+}
+
 static CUresult make_guarded_call(const Attempt *attempt, CallPlace place) {
     const Call *call = attempt->call;
     GuardedCall guarded = {.attempt = attempt, .place = place, .wait = guard_wait_of(call)};
+    give_other_threads_time(&guarded);
     pthread_mutex_lock(&guard.lock);
     before(&guarded);
     bool is_behind_callback = guard.queued_callbacks;
@@ -222,17 +248,23 @@ static CUresult make_guarded_call(const Attempt *attempt, CallPlace place) {
     return result;
 }
 
+static CUresult get_attribute(const Call *call) {
+    CUresult result = driver_invoke(guard.driver, call);
+    uint64_t attribute = arg_attribute(call);
+    bool reads_zero =
+        (guard.is_on && attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) ||
+        (guard.guards_registered && attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
+    if (result == CUDA_SUCCESS && reads_zero)
+        *(int *)call_pointer(call, FIELD_value) = 0;
+    return result;
+}
+
 CUresult guard_invoke(const Attempt *attempt) {
     const Call *call = attempt->call;
-    ApiCallId id = call->variant->call->id;
+    if (call->variant->call->id == API_cuDeviceGetAttribute)
+        return get_attribute(call);
     if (!guard.is_on)
         return driver_invoke(guard.driver, call);
-    if (id == API_cuDeviceGetAttribute) {
-        CUresult result = driver_invoke(guard.driver, call);
-        if (result == CUDA_SUCCESS && arg_attribute(call) == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)
-            *(int *)call_pointer(call, FIELD_value) = 0;
-        return result;
-    }
     if (call->variant->call->node == NODE_HOST)
         return invoke_with_callback(call, NULL);
     ApiClass call_class = call->variant->call->call_class;

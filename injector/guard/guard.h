@@ -4,8 +4,9 @@
 
 #include "core/model/waits.h"
 #include "injector/filters.h"
+#include "injector/lua/script.h"
 
-void guard_start(Session *session, const Driver *driver, bool is_on);
+void guard_start(Session *session, const Driver *driver, const ScriptResult *made);
 
 /* Makes the program's call. Without the guard, that is all. */
 CUresult guard_invoke(const Attempt *attempt);

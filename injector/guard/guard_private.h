@@ -47,7 +47,7 @@ typedef struct RegionPlace {
 extern struct Guard {
     Session *session;
     const Driver *driver;
-    bool is_on;
+    bool is_on, guards_registered;
     pthread_mutex_t lock;
     Tracker tracker; /* The `value` of its memory is a Region. */
     _Atomic size_t region_count;
@@ -56,7 +56,9 @@ extern struct Guard {
     RegionPlace *_Atomic places, *free_places;
     char *report_path;
     Order order;
-    Index work_of_slot; /* The Sighting of each stream's newest work. */
+    Index work_of_slot;            /* The Sighting of each stream's newest work. */
+    const Sighting *starting_work; /* While a thread lingers in the call that starts it; or NULL. */
+    uint64_t starting_stream;
     Index occurrences;
     uint64_t seq;
     unsigned queued_callbacks, running_callbacks;
@@ -65,6 +67,10 @@ extern struct Guard {
 
 /* state.c */
 void guard_sight(Sighting *sighting, const Attempt *attempt);
+
+static inline uint64_t guard_occurrence_key(const Attempt *attempt) {
+    return (uint64_t)attempt->thread * API_CALL_COUNT + attempt->call->variant->call->id;
+}
 
 /* protection.c. With the lock, these bring the protection of one region, or of all, in line with the work that is
  * unfinished. */
@@ -80,3 +86,11 @@ CUresult regions_invoke(const Attempt *attempt);
 
 /* fault.c. The handler is only in place while something is protected. */
 void fault_watch(bool watches);
+
+/* If another thread has run into the guard, the process must not go on, and perhaps exit, before that has told. */
+void fault_wait_for_report(void);
+
+/* linger.c. Call the second without the lock, before a call that starts work at a place; or with NULL, before one
+ * that waits. */
+void linger_start(void);
+void linger(const Attempt *attempt, const CallPlace *starts_work_at);

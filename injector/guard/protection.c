@@ -61,10 +61,17 @@ static const Sighting *forbidding_work(const Region *region, const Sighting *new
     return NULL;
 }
 
+static const Sighting *forbidding_start(const Region *region) {
+    bool is_of_its_stream = region->attachment == CU_MEM_ATTACH_SINGLE && region->stream == guard.starting_stream;
+    return region->attachment == CU_MEM_ATTACH_GLOBAL || is_of_its_stream ? guard.starting_work : NULL;
+}
+
 static bool needs_protection(Region *region, const Sighting *newest) {
     const Sighting *work = forbidding_work(region, newest);
-    if (!work)
+    if (!work) {
         region->has_queued_copy = false;
+        work = forbidding_start(region);
+    }
     if (!work || region->copies || region->has_queued_copy || region->is_in_graph || guard.running_callbacks)
         return false;
     atomic_store_explicit(&region->work, work, memory_order_release);

@@ -1,4 +1,4 @@
-/* fail, defer, delay, stall, finish_work, override, on, limit, guard_managed and memory. */
+/* fail, defer, delay, stall, finish_work, override, on, limit, the two guards and memory. */
 #include "core/api/errors.h"
 #include "core/common/clock.h"
 #include "core/common/heap.h"
@@ -255,6 +255,12 @@ static int guard_managed(lua_State *lua) {
     return 0;
 }
 
+static int guard_registered(lua_State *lua) {
+    script_require_start(lua, "the guard");
+    script_of(lua)->result.guards_registered_memory = true;
+    return 0;
+}
+
 static int memory(lua_State *lua) {
     const Script *script = script_of(lua);
     if (!script->call)
@@ -281,6 +287,7 @@ void lua_rules_open(lua_State *lua) {
                                          {"limit", limit},
                                          {"memory", memory},
                                          {"guard_managed", guard_managed},
+                                         {"guard_registered", guard_registered},
                                          {"finish_work", finish_work},
                                          {NULL, NULL}};
     lua_pushglobaltable(lua);

@@ -35,7 +35,7 @@ typedef struct {
     size_t expectation_count;
     Rule *limit_rule; /* One of `rules`, or NULL. */
     Limits limits;
-    bool guards_managed_memory;
+    bool guards_managed_memory, guards_registered_memory;
     uint64_t finish_work_ns; /* How long a call waits for its own work; or 0. */
 } ScriptResult;
 

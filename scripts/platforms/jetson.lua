@@ -1,4 +1,4 @@
--- A Jetson: one memory for host and GPU, few addresses, no prefetching, memory IPC or NVML, and the guard.
+-- A Jetson: one memory for host and GPU, few addresses, no prefetching, memory IPC or NVML readings, and the guard.
 -- --set memory=8G, address_space=16G
 --       free=SIZE (the most that reads as free), pools=SIZE (the most that pools get)
 
@@ -17,8 +17,11 @@ override { call = "cuDeviceGetAttribute", set = function(call)
   return attributes[call.attribute] and { value = attributes[call.attribute] }
 end }
 
--- Modelled on pytorch/pytorch#185240. The error is a guess.
-fail { call = "nvml*", error = "NOT_SUPPORTED", times = math.huge, optional = true }
+-- On an Orin, NVML starts and finds the card, but has none of its readings (ultralytics/ultralytics#20680,
+-- crystian/ComfyUI-Crystools#141) or processes (pytorch/pytorch#185240).
+fail { call = { "nvmlDeviceGetMemoryInfo", "nvmlDeviceGet*RunningProcesses", "nvmlDeviceGetUtilizationRates",
+                "nvmlDeviceGetTemperature", "nvmlDeviceGetPowerUsage" },
+       error = "NOT_SUPPORTED", times = math.huge, optional = true }
 
 -- ollama/ollama#12283: what the page cache holds does not read as free, though an allocation would get it.
 local most_free = param("free", -1)

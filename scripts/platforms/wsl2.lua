@@ -1,4 +1,4 @@
--- A GeForce card under WSL2: passing errors near the end of memory, little pinned memory, the managed-memory guard.
+-- A GeForce card under WSL2: passing errors near the end of memory, little pinned memory, and both guards.
 -- --set memory=16302M, near=memory/32 (what counts as near its end), pinned=1G
 --       spill=0 (how far allocations may pass the card's size, into the host's memory)
 --       not_ready=0.25, wait_oom=0.1 (chances near the end; 0 turns one off), persist=false (a wait's OOM stays)
@@ -12,6 +12,9 @@ require "platforms.parts.no_concurrent_access"
 override { call = "cuDeviceGetAttribute", set = { value = 0 }, when = function(call)
   return call.attribute == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS
 end }
+
+-- Measured in sgl-project/sglang#40232: registered memory has another address on the device than on the host.
+guard_registered()
 
 -- Documented in nvml.h: Windows manages the memory, so a process's share reads NVML_VALUE_NOT_AVAILABLE.
 override { call = "nvmlDeviceGet*RunningProcesses", set = { processes = { usedGpuMemory = -1 } } }

@@ -135,6 +135,9 @@ function limit(limits) end
 ---Makes the host fault on managed memory while the GPU is busy, as where concurrentManagedAccess is 0.
 function guard_managed() end
 
+---Makes canUseHostPointerForRegisteredMem read 0, and has `check` name work that is given such a host address.
+function guard_registered() end
+
 ---In a callback: the memory of a device, by default the call's, as the program would see it.
 ---@param device? integer
 ---@return { free: integer, total: integer, used: integer }

@@ -54,7 +54,7 @@ void scripting_refuse_expectations(const Scripting *scripting, const char *why) 
 static bool has_tested_nothing(const Scripting *scripting, const Run *run) {
     const ScriptResult *made = script_result(scripting->script);
     return scripting->needs_rules && !scoreboard_rule_count(run->scoreboard) && !made->expectation_count &&
-           !made->guards_managed_memory && !made->finish_work_ns;
+           !made->guards_managed_memory && !made->guards_registered_memory && !made->finish_work_ns;
 }
 
 static Judgement run_predicate(void *script, Callback predicate, PastCallReader *read, void *source) {

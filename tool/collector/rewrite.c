@@ -55,6 +55,7 @@ static bool is_shareable(const char *key) {
                                        "modelled_platform",
                                        "played_results",
                                        "managed.guard",
+                                       "registered.guard",
                                        "managed.pid",
                                        "managed.tid",
                                        "managed.address",

@@ -10,9 +10,8 @@ Finding *answers_explain(Walk *walk) {
     if (!trace_call_is_routine(walk->trace, walk->row))
         walk->thread->refused_by_nvml = finding;
     finding_say(finding, "%s returned %s", walk->api->name, error_name(walk->row->result).text);
-    finding_fix(finding,
-                "treat NVML as optional, above all in a handler for out-of-memory: a Jetson lacks it, and a MIG "
-                "slice may not be asked about memory");
+    finding_fix(finding, "treat NVML as optional, above all in a handler for out-of-memory: a Jetson or a MIG slice "
+                         "does not tell about memory");
     return finding;
 }
 

@@ -117,6 +117,7 @@ static void take_success(Walk *walk) {
     answers_follow(walk);
     ignored_follow(walk);
     mappings_follow(walk);
+    host_pointers_follow(walk);
     misuse_follow(walk);
     transient_follow(walk);
     retries_follow(walk);
@@ -137,7 +138,12 @@ static void take_success(Walk *walk) {
         take_acquisition(walk, made);
 }
 
+/* The guard catches one thread while it keeps another in a call. */
 static void take_unfinished(Walk *walk) {
+    if (walk->process->has_managed_fault) {
+        managed_follow(walk);
+        return;
+    }
     uint64_t signal = walk->process->walked.run->signal;
     Finding *finding = walk_find(walk, CHECK_FAILED_CALL, SEVERITY_NOTE, UINT64_MAX);
     finding_say(finding, "%s had not returned when %s%s%s", walk->api->name,

@@ -12,6 +12,7 @@ const char *const check_rule_names[CHECK_RULE_COUNT] = {[CHECK_DIRTY_STRUCT] = "
                                                         [CHECK_STREAM_RACE] = "stream-race",
                                                         [CHECK_SHARED_LIFETIME] = "shared-lifetime",
                                                         [CHECK_NO_ACCESS] = "no-access",
+                                                        [CHECK_HOST_POINTER] = "host-pointer",
                                                         [CHECK_CAPTURE] = "capture",
                                                         [CHECK_FORK] = "fork",
                                                         [CHECK_UNSUPPORTED_FEATURE] = "unsupported-feature",

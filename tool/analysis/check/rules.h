@@ -16,10 +16,11 @@ Finding *preconditions_explain(Walk *walk);
 void answers_follow(Walk *walk);
 void ignored_follow(Walk *walk);
 void mappings_follow(Walk *walk);
+void host_pointers_follow(Walk *walk);
 void misuse_follow(Walk *walk);
 void transient_follow(Walk *walk);
 void retries_follow(Walk *walk);
-void managed_follow(Walk *walk);
+void managed_follow(Walk *walk); /* And those that never returned. */
 void leaks_follow(Walk *walk);
 void races_follow(Walk *walk);
 void sharing_follow(Walk *walk);

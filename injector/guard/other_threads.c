@@ -1,0 +1,95 @@
+#include "injector/guard/other_threads.h"
+
+#include "core/common/clock.h"
+#include "core/common/numbers.h"
+#include "core/common/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define THREADS "/proc/self/task"
+
+typedef struct {
+    char text[256];
+} Line;
+
+/* A folder has two links, and one more for each folder in it. */
+unsigned thread_count(void) {
+    struct stat status;
+    return stat(THREADS, &status) == 0 && status.st_nlink > 2 ? (unsigned)status.st_nlink - 2 : 0;
+}
+
+/* Not file_read, since a thread that stands still may hold malloc's lock. */
+static Line read_line(int threads, const char *thread, const char *file) {
+    Line line = {""};
+    char path[NAME_MAX + 32];
+    snprintf(path, sizeof path, "%s/%s", thread, file);
+    int descriptor = openat(threads, path, O_RDONLY | O_CLOEXEC);
+    if (descriptor >= 0 && read(descriptor, line.text, sizeof line.text - 1) > 0)
+        line.text[strcspn(line.text, "\n")] = '\0';
+    if (descriptor >= 0)
+        close(descriptor);
+    return line;
+}
+
+/* Driver 580 has cuda-EvtHandlr, and one such as cuda00001400006. Both are in poll for good. */
+static bool is_the_drivers(const char *name) {
+    return !strcmp(name, "cuda-EvtHandlr") ||
+           (text_starts_with(name, "cuda") && strspn(name + strlen("cuda"), "0123456789abcdef") == 11);
+}
+
+/* The line is "running", or has the number of the system call and its arguments. A futex's fourth is its time limit. */
+static bool waits_for_another_thread(const char *system_call) {
+    char *rest;
+    if (strtol(system_call, &rest, 10) != SYS_futex)
+        return false;
+    for (int argument = 1; argument < 4; argument++)
+        strtoull(rest, &rest, 16);
+    return strtoull(rest, NULL, 16) == 0;
+}
+
+/* The kernel's number for the clock of a thread's processor time, which pthread_getcpuclockid gives only for a
+ * pthread_t. */
+static uint64_t time_run_by(uint64_t thread) {
+    struct timespec reading = {0};
+    clock_gettime((clockid_t)(~(unsigned)thread << 3 | 6), &reading);
+    return (uint64_t)reading.tv_sec * SECOND + (uint64_t)reading.tv_nsec;
+}
+
+/* Also gives the processor time of those that wait. */
+static bool all_wait(int threads, uint64_t *time_run) {
+    _Alignas(struct dirent64) char entries[4096];
+    uint64_t thread;
+    *time_run = 0;
+    lseek(threads, 0, SEEK_SET);
+    for (ssize_t length; (length = getdents64(threads, entries, sizeof entries)) > 0;) {
+        for (const struct dirent64 *entry = (void *)entries; (char *)entry < entries + length;
+             entry = (void *)((char *)entry + entry->d_reclen)) {
+            if (!parse_count(entry->d_name, &thread) || thread == (uint64_t)gettid())
+                continue;
+            if (waits_for_another_thread(read_line(threads, entry->d_name, "syscall").text))
+                *time_run += time_run_by(thread);
+            else if (!is_the_drivers(read_line(threads, entry->d_name, "comm").text))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Twice, since one thread may wake another that has been looked at, and then wait itself. */
+bool other_threads_can_move(void) {
+    uint64_t first;
+    uint64_t second;
+    int threads = open(THREADS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (threads < 0)
+        return true;
+    bool stand_still = all_wait(threads, &first) && all_wait(threads, &second) && first == second;
+    close(threads);
+    return !stand_still;
+}
