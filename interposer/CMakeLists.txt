@@ -4,7 +4,7 @@ add_library(cufault-driver SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 add_library(cufault-nvml SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 
 add_library(interposer SHARED callers.c chroot.c control.c crashes.c dispatch.c exports.c lua_stdio.c observations.c
-                              open_exports.c proc_address.c real_driver.c)
+                              open_exports.c proc_address.c real_driver.c used_stack.c)
 foreach(name arguments mangled_names ptx_entries signature)
   target_sources(interposer PRIVATE arguments/${name}.c)
 endforeach()
@@ -26,6 +26,13 @@ target_link_options(nvml_interposer PRIVATE LINKER:--version-script=${CMAKE_CURR
                                             LINKER:-Bsymbolic,-z,nodelete,-z,now,-z,separate-code)
 set_target_properties(nvml_interposer PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 INSTALL_RPATH $ORIGIN)
 cufault_place(nvml_interposer lib/cufault/hook)
+
+# It ends its functions in jumps, which takes the optimizer, and runs before a sanitizer has started.
+add_library(cufault-garbage SHARED garbage/heap.c garbage/stacks.c)
+target_compile_options(cufault-garbage PRIVATE -O2 -fno-builtin -fno-stack-protector -fno-sanitize=all)
+target_link_libraries(cufault-garbage PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(cufault-garbage PRIVATE -fno-sanitize=all LINKER:-z,now)
+cufault_place(cufault-garbage lib/cufault/hook)
 
 # As one unit with the call table, a hooked call has fewer frames to unwind and fewer cache lines to load.
 include(CheckIPOSupported)

@@ -13,6 +13,7 @@
 #include "interposer/observations.h"
 #include "interposer/open_exports.h"
 #include "interposer/results/follower.h"
+#include "interposer/used_stack.h"
 #include "recorder/recorder.h"
 
 #include <pthread.h>
@@ -20,7 +21,7 @@
 
 typedef struct {
     RecorderThread recorder; /* Its number is 0 until the thread's first call. */
-    bool is_inside, has_met_fault, has_used_cuda;
+    bool is_inside, has_met_fault, has_used_cuda, fills_used_stack;
     int next_error;
     const char *next_reason;
 } Thread;
@@ -67,7 +68,7 @@ static void find_python(Session *session) {
     const char *unknown = python_find();
     if (unknown && (session->stacks != STACKS_NONE || session->needs_stacks))
         session_notice(session,
-                       "warning: stacks have native frames only: cufault reads those of CPython 3.9 to 3.14 with a "
+                       "warning: stacks have native frames only: cufault reads those of CPython 3.9 to 3.15 with a "
                        "GIL, and this is Python %.*s",
                        (int)strcspn(unknown, "(|\n"), unknown);
 }
@@ -235,6 +236,7 @@ static CUresult make_recorded_call(const Call *call, void *caller) {
     /* An injected failure has no duration to speak of. Its reading counts as that, so it cannot pass for a pause. */
     uint64_t end = note.injection == INJECTION_FAILED ? 0 : recorder_returned(lane);
     log_listener = NULL;
+    thread.fills_used_stack = process_has_garbage() && used_stack_can_be_filled(lane);
     write_call(lane, call, caller, result, end, &note);
     return result;
 }
@@ -284,6 +286,13 @@ CUresult api_enter_with(ApiInvoker *invoke, const Call *call, void *caller) {
     return result;
 }
 
+CUresult api_leave(CUresult result) {
+    if (!RARELY(thread.fills_used_stack))
+        return result;
+    thread.fills_used_stack = false;
+    return (CUresult)cufault_fill_stack((int)result, USED_STACK_BYTES);
+}
+
 /* What NVML calls by itself is none of the program's, and neither is what the driver asks of it. */
 int cufault_enter_nvml(unsigned variant, const uint64_t args[API_MAX_ARGS], void *function, void *caller) {
     RealDriver *real = real_driver();
@@ -299,6 +308,6 @@ int cufault_enter_nvml(unsigned variant, const uint64_t args[API_MAX_ARGS], void
     int result =
         (int)(process.records ? make_recorded_call(&call, caller) : make_call(&call, caller, &(InjectorNote){0}));
     process.calls_in_nvml--;
-    thread.is_inside = false;
+    thread.is_inside = thread.fills_used_stack = false;
     return error_code(result);
 }

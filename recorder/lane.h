@@ -20,7 +20,8 @@ typedef struct Lane {
     /* Of the call in progress. They are here, and not in its frame or its thread, because a program can jump out of a
      * call, or make another from a signal handler. */
     bool only_failures, has_whole_stack;
-    uint64_t exchanged_input; /* What an in-and-out argument held on the way in. */
+    void *outermost_frames[3]; /* Of a whole stack; NULL where it has fewer. */
+    uint64_t exchanged_input;  /* What an in-and-out argument held on the way in. */
     SpoolRemark remark;
     KernelArguments arguments;
 

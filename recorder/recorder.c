@@ -80,6 +80,8 @@ void recorder_give_back(Lane *lane) {
 static inline __attribute__((always_inline)) uint64_t whole_stack(Lane *lane, void *caller) {
     CapturedStack stack;
     stack_capture(&stack, caller);
+    for (size_t i = 0; i < COUNT_OF(lane->outermost_frames); i++)
+        lane->outermost_frames[i] = i < stack.count ? stack.addresses[stack.count - 1 - i] : NULL;
     return lane_stack(lane, stack.addresses, stack.count, python_stack_key());
 }
 

@@ -1,3 +1,3 @@
-foreach(folder driver runtime libraries)
+foreach(folder loader driver runtime libraries)
   add_subdirectory(${folder})
 endforeach()

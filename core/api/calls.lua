@@ -642,6 +642,11 @@ survive_kernel_faults [[
 unhooked "cuDriverGetVersion" { v1 = 2020, out(int "version") }
 unhooked "cuGetErrorName" { v1 = 6000, int "error", out(opaque "text") }
 unhooked "cuGetErrorString" { v1 = 6000, int "error", out(opaque "text") }
+unhooked "cuLogsRegisterCallback" { v1 = 12090, opaque "listener", opaque "data", out(opaque "registration") }
+unhooked "cuLogsUnregisterCallback" { v1 = 12090, opaque "registration" }
+unhooked "cuLogsCurrent" { v1 = 12090, out(uint "position"), flags "flags" }
+unhooked "cuLogsDumpToMemory" { v1 = 12090, opaque "position", opaque "text", opaque "text_length",
+  flags "flags" }
 unhooked "cuDeviceGet" { v1 = 2000, out(device "device"), int "ordinal" }
 unhooked "cuDeviceGetCount" { v1 = 2000, out(int "count") }
 unhooked "cuDeviceGetName" { v1 = 2000, opaque "name", int "length", device "device" }

@@ -15,6 +15,9 @@ CUresult api_enter_unlisted(const char *symbol, void *caller);
 /* The interposer defines this in place of the first. `invoke` does what the variant's own does, but can be inlined. */
 CUresult api_enter_with(ApiInvoker *invoke, const Call *call, void *caller);
 
+/* And this, to which an entry point jumps when its own frame has gone. */
+CUresult api_leave(CUresult result);
+
 /* The exported function of each variant, or NULL. */
 extern void *const api_entries[API_VARIANT_COUNT];
 

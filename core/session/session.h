@@ -15,6 +15,7 @@
 #define SESSION_FOLDER_PREFIX "cufault-run-"
 #define SESSION_READY_MARKER "ready"
 #define SESSION_DRIVER_LINK "libcufault-driver.so"
+#define SESSION_GARBAGE_LINK "libcufault-garbage.so"
 #define SESSION_NVML_LINK "libcufault-nvml.so"
 
 #define SESSION_DEFAULT_SIM_MEMORY ((uint64_t)16 << 30)
@@ -99,6 +100,7 @@ typedef struct {
     bool has_timed_pauses[API_CALL_COUNT]; /* An expectation judges the pauses between these. */
     uint32_t is_simulated, records, injects, needs_stacks, uses_tsc;
     bool awaits_ready, watches_crashes, program_arms, plays_results, notes_kernel_arguments;
+    bool fills_unset_memory;
     bool is_for_preloading; /* Its process only imports modules, and its forks go over to other runs. */
     char folder[PATH_MAX], unwinder[PATH_MAX];
     char own_globs[SESSION_OWN_GLOB_BYTES]; /* A line for each --own. */
@@ -183,7 +185,14 @@ const SessionMarker *session_marker(const Session *session, const char *name);
 #define SESSION_SIM_DRIVER_VERSION 13000
 #define SESSION_CARD_NAME "cufault simulated GPU"
 #define SESSION_CARD_UUID "GPU-%08x-0000-0000-0000-0000c0fa0000"
+#define SESSION_CARD_BUS_ID "0000:%02X:06.0"
+
+/* Names what the simulator lacks when the run ends. The second also makes it a doubt, unless the process goes on to GPU
+ * work; and the third does that for a library that keeps no session open. */
+void session_name_not_simulated(Session *session, const char *what);
 void session_say_not_simulated(Session *session, const char *what);
+void session_of_library_lacks(const char *what);
+
 void session_note_table_request(Session *session, const char *file);
 
 /* A place for this process, or NULL if all are taken. */

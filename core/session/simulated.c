@@ -5,8 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-void session_say_not_simulated(Session *session, const char *what) {
+void session_name_not_simulated(Session *session, const char *what) {
     session_notice(session, "the simulator does not have %s, and returned NOT_SUPPORTED", what);
+}
+
+void session_say_not_simulated(Session *session, const char *what) {
+    session_name_not_simulated(session, what);
     session_note_progress(session);
     for (DeadEnd *end = session->dead_ends; end < session->dead_ends + SESSION_DEAD_ENDS; end++) {
         int32_t nobody = 0;
@@ -15,6 +19,14 @@ void session_say_not_simulated(Session *session, const char *what) {
             session->dead_end_count++;
             return;
         }
+    }
+}
+
+void session_of_library_lacks(const char *what) {
+    Session *session = session_of_library();
+    if (session) {
+        session_say_not_simulated(session, what);
+        session_close(session);
     }
 }
 

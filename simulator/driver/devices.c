@@ -58,7 +58,7 @@ static CUresult get_uuid(CUuuid *uuid, CUdevice device) {
 
 static CUresult get_bus_id(char *text, int length, CUdevice device) {
     REQUIRE(length > 0);
-    snprintf(text, (size_t)length, "0000:%02X:00.0", (unsigned)gpu.devices[device].card);
+    snprintf(text, (size_t)length, SESSION_CARD_BUS_ID, (unsigned)gpu.devices[device].card);
     return CUDA_SUCCESS;
 }
 

@@ -2,6 +2,7 @@
 #include "core/api/entry.h"
 #include "simulator/driver/capture.h"
 #include "simulator/driver/unloading.h"
+#include "simulator/loader/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -67,6 +68,11 @@ CUresult not_simulated(const char *what) {
     if (gpu.session)
         session_say_not_simulated(gpu.session, what);
     return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+int cufault_not_simulated(const char *function) {
+    start();
+    return not_simulated(function);
 }
 
 CUresult api_enter_unlisted(const char *symbol, void *caller) {

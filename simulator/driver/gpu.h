@@ -12,6 +12,7 @@
 enum { SIM_DRIVER_VERSION = SESSION_SIM_DRIVER_VERSION, SIM_GRANULARITY = 2 * MiB, SIM_LIMIT_COUNT = 10 };
 
 /* By number, since older headers lack them. */
+enum { HANDLE_TYPE_FABRIC = 8 };
 enum { LOCATION_DEVICE = 1, LOCATION_HOST, LOCATION_HOST_NUMA, LOCATION_HOST_NUMA_CURRENT };
 
 /* A handler reads as a list of checks. Each of these returns from it if its check fails. */

@@ -77,7 +77,7 @@ static CUresult create(Pool **pool, const CUmemPoolProps *props) {
     memcpy(&rest, (const char *)props + offsetof(CUmemPoolProps, win32SecurityAttributes) + sizeof(void *),
            sizeof rest);
     TRY(find_choice(&props->location, props->allocType, &choice));
-    REQUIRE((unsigned)props->handleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
+    REQUIRE(!(props->handleTypes & ~(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR | HANDLE_TYPE_FABRIC)) &&
             !memcmp(rest.reserved, zeros, sizeof zeros));
     REQUIRE(!props->handleTypes || ((int)props->location.type != LOCATION_HOST && !choice->standard->is_managed));
     *pool = pool_create(choice->standard->entry.device, rest.max_size);

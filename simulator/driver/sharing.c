@@ -73,7 +73,9 @@ static CUresult import_handle(Physical **handle, uint64_t descriptor, unsigned t
 
 static CUresult export_pool(int *descriptor, CUmemoryPool handle, unsigned type, unsigned long long flags) {
     Pool *pool = pool_find(handle);
-    REQUIRE(pool && !flags && type && type == pool->handle_types);
+    REQUIRE(pool && !flags && type & pool->handle_types);
+    REQUIRE(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR || type == HANDLE_TYPE_FABRIC);
+    REQUIRE_OR(!(pool->handle_types & HANDLE_TYPE_FABRIC), NOT_PERMITTED);
     REQUIRE_OR(pool_share(pool), OUT_OF_MEMORY);
     return duplicate(descriptor, &pool->backing);
 }

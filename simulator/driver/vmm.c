@@ -60,7 +60,6 @@ static CUresult free_addresses(CUdeviceptr address, size_t size) {
 }
 
 static CUresult check_properties(const CUmemAllocationProp *prop) {
-    enum { FABRIC = 8 };
     static const unsigned char zeros[sizeof prop->allocFlags.reserved];
     unsigned place = prop->location.type;
     TRY(location_check(&prop->location));
@@ -70,7 +69,7 @@ static CUresult check_properties(const CUmemAllocationProp *prop) {
     REQUIRE(prop->allocFlags.compressionType <= CU_MEM_ALLOCATION_COMP_GENERIC &&
             !memcmp(prop->allocFlags.reserved, zeros, sizeof zeros));
     REQUIRE(place != LOCATION_HOST || !prop->requestedHandleTypes);
-    REQUIRE_OR(!(prop->requestedHandleTypes & FABRIC), NOT_PERMITTED);
+    REQUIRE_OR(!(prop->requestedHandleTypes & HANDLE_TYPE_FABRIC), NOT_PERMITTED);
     return CUDA_SUCCESS;
 }
 

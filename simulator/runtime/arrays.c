@@ -25,7 +25,7 @@ static const struct {
 static int shape_of(CUDA_ARRAY3D_DESCRIPTOR *shape, const Channels *channels, Triple extent, unsigned flags) {
     REQUIRE(channels && extent.x);
     if (channels->kind > KIND_WITHOUT_CHANNELS)
-        return runtime_not_simulated("compressed, planar or normalized arrays");
+        return cufault_not_simulated("compressed, planar or normalized arrays");
     *shape = (CUDA_ARRAY3D_DESCRIPTOR){.Width = extent.x, .Height = extent.y, .Depth = extent.z, .Flags = flags};
     for (unsigned i = 0; i < 4; i++) {
         REQUIRE_OR(!channels->bits[i] || (channels->bits[i] == channels->bits[0] && shape->NumChannels == i),

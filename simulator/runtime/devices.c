@@ -2,7 +2,11 @@
 #include "core/api/entry.h"
 #include "simulator/runtime/runtime.h"
 
-enum { RUNTIME_VERSION = RUNTIME_MAJOR == 12 ? 12090 : 13000 };
+static int runtime_version(void) {
+    if (RUNTIME_MAJOR == 12)
+        return cufault_own_version(SIMULATED_RUNTIME_12, 12090);
+    return cufault_own_version(SIMULATED_RUNTIME_13, SESSION_SIM_DRIVER_VERSION);
+}
 
 static int give(int *to, int value) {
     REQUIRE(to);
@@ -51,12 +55,15 @@ static int change_peer(ApiCallId id, int peer, unsigned flags) {
 static int get_entry_point(const char *symbol, void **function, unsigned version, uint64_t flags, int *status) {
     __typeof__(api_get_proc_address_v2) *get = (__typeof__(get))runtime_driver_symbol("cuGetProcAddress_v2");
     REQUIRE_OR(get, CUDA_ERROR_NOT_SUPPORTED);
+    /* A runtime that is newer than its driver is refused, but on a GPU the program would have a driver to match. */
+    if (version > SESSION_SIM_DRIVER_VERSION && version <= (unsigned)runtime_version())
+        version = SESSION_SIM_DRIVER_VERSION;
     if (!flags && runtime_is_per_thread())
         flags = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     return (int)get(symbol, function, (int)version, flags, status);
 }
 
-ENTRY(cudaRuntimeGetVersion, NEEDS_NOTHING, (int *version), give(version, RUNTIME_VERSION))
+ENTRY(cudaRuntimeGetVersion, NEEDS_NOTHING, (int *version), give(version, runtime_version()))
 FORWARD(cudaDriverGetVersion, NEEDS_NOTHING, cuDriverGetVersion)
 ENTRY(cudaGetDeviceCount, NEEDS_NOTHING, (int *count), get_count(count))
 ENTRY(cudaGetDevice, NEEDS_DRIVER, (int *device), get_device(device))
@@ -78,6 +85,11 @@ FORWARD(cudaDeviceGetLimit, NEEDS_CONTEXT, cuCtxGetLimit)
 FORWARD(cudaDeviceSetLimit, NEEDS_CONTEXT, cuCtxSetLimit)
 FORWARD(cudaDeviceGetStreamPriorityRange, NEEDS_CONTEXT, cuCtxGetStreamPriorityRange)
 
+FORWARD(cudaLogsRegisterCallback, NEEDS_NOTHING, cuLogsRegisterCallback)
+FORWARD(cudaLogsUnregisterCallback, NEEDS_NOTHING, cuLogsUnregisterCallback)
+FORWARD(cudaLogsCurrent, NEEDS_NOTHING, cuLogsCurrent)
+FORWARD(cudaLogsDumpToMemory, NEEDS_NOTHING, cuLogsDumpToMemory)
+
 /* No profiler listens. */
 ENTRY(cudaProfilerStart, NEEDS_CONTEXT, (void), 0)
 ENTRY(cudaProfilerStop, NEEDS_CONTEXT, (void), 0)
@@ -87,6 +99,6 @@ ENTRY(cudaProfilerStop, NEEDS_CONTEXT, (void), 0)
     ENTRY_AS(name##_ptsz, NEEDS_DRIVER, true, parameters, get_entry_point(symbol, function, version, flags, status))
 
 ENTRY_POINT_GETTER(cudaGetDriverEntryPoint, (const char *symbol, void **function, uint64_t flags, int *status),
-                   RUNTIME_VERSION)
+                   runtime_version())
 ENTRY_POINT_GETTER(cudaGetDriverEntryPointByVersion,
                    (const char *symbol, void **function, unsigned version, uint64_t flags, int *status), version)

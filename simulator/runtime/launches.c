@@ -78,7 +78,7 @@ RUNTIME_EXPORT int __cudaGetKernel(const void **kernel, const void *function) {
 RUNTIME_EXPORT int __cudaPushCallConfiguration(Dimensions grid, Dimensions block, size_t shared_bytes,
                                                CUstream stream) {
     if (pending.depth == COUNT_OF(pending.launches))
-        return runtime_not_simulated("launches nested this deeply");
+        return cufault_not_simulated("launches nested this deeply");
     pending.launches[pending.depth++] = (Launch){grid, block, shared_bytes, stream, NULL, 0};
     return 0;
 }
@@ -146,6 +146,8 @@ ENTRY(cudaFuncSetAttribute, NEEDS_CONTEXT, (const void *host, int attribute, int
       set(API_cuFuncSetAttribute, host, attribute, value))
 ENTRY(cudaFuncSetCacheConfig, NEEDS_CONTEXT, (const void *host, int preference),
       set(API_cuFuncSetCacheConfig, host, preference, 0))
+ENTRY(cudaKernelSetAttributeForDevice, NEEDS_DRIVER, (CUkernel kernel, int attribute, int value, int device),
+      CALL(cuKernelSetAttribute, attribute, value, ARG(kernel), device))
 
 #define OCCUPANCY(name)                                                                                                \
     ENTRY(name, NEEDS_CONTEXT, (int *blocks, const void *host, int threads, size_t shared_bytes),                      \

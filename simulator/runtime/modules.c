@@ -171,3 +171,15 @@ ENTRY(cudaGetSymbolAddress, NEEDS_CONTEXT, (CUdeviceptr * address, const void *s
       get_variable(symbol, address, &(size_t){0}))
 ENTRY(cudaGetSymbolSize, NEEDS_CONTEXT, (size_t * size, const void *symbol),
       get_variable(symbol, &(CUdeviceptr){0}, size))
+
+/* Libraries that the program loads itself. */
+#define LOADER(name)                                                                                                   \
+    ENTRY(cuda##name, NEEDS_DRIVER,                                                                                    \
+          (uint64_t a, uint64_t b, uint64_t c, uint64_t d, unsigned e, uint64_t f, uint64_t g, unsigned h),            \
+          CALL_ID(API_cu##name, 0, a, b, c, d, e, f, g, h))
+LOADER(LibraryLoadData)
+LOADER(LibraryLoadFromFile)
+FORWARD(cudaLibraryUnload, NEEDS_DRIVER, cuLibraryUnload)
+FORWARD(cudaLibraryGetKernel, NEEDS_DRIVER, cuLibraryGetKernel)
+SAME(LibraryGetGlobal)
+SAME(LibraryGetManaged)

@@ -8,6 +8,7 @@
 #include "core/api/driver.h"
 #include "core/session/session.h"
 #include "simulator/checks.h"
+#include "simulator/loader/loader.h"
 
 #define RUNTIME_EXPORT __attribute__((visibility("default")))
 
@@ -60,7 +61,6 @@ int runtime_call(ApiCallId id, unsigned form, const uint64_t args[API_MAX_ARGS])
 /* state.c */
 bool runtime_is_per_thread(void);
 void *runtime_driver_symbol(const char *symbol);
-int runtime_not_simulated(const char *name);
 int runtime_check_device(int device);
 int runtime_current_device(void);
 int runtime_set_device(int device);

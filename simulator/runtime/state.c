@@ -143,12 +143,8 @@ void *runtime_driver_symbol(const char *symbol) {
     return runtime.library ? dlsym(runtime.library, symbol) : NULL;
 }
 
-int runtime_not_simulated(const char *name) {
-    Session *session = session_of_library();
-    if (session) {
-        session_say_not_simulated(session, name);
-        session_close(session);
-    }
+int cufault_not_simulated(const char *function) {
+    session_of_library_lacks(function);
     stale_reads_forget();
     return thread.last_error = CUDA_ERROR_NOT_SUPPORTED;
 }

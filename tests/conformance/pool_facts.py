@@ -167,4 +167,18 @@ def host_pool_copies():
     each_host_pool(ask)
 
 
-groups.run(at_the_maximum, beyond_the_card, access_rights, host_pool_queries, host_pool_copies)
+def fabric_handles():
+    """On a machine with no IMEX channel. A second refused export of one pool crashes the driver."""
+    for place, handle_types in itertools.product((DEVICE, HOST, HOST_NUMA), (8, 9, 10, 16)):
+        pool, address = out(), out()
+        said = [quietly("cuMemPoolCreate", pool, Bytes(("i", 1), ("i", handle_types), ("i", place), ("i", 0)))]
+        if not said[0]:
+            said += ["allocation", quietly("cuMemAllocFromPoolAsync", address, MiB, pool.read(), 0), "exports"]
+            said += [quietly("cuMemPoolExportPointer", out(), address.read())]
+            for kind in (1, 8) if handle_types == 8 else (1,):
+                said += [quietly("cuMemPoolExportToShareableHandle", out(), pool.read(), kind, 0)]
+            end_pool(pool.read(), [] if said[2] else [address.read()])
+        print(f"place {place}, handle types {handle_types}:", *said)
+
+
+groups.run(at_the_maximum, beyond_the_card, access_rights, host_pool_queries, host_pool_copies, fabric_handles)

@@ -1,7 +1,7 @@
 foreach(name asks_nvml computes computing_loop deaths delicate doubtful embeds_lua failed_outputs fallbacks graphs habits
-             handoff holdings linked managed marathon mistakes misuse planted processes races recoveries refusals
-             retrier reused_stream self_arming server sharer silent_bugs simulated sites spikes steps stream_programs
-             tour wild_calls)
+             handoff holdings linked managed managed_threads marathon mistakes misuse planted processes races recoveries
+             refusals registered retrier reused_stream self_arming server sharer silent_bugs simulated sites spikes
+             steps stream_programs tour unset_structs wild_calls)
   cufault_cuda_program(${name} tests/programs ${name}.c)
 endforeach()
 target_sources(tour PRIVATE tour_more.c)

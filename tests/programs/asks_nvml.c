@@ -63,6 +63,10 @@ static long long make_step(const char *word, const char *first, const char *seco
     STEP("total-mib-v2", total_mib_v2());
     STEP("holders", holders((unsigned)size_of(first)));
     STEP("version", NVML(nvmlSystemGetDriverVersion, (char[80]){0}, 80));
+    STEP("utilization", NVML(nvmlDeviceGetUtilizationRates, gpu, (unsigned[2]){0}));
+    STEP("name", NVML(nvmlDeviceGetName, gpu, (char[96]){0}, 96));
+    STEP("board", NVML(nvmlDeviceGetBoardId, gpu, &(unsigned){0}));
+    STEP("explain", puts(((const char *(*)(int))dlsym(nvml, "nvmlErrorString"))(last_result)) < 0);
     STEP("alloc", allocate(size_of(first)));
     STEP("fork", allocate_in_child());
     STEP("insist", last_result ? (abort(), 0) : 0);

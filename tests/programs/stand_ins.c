@@ -108,6 +108,11 @@ static void collectives(void) {
     print_words(got, 7);
     EXPECT(ncclReduceScatter(sent, got, 2, ncclInt32, 0, communicator, NULL), 0);
     print_words(got, 3);
+    EXPECT(ncclGroupStart(), 0);
+    for (int root = 0; root < 3; root++)
+        EXPECT(ncclBroadcast(root == 1 ? sent + 5 : got + root, got + root, 1, ncclInt32, root, communicator, NULL), 0);
+    EXPECT(ncclGroupEnd() || ncclBroadcast(sent, got, 1, ncclInt32, 0, communicator, NULL), 0);
+    print_words(got, 3);
     EXPECT(ncclCommDestroy(communicator), 0);
 }
 

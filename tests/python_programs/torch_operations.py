@@ -65,7 +65,7 @@ def attention():
         with sdpa_kernel(backend):
             queries, keys, values = (tensor(2, 4, 128, 64, dtype=torch.bfloat16) for _ in range(3))
             backward(functional.scaled_dot_product_attention(queries, keys, values, is_causal=True))
-            backward(functional.scaled_dot_product_attention(queries, keys, values, dropout_p=0.1))
+            backward(functional.scaled_dot_product_attention(queries, keys, values, dropout_p=0.125))
     mask = torch.zeros(2, 1, 128, 128, dtype=torch.bfloat16)
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
         backward(functional.scaled_dot_product_attention(queries, keys, values, mask))

@@ -77,7 +77,7 @@ static int check_program(const Request *request) {
     RunOptions options = run_options(request, &scripting);
     options.machine = &machine;
     options.stacks = trace.stacks;
-    options.notes_kernel_arguments = true;
+    options.notes_kernel_arguments = options.fills_unset_memory = true;
     Run run;
     begin_or_refuse(&run, options, &trace);
     int status = run_execute(&run, arguments->program);

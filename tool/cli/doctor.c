@@ -52,11 +52,26 @@ typedef struct {
 static void print_obstacle(ObstacleKind kind, const char *text, void *context) {
     static const char *const openings[] = {[OBSTACLE_NOTE] = "note",
                                            [OBSTACLE_TO_SIMULATING] = "cannot be simulated",
-                                           [OBSTACLE_TO_HOOKING] = "cannot be hooked"};
+                                           [OBSTACLE_TO_HOOKING] = "cannot be hooked",
+                                           [OBSTACLE_TO_LOADING] = "cannot be loaded"};
     Verdict *verdict = context;
     verdict->has_obstacles = true;
-    verdict->is_blocked |= kind == OBSTACLE_TO_HOOKING || (kind == OBSTACLE_TO_SIMULATING && verdict->is_simulated);
+    verdict->is_blocked |= kind == OBSTACLE_TO_SIMULATING ? verdict->is_simulated : kind != OBSTACLE_NOTE;
     print_labelled(stdout, "program", "%s: %s", openings[kind], text);
+}
+
+/* True if something is in the program's way. The run is only there for its libraries. */
+static bool look_over(const char *program, const Machine *machine) {
+    Verdict verdict = {.is_simulated = machine->is_simulated};
+    Run run;
+    begin_or_refuse(&run, (RunOptions){.machine = machine}, NULL);
+    inspect_program(program, run.session, print_obstacle, &verdict);
+    run_end(&run);
+    if (!verdict.has_obstacles)
+        print_labelled(stdout, "program",
+                       "nothing in %s or its libraries is in the way; those that it opens later were not looked at",
+                       program);
+    return verdict.is_blocked;
 }
 
 static int doctor(const Arguments *arguments) {
@@ -77,17 +92,11 @@ static int doctor(const Arguments *arguments) {
     bool works = prove_hooking(&machine);
     if (argument(arguments, &platform_option))
         print_labelled(stdout, "model", "%s loads, with its parameters", argument(arguments, &platform_option));
-    Verdict verdict = {.is_simulated = machine.is_simulated};
-    if (program)
-        inspect_program(program, print_obstacle, &verdict);
-    if (program && !verdict.has_obstacles)
-        print_labelled(stdout, "program",
-                       "nothing in %s or its libraries is in the way; those that it opens later were not looked at",
-                       program);
+    bool is_blocked = program && look_over(program, &machine);
     machine_free(&machine);
     if (!works)
         return STATUS_TROUBLE;
-    return verdict.is_blocked ? STATUS_FINDING : 0;
+    return is_blocked ? STATUS_FINDING : 0;
 }
 
 const Command doctor_command = {.name = "doctor",

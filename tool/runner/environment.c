@@ -1,7 +1,8 @@
 #include "tool/runner/environment.h"
 
 #include "core/common/heap.h"
-#include "tool/runner/libraries.h"
+#include "core/common/text.h"
+#include "core/session/simulated_libraries.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,15 +15,43 @@ static void extend_list(const char *variable, const char *item, bool goes_first)
     setenv(variable, list, true);
 }
 
+static void preload(const Session *session, const char *name) {
+    OWNED char *library = session_path(session, name);
+    extend_list("LD_PRELOAD", library, false);
+}
+
+/* What the user preloads stays in front, since it may wrap CUDA's functions. A copy of NVIDIA's own library, as people
+ * preload a newer NCCL, goes behind the simulated one. */
+static void preload_simulator(const Session *session) {
+    const char *old = getenv("LD_PRELOAD");
+    OWNED char *items = heap_copy(old ? old : "");
+    OWNED char **copies = NULL;
+    size_t copy_count = 0;
+    unsetenv("LD_PRELOAD");
+    for (char *rest = items, *item; (item = strsep(&rest, ": "));) {
+        if (simulated_library_named(text_file_name(item)))
+            APPEND(copies, copy_count) = item;
+        else if (*item)
+            extend_list("LD_PRELOAD", item, false);
+    }
+    for (size_t i = 0; i < SIMULATED_LIBRARY_COUNT; i++)
+        preload(session, simulated_libraries[i].soname);
+    preload(session, SIMULATED_LOADER);
+    for (size_t i = 0; i < copy_count; i++)
+        extend_list("LD_PRELOAD", copies[i], false);
+}
+
 /* Both lists: the search path alone misses a DT_RPATH, and a launcher that resets it; preloading alone misses
  * dlopen("libcuda.so"). */
 static void enter_run(const Session *session) {
     extend_list("LD_LIBRARY_PATH", session->folder, true);
-    for (size_t i = 0; i < RUN_LIBRARY_COUNT; i++) {
-        OWNED char *library = session_path(session, run_libraries[i].name);
-        if (run_libraries[i].is_preloaded && (session->is_simulated || !run_libraries[i].simulated))
-            extend_list("LD_PRELOAD", library, false);
-    }
+    if (session->is_simulated)
+        preload_simulator(session);
+    else
+        preload(session, simulated_libraries[SIMULATED_DRIVER].soname);
+    OWNED char *garbage = session_path(session, SESSION_GARBAGE_LINK);
+    if (session->fills_unset_memory) /* In front of an allocator that the user preloads. */
+        extend_list("LD_PRELOAD", garbage, true);
     extend_list("ASAN_OPTIONS", "verify_asan_link_order=0", true);
 }
 

@@ -2,29 +2,12 @@
 
 #include "core/common/files.h"
 #include "core/common/heap.h"
+#include "core/session/simulated_libraries.h"
 #include "tool/runner/driver_link.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-const RunLibrary run_libraries[] = {
-    {"libcuda.so.1", NULL, true},
-    {"libcuda.so", NULL, false},
-    {"libcudart.so.13", "sim/libcudart.so.13", true},
-    {"libcudart.so.12", "sim/libcudart.so.12", true},
-    {"libcudart.so", "sim/libcudart.so.13", false},
-    {"libcublas.so.13", "sim/libcublas.so.13", true},
-    {"libcublas.so.12", "sim/libcublas.so.12", true},
-    {"libcublas.so", "sim/libcublas.so.13", false},
-    {"libcublasLt.so.13", "sim/libcublasLt.so.13", true},
-    {"libcublasLt.so.12", "sim/libcublasLt.so.12", true},
-    {"libcublasLt.so", "sim/libcublasLt.so.13", false},
-    {"libcudnn.so.9", "sim/libcudnn.so.9", true},
-    {"libcudnn.so", "sim/libcudnn.so.9", false},
-    {"libnccl.so.2", "sim/libnccl.so.2", true},
-    {"libnccl.so", "sim/libnccl.so.2", false},
-};
 
 /* cufault's own libraries get symbolic links, because they find the run's folder by the path that they were opened by.
  */
@@ -50,16 +33,34 @@ static bool link_nvml(const char *folder, const Machine *machine, bool is_hooked
            link_library(folder, SESSION_NVML_LINK, machine->nvml_path, machine->is_simulated, problem);
 }
 
-bool libraries_link(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
-    for (const RunLibrary *library = run_libraries; library < run_libraries + RUN_LIBRARY_COUNT; library++) {
-        if (library->simulated && !machine->is_simulated)
-            continue;
-        OWNED char *own = installed_path(library->simulated ? library->simulated : "hook/libcuda.so.1");
-        bool is_driver = !library->simulated && !is_hooked;
-        if (!link_library(folder, library->name, is_driver ? machine->driver_path : own,
-                          !is_driver || machine->is_simulated, problem))
+static bool link_names(const char *folder, const SimulatedLibrary *library, const char *target, bool is_own,
+                       Problem *problem) {
+    return link_library(folder, library->soname, target, is_own, problem) &&
+           (!library->unversioned_name || link_library(folder, library->unversioned_name, target, is_own, problem));
+}
+
+static bool link_driver(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
+    OWNED char *stand_in = installed_path("hook/libcuda.so.1");
+    return link_names(folder, &simulated_libraries[SIMULATED_DRIVER], is_hooked ? stand_in : machine->driver_path,
+                      is_hooked || machine->is_simulated, problem) &&
+           link_library(folder, SESSION_DRIVER_LINK, machine->driver_path, machine->is_simulated, problem);
+}
+
+static bool link_simulators_libraries(const char *folder, Problem *problem) {
+    for (SimulatedLibraryId id = 0; id < SIMULATED_LIBRARY_COUNT; id++) {
+        OWNED char *name = heap_format("sim/%s", simulated_libraries[id].soname);
+        OWNED char *target = installed_path(name);
+        bool may_be_hooked = id == SIMULATED_DRIVER || id == SIMULATED_NVML;
+        if (!may_be_hooked && !link_names(folder, &simulated_libraries[id], target, true, problem))
             return false;
     }
-    return link_library(folder, SESSION_DRIVER_LINK, machine->driver_path, machine->is_simulated, problem) &&
-           link_nvml(folder, machine, is_hooked, problem);
+    OWNED char *loader = installed_path("sim/" SIMULATED_LOADER);
+    return link_library(folder, SIMULATED_LOADER, loader, true, problem);
+}
+
+bool libraries_link(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
+    OWNED char *garbage = installed_path("hook/" SESSION_GARBAGE_LINK);
+    return link_driver(folder, machine, is_hooked, problem) && link_nvml(folder, machine, is_hooked, problem) &&
+           link_library(folder, SESSION_GARBAGE_LINK, garbage, true, problem) &&
+           (!machine->is_simulated || link_simulators_libraries(folder, problem));
 }

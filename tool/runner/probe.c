@@ -1,6 +1,7 @@
 /* cufault-probe asks a driver about itself, so that neither cufault nor the program has to. It creates no context.
  *
  *   cufault-probe describe LIBRARY    prints facts, a "key<TAB>value" line each
+ *   cufault-probe version SONAME FILE prints the version of a copy of one of the libraries that the simulator has
  *   cufault-probe exercise            makes calls by each route, and exits with a bit set for each that was not failed
  */
 #include "tool/runner/probe.h"
@@ -10,6 +11,7 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/session/session.h"
+#include "core/session/simulated_libraries.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -89,6 +91,33 @@ static void describe(const char *name) {
     }
 }
 
+static int version_of(SimulatedLibraryId id, void *library) {
+    int version = 0;
+    void *function;
+    if (id == SIMULATED_CUBLAS_12 || id == SIMULATED_CUBLAS_13) {
+        if ((function = dlsym(library, "cublasGetVersion_v2")))
+            ((int (*)(void *handle, int *))function)(NULL, &version);
+    } else if (id == SIMULATED_CUBLASLT_12 || id == SIMULATED_CUBLASLT_13 || id == SIMULATED_CUDNN) {
+        if ((function = dlsym(library, id == SIMULATED_CUDNN ? "cudnnGetVersion" : "cublasLtGetVersion")))
+            version = (int)((size_t(*)(void))function)();
+    } else if ((function = dlsym(library, id == SIMULATED_NCCL ? "ncclGetVersion" : "cudaRuntimeGetVersion"))) {
+        ((int (*)(int *))function)(&version);
+    }
+    return version;
+}
+
+/* A library may print a log of its own, and unloading one takes time. */
+static int print_version(const char *soname, const char *path) {
+    int answer = dup(STDOUT_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    const SimulatedLibrary *kind = simulated_library_named(soname);
+    void *library = kind ? dlopen(path, RTLD_LAZY) : NULL;
+    if (!library)
+        return STATUS_TROUBLE;
+    dprintf(answer, "%d", version_of((SimulatedLibraryId)(kind - simulated_libraries), library));
+    _exit(0);
+}
+
 static int bit_unless_failed(void *init, ProbeRoute route) {
     return init && ((int (*)(unsigned))init)(0) == PROBE_INJECTED_ERROR ? 0 : 1 << route;
 }
@@ -110,6 +139,8 @@ int main(int argc, char **argv) {
     alarm(PROBE_SECONDS);
     if (argc == 2 && !strcmp(argv[1], "exercise"))
         return exercise();
+    if (argc == 4 && !strcmp(argv[1], "version"))
+        return print_version(argv[2], argv[3]);
     if (argc != 3 || strcmp(argv[1], "describe") != 0)
         return STATUS_TROUBLE;
     describe(argv[2]);

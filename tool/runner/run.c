@@ -88,6 +88,7 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     session->is_simulated = options->machine->is_simulated;
     session->stacks = options->stacks;
     session->notes_kernel_arguments = options->notes_kernel_arguments;
+    session->fills_unset_memory = options->fills_unset_memory;
     session->awaits_ready = options->supervision.ready;
     session->watches_crashes = options->watches_crashes;
     if (options->records_privately && !options->trace) {
@@ -119,6 +120,8 @@ void run_describe(const Run *run, Facts *facts) {
             facts_set(facts, "modelled_platform", "%s", text_file_name(run->options.plan->items[i].name));
     if (run->options.plan && script_result(run->options.script)->guards_managed_memory)
         facts_set(facts, "managed.guard", "1");
+    if (run->options.plan && script_result(run->options.script)->guards_registered_memory)
+        facts_set(facts, "registered.guard", "1");
     if (run_plays_results(run))
         facts_set(facts, "played_results", "1");
     describe_limits(limits_of(&run->options), facts);

@@ -14,14 +14,15 @@ local function emit_entries(write, model, wanted, has_invokers)
         return signature.type_of(arg) .. " a" .. at
       end, "void"))
       write('API_ENTRY %s __asm__("%s");\n%s {', head, variant.symbol, head)
-      write("    Call call;\n    call.variant = &api_variants[%d];\n    call.uncaptured = 0;", index)
+      write("    CUresult result;\n    { Call call;\n    call.variant = &api_variants[%d];\n    call.uncaptured = 0;", index)
       for position, arg in ipairs(variant.args) do
         write("    call.args[%d] = %sa%d;", position - 1, arg.passing == "BY_COPY" and "(uintptr_t)&" or "",
           position - 1)
       end
       if call.forms then write("    call_choose_form_carefully(&call);") end
       local enter = has_invokers and "api_enter_with(invoke_" .. variant.symbol .. ", " or "api_enter("
-      write("    return %s&call, __builtin_return_address(0));\n}", enter)
+      write("    result = %s&call, __builtin_return_address(0)); }", enter)
+      write("    return %s;\n}", has_invokers and "api_leave(result)" or "result")
       addresses[#addresses + 1] = ("    [%d] = (void *)entry_%s,"):format(index, variant.symbol)
     end
   end

@@ -1,5 +1,4 @@
-/* The way to the simulated driver, and to the run. */
-#include "core/session/session.h"
+/* The way to the simulated driver. */
 #include "simulator/libraries/common/stand_in.h"
 
 #include <dlfcn.h>
@@ -23,13 +22,4 @@ void *unhooked_function(const char *symbol) {
     void *function = dlsym(library, symbol);
     dlclose(library);
     return function;
-}
-
-int not_simulated(const char *what, int status) {
-    Session *session = session_of_library();
-    if (session) {
-        session_say_not_simulated(session, what);
-        session_close(session);
-    }
-    return status;
 }

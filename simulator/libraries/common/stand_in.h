@@ -6,7 +6,9 @@
 
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/session/session.h"
 #include "simulator/checks.h"
+#include "simulator/loader/loader.h"
 
 #include <cuda.h>
 #include <library_types.h>
@@ -23,9 +25,6 @@ CUresult ensure_context(void);
 void *unhooked_function(const char *symbol);
 #define UNHOOKED(symbol) ((__typeof__(symbol) *)unhooked_function(#symbol))
 
-/* Names `what` in the run's summary, and returns the status. */
-int not_simulated(const char *what, int status);
-
 /* launch.c: launches a kernel of that name, whose parameters are the addresses. */
 CUresult launch_kernel(const char *name, CUstream stream, const void *const *addresses, size_t count);
 #define LAUNCH(name, stream, ...)                                                                                      \
@@ -37,10 +36,11 @@ void *object_create(int kind, size_t size);
 bool object_is(int kind, const void *object);
 void object_destroy(void *object);
 
-/* Answers a libraryPropertyType; false if there is no such property. */
-static inline bool give_version_part(libraryPropertyType type, int *value, int major, int minor, int patch) {
+/* Answers a libraryPropertyType, from a version such as 90103 for 9.1.3; false if there is no such property. */
+static inline bool give_version_part(libraryPropertyType type, int *value, int version) {
     if (!value || (unsigned)type > PATCH_LEVEL)
         return false;
-    *value = (int[]){[MAJOR_VERSION] = major, [MINOR_VERSION] = minor, [PATCH_LEVEL] = patch}[type];
+    *value = (int[]){
+        [MAJOR_VERSION] = version / 10000, [MINOR_VERSION] = version / 100 % 100, [PATCH_LEVEL] = version % 100}[type];
     return true;
 }

@@ -3,12 +3,12 @@
 
 EXPORT cublasStatus_t cublasGetVersion_v2(UNUSED cublasHandle_t handle, int *version) {
     REQUIRE(version);
-    *version = BLAS_VERSION;
+    *version = BLAS_VERSION(SIMULATED_CUBLAS);
     return CUBLAS_STATUS_SUCCESS;
 }
 
 EXPORT cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
-    REQUIRE(give_version_part(type, value, BLAS_MAJOR, BLAS_MINOR, 0));
+    REQUIRE(give_version_part(type, value, BLAS_VERSION(SIMULATED_CUBLAS)));
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -22,4 +22,9 @@ EXPORT const char *cublasGetStatusName(cublasStatus_t status) {
 
 EXPORT const char *cublasGetStatusString(cublasStatus_t status) {
     return status_text(status);
+}
+
+int cufault_not_simulated(const char *function) {
+    session_of_library_lacks(function);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
 }

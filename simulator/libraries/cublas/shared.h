@@ -6,9 +6,9 @@
 
 #define REQUIRE(condition) REQUIRE_OR(condition, CUBLAS_STATUS_INVALID_VALUE)
 
-/* The last release of CUDA 12's, and the one that CUDA 13.0 has. */
-#define BLAS_MINOR (BLAS_MAJOR == 12 ? 9 : 1)
-#define BLAS_VERSION (BLAS_MAJOR * 10000 + BLAS_MINOR * 100)
+/* Without a copy of the program's: the last release of CUDA 12's, and the one that CUDA 13.0 has. */
+#define BLAS_VERSION(library)                                                                                          \
+    (BLAS_MAJOR == 12 ? cufault_own_version(library##_12, 120900) : cufault_own_version(library##_13, 130100))
 
 static inline cublasStatus_t status_of_launch(CUresult result) {
     return result ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;

@@ -3,11 +3,11 @@
 #include "simulator/libraries/cublaslt/api.h"
 
 EXPORT size_t cublasLtGetVersion(void) {
-    return BLAS_VERSION;
+    return (size_t)BLAS_VERSION(SIMULATED_CUBLASLT);
 }
 
 EXPORT cublasStatus_t cublasLtGetProperty(libraryPropertyType type, int *value) {
-    REQUIRE(give_version_part(type, value, BLAS_MAJOR, BLAS_MINOR, 0));
+    REQUIRE(give_version_part(type, value, BLAS_VERSION(SIMULATED_CUBLASLT)));
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -21,4 +21,9 @@ EXPORT const char *cublasLtGetStatusName(cublasStatus_t status) {
 
 EXPORT const char *cublasLtGetStatusString(cublasStatus_t status) {
     return status_text(status);
+}
+
+int cufault_not_simulated(const char *function) {
+    session_of_library_lacks(function);
+    return CUBLAS_STATUS_NOT_SUPPORTED;
 }

@@ -1,15 +1,13 @@
 /* What the library says of itself. */
 #include "simulator/libraries/cudnn/cudnn.h"
 
-/* PyTorch refuses a cuDNN that is older than the one it was built with, which for 2.11 is this. */
-enum { MAJOR = 9, MINOR = 19 };
-
+/* PyTorch refuses a cuDNN that is older than the one it was built with. 9.19 is the one that was measured. */
 EXPORT size_t cudnnGetVersion(void) {
-    return MAJOR * 10000 + MINOR * 100;
+    return (size_t)cufault_own_version(SIMULATED_CUDNN, 91900);
 }
 
 EXPORT cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value) {
-    REQUIRE_OR(give_version_part(type, value, MAJOR, MINOR, 0), CUDNN_STATUS_INVALID_VALUE);
+    REQUIRE_OR(give_version_part(type, value, (int)cudnnGetVersion()), CUDNN_STATUS_INVALID_VALUE);
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -53,4 +51,9 @@ EXPORT const char *cudnnGetErrorString(cudnnStatus_t status) {
 EXPORT void cudnnGetLastErrorString(char *message, size_t room) {
     if (message && room)
         *message = '\0';
+}
+
+int cufault_not_simulated(const char *function) {
+    session_of_library_lacks(function);
+    return CUDNN_STATUS_NOT_SUPPORTED;
 }

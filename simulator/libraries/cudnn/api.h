@@ -154,7 +154,6 @@ enum {
     CUDNN_TYPE_INT32 = 23,
     CUDNN_TYPE_CHAR = 24,
     CUDNN_TYPE_FRACTION = 26,
-    CUDNN_TYPE_MOE_GROUPED_MATMUL_MODE = 30
 };
 
 /* cudnnBackendDescriptorType_t */

@@ -5,10 +5,10 @@ static Descriptor *descriptor_of(const void *handle) {
     return object_is(KIND_BACKEND, handle) ? *(Descriptor *const *)handle : NULL;
 }
 
+/* Of any type: each release adds operations, which are all one launch here. */
 EXPORT cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, cudnnBackendDescriptor_t *handle) {
     REQUIRE_OR(handle, CUDNN_STATUS_BAD_PARAM_NULL_POINTER);
     *handle = NULL;
-    REQUIRE_OR(type <= CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR, CUDNN_STATUS_NOT_SUPPORTED);
     *handle = object_create(KIND_BACKEND, sizeof(Descriptor *));
     *(Descriptor **)*handle = descriptor_create(type);
     return CUDNN_STATUS_SUCCESS;
@@ -45,7 +45,6 @@ EXPORT cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle, c
                                               cudnnBackendAttributeType_t type, int64_t count, const void *values) {
     Descriptor *descriptor = descriptor_of(handle);
     REQUIRE(descriptor && !descriptor->is_finalized && count >= 0 && count <= INT32_MAX);
-    REQUIRE_OR(size_of_value(type), CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE);
     REQUIRE_OR(values || !count, CUDNN_STATUS_BAD_PARAM_NULL_POINTER);
     if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR)
         return set_parts(descriptor, name, count, values);
@@ -66,7 +65,7 @@ static cudnnStatus_t give_parts(void *const *handles, Descriptor *const *parts, 
 
 static cudnnStatus_t say_attribute_is_missing(cudnnBackendAttributeName_t name) {
     OWNED char *what = heap_format("cudnnBackendGetAttribute of attribute %u", name);
-    return not_simulated(what, CUDNN_STATUS_NOT_SUPPORTED);
+    return cufault_not_simulated(what);
 }
 
 /* With no room, it only tells how many values there are. */

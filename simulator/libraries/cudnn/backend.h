@@ -21,7 +21,7 @@ typedef struct {
     size_t attribute_count;
 } Descriptor;
 
-/* descriptors.c. The size is 0 for a type that does not exist. */
+/* descriptors.c. A type that is not known is taken for one more enum, as those that came after 9.19 are. */
 size_t size_of_value(cudnnBackendAttributeType_t type);
 Descriptor *descriptor_create(cudnnBackendDescriptorType_t type);
 Descriptor *descriptor_share(Descriptor *descriptor);

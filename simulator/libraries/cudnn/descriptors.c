@@ -17,7 +17,7 @@ size_t size_of_value(cudnnBackendAttributeType_t type) {
     case CUDNN_TYPE_FRACTION:
         return 2 * sizeof(int64_t);
     default:
-        return type <= CUDNN_TYPE_MOE_GROUPED_MATMUL_MODE ? sizeof(int32_t) : 0;
+        return sizeof(int32_t);
     }
 }
 

@@ -1,8 +1,8 @@
 /* What the library says of itself and of its errors. */
 #include "simulator/libraries/nccl/nccl.h"
 
-/* 2.28.9, which PyTorch 2.11 has. */
-enum { VERSION = 22809 };
+/* 2.28.9, which was measured. */
+enum { USUAL_VERSION = 22809 };
 
 static _Atomic CUresult last_failure;
 
@@ -15,7 +15,7 @@ ncclResult_t result_of_driver(CUresult result) {
 
 EXPORT ncclResult_t ncclGetVersion(int *version) {
     REQUIRE(version);
-    *version = VERSION;
+    *version = cufault_own_version(SIMULATED_NCCL, USUAL_VERSION);
     return ncclSuccess;
 }
 
@@ -36,4 +36,10 @@ EXPORT const char *ncclGetErrorString(ncclResult_t result) {
                                      [ncclRemoteError] = "remote error",
                                      [ncclInProgress] = "in progress"};
     return (size_t)result < COUNT_OF(texts) ? texts[result] : "unknown result";
+}
+
+/* NCCL has no NOT_SUPPORTED. This is what it gives for what a platform lacks. */
+int cufault_not_simulated(const char *function) {
+    session_of_library_lacks(function);
+    return ncclInvalidUsage;
 }

@@ -9,6 +9,7 @@ enum { MOST_BYTES_MOVED = MiB };
 
 typedef enum {
     NOTHING,         /* The rank has nothing to give itself. */
+    OWN_BROADCAST,   /* It gets what it broadcasts itself in the same group, if that is as long. */
     WHOLE,           /* It gets what it sent. */
     OWN_PART,        /* It sent a part for each rank, and gets its own. */
     INTO_EVERY_PART, /* It sent one part, and gets one from each rank. */
@@ -34,13 +35,27 @@ static size_t size_of_type(ncclDataType_t type) {
     return (size_t)type < sizeof sizes ? sizes[type] : 0;
 }
 
+static ncclResult_t run(const void *argument);
+
+/* PyTorch 2.16 gathers into a list with a group of broadcasts, one from each rank. NULL if the group has none. */
+static const void *own_broadcast_like(const Collective *foreign) {
+    size_t at = 0;
+    for (const Collective *own; (own = group_argument(run, &at));)
+        if (own->movement == WHOLE && !strcmp(own->kernel, foreign->kernel) &&
+            own->communicator == foreign->communicator && own->count == foreign->count && own->type == foreign->type)
+            return own->from;
+    return NULL;
+}
+
 /* On a GPU the kernel does this, so the copies are kept out of the trace. */
 static CUresult move(const Collective *collective) {
     Movement movement = collective->movement;
     uint64_t size = saturating_multiply(collective->count, size_of_type(collective->type));
     if (movement == NOTHING || size > MOST_BYTES_MOVED)
         return CUDA_SUCCESS;
-    CUdeviceptr from = (uintptr_t)collective->from;
+    CUdeviceptr from = (uintptr_t)(movement == OWN_BROADCAST ? own_broadcast_like(collective) : collective->from);
+    if (!from || !collective->to)
+        return CUDA_SUCCESS;
     if (movement == OWN_PART || movement == OWN_INTO_EVERY_PART)
         from += collective->communicator->rank * size;
     int parts = movement == INTO_EVERY_PART || movement == OWN_INTO_EVERY_PART ? collective->communicator->count : 1;
@@ -68,7 +83,8 @@ static ncclResult_t submit(const Collective *collective) {
     REQUIRE(size_of_type(collective->type));
     if (!collective->count)
         return ncclSuccess;
-    REQUIRE(collective->movement == NOTHING ? collective->from || collective->to : collective->from && collective->to);
+    bool uses_one_end = collective->movement == NOTHING || collective->movement == OWN_BROADCAST;
+    REQUIRE(uses_one_end ? collective->from || collective->to : collective->from && collective->to);
     return group_submit(run, memcpy(heap_zeroed(sizeof *collective), collective, sizeof *collective));
 }
 
@@ -104,7 +120,7 @@ EXPORT ncclResult_t ncclReduceScatter(const void *from, void *to, size_t count, 
 EXPORT ncclResult_t ncclBroadcast(const void *from, void *to, size_t count, ncclDataType_t type, int root,
                                   Communicator *communicator, CUstream stream) {
     REQUIRE(has_rank(communicator, root));
-    return SUBMIT(root == communicator->rank ? WHOLE : NOTHING, from, to);
+    return SUBMIT(root == communicator->rank ? WHOLE : OWN_BROADCAST, from, to);
 }
 
 EXPORT ncclResult_t ncclBcast(void *buffer, size_t count, ncclDataType_t type, int root, Communicator *communicator,
@@ -135,6 +151,18 @@ EXPORT ncclResult_t ncclScatter(const void *from, void *to, size_t count, ncclDa
     REQUIRE(has_rank(communicator, root));
     return SUBMIT(root == communicator->rank ? OWN_PART : NOTHING, from, to);
 }
+
+/* NCCL 2.32 has each of these again, with one more argument that tunes how it is done. That is not read. */
+#define CONFIGURED(name) EXPORT __typeof__(name) configured_##name __asm__(#name "Config") __attribute__((alias(#name)))
+
+CONFIGURED(ncclAllReduce);
+CONFIGURED(ncclReduce);
+CONFIGURED(ncclReduceScatter);
+CONFIGURED(ncclBroadcast);
+CONFIGURED(ncclAllGather);
+CONFIGURED(ncclAlltoAll);
+CONFIGURED(ncclGather);
+CONFIGURED(ncclScatter);
 
 EXPORT ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer, Communicator *communicator,
                              CUstream stream) {

@@ -35,3 +35,6 @@ ncclResult_t communicator_create(Communicator **made, uint64_t id, int rank, int
 
 /* groups.c: does the step now, or when the thread's outermost group ends. It takes over `argument`, and frees it. */
 ncclResult_t group_submit(ncclResult_t (*step)(const void *argument), void *argument);
+
+/* For a step that is running: the argument of each such step of its group, and then NULL. `at` begins as 0. */
+const void *group_argument(ncclResult_t (*step)(const void *argument), size_t *at);

@@ -63,6 +63,14 @@ class Driver(Facts):
     def test_which_error_wins(self):
         self.assert_groups("precedence_facts")
 
+    @needs_plain_build
+    def test_the_log_and_libraries_that_the_runtime_loads(self):
+        self.assert_groups("loading_facts")
+
+    @needs_plain_build
+    def test_what_monitors_ask_nvml(self):
+        self.assert_answers("nvml_facts", self.answers(sys.executable, FACTS / "nvml_facts.py"))
+
 
 @needs_plain_build
 class Sharing(Facts):

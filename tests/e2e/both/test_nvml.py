@@ -47,13 +47,27 @@ class Nvml(Case):
         self.assertEqual(self.record(program(self.stepper), "init", "find:0", "fork").stdout, "0\n0\n0\n")
 
     def test_a_handler_that_insists_on_it_is_named(self):
-        for platform, call in (("jetson", "nvmlInit"), ("mig", "nvmlDeviceGetComputeRunningProcesses")):
+        call = "nvmlDeviceGetComputeRunningProcesses"
+        for platform in ("jetson", "mig"):
             options = ["--platform", platform, "--fail", "cuMemAlloc:OOM", "--", program(self.stepper), "alloc:2M"]
             found = self.findings(*options, "init", "insist", "find:0", "holders:9", "insist")
             blamed = self.found[found.index("error nvml")]
             self.assertIn(call, blamed["message"])
             self.assertEqual(blamed["own_line"], line_of(ASKS, f"NVML({call}"))
             self.assertNotIn("error nvml", self.findings(*options, "init", "alloc:1M", status=(0, 1)))
+
+    def test_on_a_jetson_it_starts_and_only_its_readings_fail(self):
+        results = self.steps("", "init find:0 name total-mib utilization", "--platform", "jetson")
+        self.assertEqual(results, [0, 0, 0, -3, 3])
+
+    def test_a_handler_can_print_its_error(self):
+        steps = ("init", "find:0", "total-mib", "explain")
+        done = self.cufault("inject", "--platform", "mig", "--", program(self.stepper), *steps)
+        self.assertIn("Insufficient Permissions", done.stdout)
+
+    def test_a_monitor_that_asks_to_the_end_is_no_doubt(self):
+        done = self.cufault("check", "--", program(self.stepper), "alloc:1M", "init", "find:0", "board")
+        self.assertEqual("does not have nvmlDeviceGetBoardId" in done.stderr, not self.is_real)
 
     def test_wsl2_lists_processes_without_their_memory(self):
         self.assertEqual(self.steps("", "alloc:8M init find:0 holders:200", "--platform", "wsl2", "-o", "t.db")[-1], 0)

@@ -71,7 +71,7 @@ class Work(Case):
         self.assertEqual((stem, -(-body // (2 * MIB)) * 2), (0, 18))
 
     def test_a_rank_gets_what_it_sent_from_every_rank_when_the_group_ends(self):
-        self.assertEqual(self.play("collectives"), ["0 0 0 0 0 0 0", "1 2 1 2 1 2 0", "3 4 1"])
+        self.assertEqual(self.play("collectives"), ["0 0 0 0 0 0 0", "1 2 1 2 1 2 0", "3 4 1", "6 6 6"])
         self.assertEqual(self.column("SELECT name FROM calls WHERE name LIKE 'cuMemcpy%Async'"), [])
 
     def test_a_split_goes_by_color_and_key(self):

@@ -1,0 +1,54 @@
+/* The two moments at which this library gets to work. */
+#include "simulator/loader/names.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+static void do_nothing(void) {
+}
+
+/* The loader calls this while it relocates this library, and so before anything that needs a simulated library, which
+ * all depend on this one. A constructor would come too late for a program that binds its symbols at once. */
+__attribute__((used)) static void (*prepare_start(void))(void) {
+    names_prepare_start();
+    return do_nothing;
+}
+
+static void prepared(void) __attribute__((ifunc("prepare_start")));
+
+__attribute__((constructor)) static void keep_the_relocation(void) {
+    prepared();
+}
+
+typedef struct {
+    const char *name;
+    int flags;
+    const void *caller;
+} Request;
+
+/* The loader holds the lock of its list of objects while this runs. */
+static int prepare_request(struct dl_phdr_info *first, size_t size, void *context) {
+    (void)first, (void)size;
+    Request *request = context;
+    const SimulatedLibrary *library =
+        names_prepare_dlopen(request->name, request->flags & RTLD_NOLOAD, request->caller);
+    if (library)
+        request->name = library->soname;
+    return 1;
+}
+
+__attribute__((noinline)) static const char *name_to_open(const char *name, int flags, const void *caller) {
+    Request request = {name, flags, caller};
+    if (name && *name)
+        dl_iterate_phdr(prepare_request, &request);
+    return request.name;
+}
+
+/* The C library takes RUNPATH and $ORIGIN from the address that it returns to, so this has to end in a jump. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((visibility("default"))) void *dlopen(const char *name, int flags) {
+    static __typeof__(dlopen) *_Atomic next;
+    if (!next)
+        next = (__typeof__(dlopen) *)dlsym(RTLD_NEXT, "dlopen");
+    return next(name_to_open(name, flags, __builtin_return_address(0)), flags);
+}
