@@ -23,11 +23,15 @@ pkg_check_modules(Zstd REQUIRED IMPORTED_TARGET libzstd>=1.4)
 find_path(CUFAULT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(CUFAULT_UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 
-# Statically if possible: a .deb would otherwise need version 2.14, which is newer than its other needs.
-find_library(CUFAULT_JANSSON_ARCHIVE libjansson.a HINTS ${Jansson_LIBDIR})
-if(CUFAULT_JANSSON_ARCHIVE)
-  set_target_properties(PkgConfig::Jansson PROPERTIES INTERFACE_LINK_LIBRARIES ${CUFAULT_JANSSON_ARCHIVE})
-endif()
+# Statically if possible: a .deb made on Debian 12 would otherwise need newer versions than Ubuntu 22.04 has.
+foreach(library Jansson Zstd)
+  string(TOUPPER CUFAULT_${library}_ARCHIVE archive)
+  string(TOLOWER lib${library}.a name)
+  find_library(${archive} ${name} HINTS ${${library}_LIBDIR})
+  if(${archive})
+    set_target_properties(PkgConfig::${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${${archive}};Threads::Threads")
+  endif()
+endforeach()
 
 # Statically, so that inside a program with a Lua of its own the two never meet.
 find_program(CUFAULT_LUA NAMES lua5.4 lua54 lua REQUIRED)
