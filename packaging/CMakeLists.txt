@@ -3,8 +3,13 @@ set(manual share/doc/cufault)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${manual})
 install(DIRECTORY ../docs ../examples ../traces DESTINATION ${manual} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME cufault)
-foreach(linked_in liblua5.4-dev libjansson-dev libxxhash-dev uthash-dev)
-  install(FILES /usr/share/doc/${linked_in}/copyright DESTINATION ${manual}/licences RENAME ${linked_in} OPTIONAL)
+
+install(SCRIPT licence.cmake)
+foreach(linked_in ${CUFAULT_LUA_LIBRARY} ${CUFAULT_JANSSON_ARCHIVE} ${CUFAULT_ZSTD_ARCHIVE}
+                  ${CUFAULT_XXHASH_INCLUDE_DIR}/xxhash.h ${CUFAULT_UTHASH_INCLUDE_DIR}/uthash.h)
+  if(linked_in)
+    install(CODE "install_licence([[${linked_in}]])")
+  endif()
 endforeach()
 
 if(NOT CUFAULT_SANITIZE AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR))

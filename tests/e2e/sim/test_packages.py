@@ -6,10 +6,27 @@ import pty
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 from harness import CUFAULT, PREFIX, SOURCE, Case, needs_plain_build, program
+from licences import LINKED_IN, licence_gaps
 
 SAMPLE = SOURCE / "traces/pool-fragile-not-ready.db"
+
+# Upstream's versions, which every revision in the release reaches. They are from dpkg's listings of Ubuntu's images, in
+# docs/ubuntu-debug-22.04.md and -24.04.md of github.com/cybozu/ubuntu-base. That a t64 package provides its old name
+# is from Debian 13's index, which has the same renames.
+UBUNTU = {
+    "22.04": "libc6=2.35 libdw1=0.186 libelf1=0.186 libsqlite3-0=3.37.2 libstdc++6=12 libunwind8=1.3.2 libzstd1=1.4.8",
+    "24.04": "libc6=2.39 libdw1t64=0.190 libelf1t64=0.190 libsqlite3-0=3.45.1 libstdc++6=14 libunwind8=1.6.2 "
+    "libzstd1=1.5.5",
+}
+
+
+def is_debian_12():
+    """The manual's promises are about packages that are made there."""
+    version = Path("/etc/debian_version")
+    return version.exists() and version.read_text().startswith("12.")
 
 
 @needs_plain_build
@@ -32,6 +49,24 @@ class Packages(Case):
             options = re.findall(r"^  (-[-\w]+)", self.cufault(command, "--help").stdout, re.M)
             self.assertEqual(re.findall(r"^\.TP\n\.B \\&(-[-\w]+)", described, re.M), options)
 
+    def assert_has_licences(self, prefix):
+        if shutil.which("dpkg-query"):
+            archives = re.findall(r"^CUFAULT_\w+:FILEPATH=.*/(.*\.a)$", (PREFIX / "CMakeCache.txt").read_text(), re.M)
+            self.assertEqual(list(licence_gaps(prefix, [*LINKED_IN, *archives])), [])
+
+    def assert_installs_on(self, release, package):
+        """dpkg judges the package's needs against a database of what the release has."""
+        database = self.folder / release
+        database.mkdir()
+        with open(database / "status", "w") as status:
+            for name, version in (entry.split("=") for entry in UBUNTU[release].split()):
+                provides = f"Provides: {name[:-3]} (= {version})\n" if name.endswith("t64") else ""
+                print(f"Package: {name}\nVersion: {version}\nStatus: install ok installed", file=status)
+                print(f"Architecture: all\nMulti-Arch: foreign\n{provides}", file=status)
+        (database / "control").write_text("Source: cufault\n\nPackage: cufault\nArchitecture: any\n")
+        needs = self.execute("dpkg-deb", "--show", "--showformat=${Depends}, ${Recommends}", package).stdout
+        self.execute("dpkg-checkbuilddeps", "-I", f"--admindir={database}", "-d", needs, database / "control")
+
     def test_the_tarball_brings_its_libraries(self):
         self.execute("tar", "xf", self.pack("TGZ", "*.tar.gz"))
         prefix = next(self.folder.glob("cufault-*/bin")).parent.rename(self.folder / "moved hère")
@@ -41,6 +76,7 @@ class Packages(Case):
             foreign = {name for name, place in found if not place.startswith(str(prefix))}
             self.assertLessEqual(foreign, {"libc", "libm", "libstdc++", "libgcc_s"})
         self.assertTrue((prefix / "lib/cufault/deps/libunwind.so.8").is_file())
+        self.assert_has_licences(prefix)
 
     def test_the_deb_depends_on_them(self):
         if not shutil.which("dpkg-shlibdeps"):
@@ -49,9 +85,13 @@ class Packages(Case):
         needs = self.execute("dpkg-deb", "--field", package, "Depends").stdout
         self.assertIn("libsqlite3", needs)
         self.assertNotRegex(needs, "cuda|nvidia|cublas|cudnn|nccl")
+        if is_debian_12():
+            for release in UBUNTU:
+                self.assert_installs_on(release, package)
         self.execute("dpkg-deb", "--extract", package, "root")
         self.assertFalse((self.folder / "root/usr/lib/cufault/deps").exists())
         self.assert_does_the_job(self.folder / "root/usr")
+        self.assert_has_licences(self.folder / "root/usr")
 
 
 class Comforts(Case):
