@@ -89,6 +89,11 @@ set_up_tests() {
     [[ -x $tools/python/bin/playwright ]] || pip_install playwright==1.66.1
 }
 
+set_up_wheel() {
+    [[ -x $tools/python/bin/auditwheel && -x $tools/python/bin/patchelf && -x $tools/python/bin/wheel ]] ||
+        pip_install auditwheel==6.8.2 patchelf==0.19.3.0 wheel==0.48.0
+}
+
 set_up_ports() {
     cuda12_headers=$tools/cuda12/nvidia/cuda_runtime/include
     if ! dpkg --print-foreign-architectures | grep -qx arm64; then

@@ -26,6 +26,9 @@ install(CODE "set(program [[$<TARGET_FILE:cufault>]])
               set(unwinder [[${CUFAULT_UNWINDER}]])
               set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])" SCRIPT libraries.cmake COMPONENT libraries EXCLUDE_FROM_ALL)
 
+# manylinux.py compiles this itself. The target gives clang-tidy its options.
+add_library(outside_run OBJECT EXCLUDE_FROM_ALL outside_run.c)
+
 set(CPACK_GENERATOR TGZ)
 find_program(CUFAULT_SHLIBDEPS dpkg-shlibdeps)
 if(CUFAULT_SHLIBDEPS AND NOT CMAKE_CROSSCOMPILING)
