@@ -32,13 +32,18 @@ install_packages() {
     quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}"
 }
 
-pip_install() {
-    if [[ ! -x $tools/python/bin/pip ]]; then
+# usage: pip_install_into ENVIRONMENT PACKAGE...
+pip_install_into() {
+    if [[ ! -x $1/bin/pip ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
-        quietly python3 -m venv "$tools/python"
+        quietly python3 -m venv "$1"
     fi
-    echo "dev: installing from PyPI into .tools/: $*"
-    quietly "$tools/python/bin/pip" install "$@"
+    echo "dev: installing from PyPI into .tools/: ${*:2}"
+    quietly "$1/bin/pip" install "${@:2}"
+}
+
+pip_install() {
+    pip_install_into "$tools/python" "$@"
 }
 
 has_toolkit() {
@@ -87,6 +92,14 @@ set_up_tests() {
     [[ ${CUFAULT_TEST_BROWSER:-} == ON ]] || return 0 # Ubuntu has Chromium only as a snap.
     install_packages chromium fonts-dejavu-core
     [[ -x $tools/python/bin/playwright ]] || pip_install playwright==1.66.1
+}
+
+# usage: set_up_torch VERSION    Each has an environment of its own, since each brings its own libraries of NVIDIA's.
+set_up_torch() {
+    [[ $1 =~ ^[0-9]+(\.[0-9]+){1,2}$ ]] || fail "'$1' is not a version of PyTorch, such as 2.11.0"
+    torch_python=$tools/torch-$1/bin/python
+    "$torch_python" -c 'import pytest, torch' 2>/dev/null ||
+        pip_install_into "$tools/torch-$1" --no-cache-dir "torch==$1" numpy pytest==8.4.2
 }
 
 set_up_wheel() {

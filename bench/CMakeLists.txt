@@ -1,4 +1,5 @@
 cufault_cuda_program(allocations bench allocations.c)
+cufault_cuda_program(bystander bench bystander.c)
 cufault_cuda_program(call_loop bench call_loop.c)
 cufault_cuda_program(many_managed bench many_managed.c)
 cufault_cuda_program(many_streams bench many_streams.c)

@@ -355,6 +355,17 @@ def growth(bench: Bench) -> None:
         print(f"guard with {count} allocations: {allocation:.1f} us for each, {launch:.0f} us for a launch and a wait")
 
 
+def lingering(bench: Bench) -> None:
+    """What the guard's search for races costs a right program, by what its other thread does."""
+    guarded = [*bench.cufault("inject", "-e", "guard_managed()"), bench.prefix / "bench/bystander"]
+    for rounds in (20_000, 200_000):
+        kinds = ("alone", "blocked", "sleeping")
+        samples = [[seconds_of([*guarded, rounds, kind]) for kind in kinds] for _ in range(bench.rounds)]
+        alone, blocked, sleeping = (statistics.median(column) for column in zip(*samples))
+        print(f"{rounds} launches and waits: {alone:.2f} s alone;", end=" ")
+        print(f"{blocked / alone:.2f} x beside a blocked thread, and {sleeping / alone:.2f} x beside a sleeping one")
+
+
 def sweep(bench: Bench) -> None:
     """Each allocation of a program that goes on regardless. The time to list the cases is not theirs."""
     cases = 100
@@ -400,6 +411,7 @@ def main() -> None:
             tools,
             races,
             growth,
+            lingering,
             sweep,
             preload,
         )

@@ -243,6 +243,7 @@ static CUresult make_recorded_call(const Call *call, void *caller) {
 
 /* Flattened, since every frame of cufault's own is one more to unwind. */
 __attribute__((flatten, noinline)) static CUresult enter_any_call(const Call *call, void *caller) {
+    thread.fills_used_stack = false;
     if (RARELY(thread.is_inside)) {
         if (shelter_thread.is_inside || caller_is_nvidias(caller))
             return driver_invoke(&real_driver()->driver, call);
@@ -287,10 +288,12 @@ CUresult api_enter_with(ApiInvoker *invoke, const Call *call, void *caller) {
 }
 
 CUresult api_leave(CUresult result) {
-    if (!RARELY(thread.fills_used_stack))
-        return result;
-    thread.fills_used_stack = false;
-    return (CUresult)cufault_fill_stack((int)result, USED_STACK_BYTES);
+    return RARELY(thread.fills_used_stack) ? (CUresult)cufault_fill_stack((int)result, USED_STACK_BYTES) : result;
+}
+
+/* For the simulated runtime, whose own frames were above those of the thread's last call. */
+API_EXPORT int cufault_leave_runtime(int result) {
+    return (int)api_leave((CUresult)result);
 }
 
 /* What NVML calls by itself is none of the program's, and neither is what the driver asks of it. */

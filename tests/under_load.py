@@ -13,7 +13,7 @@ from pathlib import Path
 RULE = "fail { call = 'cuMemSetAccess', error = 'NOT_READY', times = math.huge }"
 RIGHT = dict.fromkeys(("right", "steady", "steady-short", "steady-spin", "steady-naps"), "true")
 WRONG = {"shrinking-pause": "true", "halving-pause": "true", "no-pause": "15"}
-RACES = ("memset", "launch", "copy", "no-pauses", "slow-reader", "told")
+RACES = ("memset", "launch", "copy", "no-pauses", "slow-reader", "late-reader", "told")
 CURES = ("lock", "join", "attach-host", "attach-stream")
 
 

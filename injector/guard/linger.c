@@ -18,14 +18,16 @@
 
 #include <sys/param.h>
 
-/* A site gets its first quarter of a second at once, in which a thread that polls or logs has come round. All sites
- * share four seconds, of which one takes an eighth at most, so that some is left for the last. Both amounts grow with
- * the run, so that a thread that starts late is met too. */
+/* A site's first stay is long, so that a thread that polls or logs has come round. The next ones are short, for a
+ * thread that only joins in after some rounds, and then the site gets a share of the run. All sites together have four
+ * seconds and a share, of which one stay takes an eighth at most, so that some is left for the last site. */
 enum {
-    SITE_NS = 250 * MILLISECOND,
-    SITE_SHARE_OF_RUN = 50,
+    LONG_STAY_NS = 250 * MILLISECOND,
+    SHORT_STAY_NS = 15 * MILLISECOND,
+    SITE_NS = 500 * MILLISECOND,
+    SITE_SHARE_OF_RUN = 5,
     TOTAL_SECONDS = 4,
-    TOTAL_SHARE_OF_RUN = 10,
+    TOTAL_SHARE_OF_RUN = 4,
     SHARE_OF_WHAT_IS_LEFT = 8
 };
 
@@ -36,6 +38,7 @@ enum { FIRST_PAUSE_NS = MILLISECOND / 10, LONGEST_PAUSE_NS = 4 * MILLISECOND };
 
 typedef struct {
     uint64_t looks, lingered_ns;
+    unsigned threads;
 } Site;
 
 /* The guard's lock covers the amounts. Whoever has set `is_taken` owns the sighting. */
@@ -50,12 +53,16 @@ void linger_start(void) {
     lingering = (__typeof__(lingering)){.first_ns = clock_ns(CLOCK_MONOTONIC)};
 }
 
-/* A site is new again when threads have come or gone. */
+/* Looking is worth it again when threads have come or gone. */
 static Site *site_of(const Sighting *sighting, unsigned threads) {
-    uint64_t key = threads;
+    uint64_t key = 0;
     for (size_t i = 0; i < sighting->depth; i++)
         key = hash_word(key, (uintptr_t)sighting->stack[i]);
-    return index_object(&lingering.sites, key, sizeof(Site));
+    Site *site = index_object(&lingering.sites, key, sizeof *site);
+    if (site->threads != threads)
+        site->looks = 0;
+    site->threads = threads;
+    return site;
 }
 
 /* 0 if it is not the site's turn. */
@@ -64,7 +71,8 @@ static uint64_t longest_stay(const Site *site, uint64_t run_ns) {
     if (!may_look || site->lingered_ns >= SITE_NS + run_ns / SITE_SHARE_OF_RUN)
         return 0;
     uint64_t total = TOTAL_SECONDS * (uint64_t)SECOND + run_ns / TOTAL_SHARE_OF_RUN;
-    uint64_t stay = MIN(SITE_NS, saturating_subtract(total, lingering.lingered_ns) / SHARE_OF_WHAT_IS_LEFT);
+    uint64_t wanted = MAX(SHORT_STAY_NS, saturating_subtract(LONG_STAY_NS, site->lingered_ns));
+    uint64_t stay = MIN(wanted, saturating_subtract(total, lingering.lingered_ns) / SHARE_OF_WHAT_IS_LEFT);
     return stay < FIRST_PAUSE_NS ? 0 : stay;
 }
 
@@ -96,7 +104,7 @@ static void sleep_through(const Stay *stay, uint64_t deadline) {
         if (is_anything_closed() == stay->gives_way)
             break;
         nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
-        if (!other_threads_can_move())
+        if (!other_threads_can_move(deadline))
             break;
     }
     fault_wait_for_report();
@@ -105,12 +113,12 @@ static void sleep_through(const Stay *stay, uint64_t deadline) {
 static void stay_in_call(void *argument) {
     const Stay *stay = argument;
     uint64_t start = clock_ns(CLOCK_MONOTONIC);
-    bool is_worth_it = other_threads_can_move();
-    if (is_worth_it && stay->starts_work_at)
+    if (stay->starts_work_at) /* Before the look, during which a thread that was just woken would get by. */
         set_starting_work(&lingering.sighting, stay->starts_work_at->stream);
+    bool is_worth_it = other_threads_can_move(start + stay->longest_ns);
     if (is_worth_it)
         sleep_through(stay, start + stay->longest_ns);
-    if (is_worth_it && stay->starts_work_at)
+    if (stay->starts_work_at)
         set_starting_work(NULL, 0);
 
     uint64_t spent = clock_ns(CLOCK_MONOTONIC) - start;

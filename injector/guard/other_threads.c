@@ -1,5 +1,6 @@
 #include "injector/guard/other_threads.h"
 
+#include "core/common/careful.h"
 #include "core/common/clock.h"
 #include "core/common/numbers.h"
 #include "core/common/text.h"
@@ -7,6 +8,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -44,14 +46,29 @@ static bool is_the_drivers(const char *name) {
            (text_starts_with(name, "cuda") && strspn(name + strlen("cuda"), "0123456789abcdef") == 11);
 }
 
-/* The line is "running", or has the number of the system call and its arguments. A futex's fourth is its time limit. */
-static bool waits_for_another_thread(const char *system_call) {
+static uint64_t nanoseconds_of(struct timespec time) {
+    return saturating_add(saturating_multiply((uint64_t)time.tv_sec, SECOND), (uint64_t)time.tv_nsec);
+}
+
+/* The line is "running", or has the number of the system call and its arguments. Only FUTEX_WAIT_BITSET, which the C
+ * library uses, says when its time is up. */
+static bool waits_for_another_thread(const char *system_call, uint64_t before_ns) {
+    enum { ADDRESS, OPERATION, VALUE, TIME_LIMIT, ARGUMENTS };
+    uint64_t arguments[ARGUMENTS];
     char *rest;
     if (strtol(system_call, &rest, 10) != SYS_futex)
         return false;
-    for (int argument = 1; argument < 4; argument++)
-        strtoull(rest, &rest, 16);
-    return strtoull(rest, NULL, 16) == 0;
+    for (size_t i = 0; i < ARGUMENTS; i++)
+        arguments[i] = strtoull(rest, &rest, 16);
+    if (!arguments[TIME_LIMIT])
+        return true;
+    struct timespec limit;
+    if (((int)arguments[OPERATION] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET ||
+        !copy_carefully(&limit, (void *)arguments[TIME_LIMIT], sizeof limit))
+        return false;
+    clockid_t clock = arguments[OPERATION] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+    return saturating_subtract(nanoseconds_of(limit), clock_ns(clock)) >
+           saturating_subtract(before_ns, clock_ns(CLOCK_MONOTONIC));
 }
 
 /* The kernel's number for the clock of a thread's processor time, which pthread_getcpuclockid gives only for a
@@ -59,11 +76,11 @@ static bool waits_for_another_thread(const char *system_call) {
 static uint64_t time_run_by(uint64_t thread) {
     struct timespec reading = {0};
     clock_gettime((clockid_t)(~(unsigned)thread << 3 | 6), &reading);
-    return (uint64_t)reading.tv_sec * SECOND + (uint64_t)reading.tv_nsec;
+    return nanoseconds_of(reading);
 }
 
 /* Also gives the processor time of those that wait. */
-static bool all_wait(int threads, uint64_t *time_run) {
+static bool all_wait(int threads, uint64_t before_ns, uint64_t *time_run) {
     _Alignas(struct dirent64) char entries[4096];
     uint64_t thread;
     *time_run = 0;
@@ -73,7 +90,7 @@ static bool all_wait(int threads, uint64_t *time_run) {
              entry = (void *)((char *)entry + entry->d_reclen)) {
             if (!parse_count(entry->d_name, &thread) || thread == (uint64_t)gettid())
                 continue;
-            if (waits_for_another_thread(read_line(threads, entry->d_name, "syscall").text))
+            if (waits_for_another_thread(read_line(threads, entry->d_name, "syscall").text, before_ns))
                 *time_run += time_run_by(thread);
             else if (!is_the_drivers(read_line(threads, entry->d_name, "comm").text))
                 return false;
@@ -83,13 +100,13 @@ static bool all_wait(int threads, uint64_t *time_run) {
 }
 
 /* Twice, since one thread may wake another that has been looked at, and then wait itself. */
-bool other_threads_can_move(void) {
+bool other_threads_can_move(uint64_t before_ns) {
     uint64_t first;
     uint64_t second;
     int threads = open(THREADS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (threads < 0)
         return true;
-    bool stand_still = all_wait(threads, &first) && all_wait(threads, &second) && first == second;
+    bool stand_still = all_wait(threads, before_ns, &first) && all_wait(threads, before_ns, &second) && first == second;
     close(threads);
     return !stand_still;
 }

@@ -3,6 +3,7 @@
 #include "interposer/garbage/garbage.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,15 +25,37 @@ static struct {
     bool is_filled;
 } next;
 
-#define FIND(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
+#if defined(__x86_64__)
+#define FIRST_VERSION "GLIBC_2.2.5"
+#define VERSION_OF_C11 "GLIBC_2.16"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#define VERSION_OF_C11 "GLIBC_2.17"
+#endif
+
+static void *library_of(const void *function) {
+    Dl_info library;
+    return dladdr(function, &library) ? library.dli_fbase : NULL;
+}
+
+/* dlsym passes over glibc's libc_malloc_debug.so, whose functions can be had only by their versions. */
+static void *find_next(const char *name, const char *version) {
+    void *versioned = dlvsym(RTLD_NEXT, name, version);
+    bool is_glibcs = library_of(versioned) == library_of(gnu_get_libc_version());
+    return versioned && !is_glibcs ? versioned : dlsym(RTLD_NEXT, name);
+}
+
+#define FIND(name, version) (next.name = (__typeof__(next.name))find_next(#name, version))
 
 /* An allocator that does not tell its sizes leaves that function to glibc, which would misread its blocks. */
 __attribute__((noinline)) static void find_allocator(void) {
-    Dl_info allocator;
-    Dl_info measurer;
-    FIND(realloc), FIND(memalign), FIND(aligned_alloc), FIND(posix_memalign), FIND(malloc_usable_size), FIND(malloc);
-    next.is_filled = !sanitizers_size && dladdr((void *)next.malloc, &allocator) &&
-                     dladdr((void *)next.malloc_usable_size, &measurer) && allocator.dli_fbase == measurer.dli_fbase;
+    FIND(realloc, FIRST_VERSION);
+    FIND(memalign, FIRST_VERSION);
+    FIND(aligned_alloc, VERSION_OF_C11);
+    FIND(posix_memalign, FIRST_VERSION);
+    FIND(malloc_usable_size, FIRST_VERSION);
+    FIND(malloc, FIRST_VERSION);
+    next.is_filled = !sanitizers_size && library_of((void *)next.malloc) == library_of((void *)next.malloc_usable_size);
 }
 
 static bool is_filled(void) {

@@ -58,6 +58,15 @@ int start_main(Main *function, int argc, char **argv, void *start, void *end, vo
     return next(begin_main, argc, argv, start, end, loaders_end, stack_end);
 }
 
+/* A sanitizer that is linked into the executable has wrapped the thread's function before this library gets to. So its
+ * own start comes second, and nothing may allocate until then. */
+static bool is_first_to_wrap(void) {
+    Dl_info first;
+    Dl_info self;
+    return dladdr(dlsym(RTLD_DEFAULT, "pthread_create"), &first) && dladdr((void *)is_first_to_wrap, &self) &&
+           first.dli_fbase == self.dli_fbase;
+}
+
 typedef struct {
     void *function, *argument;
 } Task;
@@ -103,8 +112,13 @@ static int begin_c11_thread(void *given) {
 GARBAGE_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
                                   void *argument) {
     static __typeof__(pthread_create) *_Atomic next;
-    if (!next)
+    static _Atomic bool wraps;
+    if (!next) {
+        wraps = is_first_to_wrap();
         next = (__typeof__(pthread_create) *)dlsym(RTLD_NEXT, "pthread_create");
+    }
+    if (!wraps)
+        return next(thread, attributes, function, argument);
     Task *task = new_task((void *)function, argument);
     int error = task ? next(thread, attributes, begin_thread, task) : EAGAIN;
     if (error)

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 
 static void do_nothing(void) {
 }
@@ -16,8 +17,24 @@ __attribute__((used)) static void (*prepare_start(void))(void) {
 
 static void prepared(void) __attribute__((ifunc("prepare_start")));
 
-__attribute__((constructor)) static void keep_the_relocation(void) {
-    prepared();
+/* A fork waits until no request is being prepared, since the child would never get the loader's lock back. */
+static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_INITIALIZER;
+
+static void before_fork(void) {
+    pthread_rwlock_wrlock(&fork_lock);
+}
+
+static void in_parent(void) {
+    pthread_rwlock_unlock(&fork_lock);
+}
+
+static void in_child(void) {
+    fork_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+}
+
+__attribute__((constructor)) static void start(void) {
+    prepared(); /* Only so that the linker keeps the relocation. */
+    pthread_atfork(before_fork, in_parent, in_child);
 }
 
 typedef struct {
@@ -39,8 +56,10 @@ static int prepare_request(struct dl_phdr_info *first, size_t size, void *contex
 
 __attribute__((noinline)) static const char *name_to_open(const char *name, int flags, const void *caller) {
     Request request = {name, flags, caller};
-    if (name && *name)
+    if (name && *name && pthread_rwlock_rdlock(&fork_lock) == 0) {
         dl_iterate_phdr(prepare_request, &request);
+        pthread_rwlock_unlock(&fork_lock);
+    }
     return request.name;
 }
 

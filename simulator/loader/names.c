@@ -3,6 +3,7 @@
 #include "simulator/loader/search.h"
 #include "simulator/loader/spares.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 
@@ -10,12 +11,14 @@
 enum { MOST_OBJECTS = 4096, PATH_BYTES = 256 * 1024 };
 
 static char executable_path[PATH_MAX];
+static const struct link_map *executable_map;
 
 /* What is loaded, from the executable on; and then the files that are about to be. */
 static struct {
     ElfObject objects[MOST_OBJECTS];
     size_t count, loaded_count;
     const ElfObject *self;
+    bool lacks_library;
     char paths[PATH_BYTES];
     TextRoom room;
 } scene;
@@ -33,8 +36,9 @@ const char *names_own_copy(SimulatedLibraryId library) {
 static void begin_scene(void) {
     scene.count = 0;
     scene.self = NULL;
+    scene.lacks_library = false;
     scene.room = TEXT_ROOM(scene.paths);
-    for (const struct link_map *map = _r_debug.r_map; map && scene.count < MOST_OBJECTS; map = map->l_next) {
+    for (const struct link_map *map = executable_map; map && scene.count < MOST_OBJECTS; map = map->l_next) {
         if (map->l_ld == _DYNAMIC)
             scene.self = &scene.objects[scene.count];
         const char *path = *map->l_name ? map->l_name : executable_path;
@@ -96,9 +100,10 @@ static void adopt(const ElfObject *copy, const SimulatedLibrary *library, bool w
         __atomic_store_n(&own_copies.paths[id], bare_keep(&own_copies.room, copy->path, SIZE_MAX), __ATOMIC_RELEASE);
 }
 
-/* Only a name that nothing defines is taken, so a program's own ncclHelper stays its own. */
+/* Only a name that nothing defines is taken, so a program's own ncclHelper stays its own. That is not known while
+ * a library is missing, which the program may yet load by its path. */
 static void define_references(const ElfObject *object, const SimulatedLibrary *library) {
-    for (size_t i = 0, count = elf_object_symbol_count(object); i < count; i++) {
+    for (size_t i = 0, count = scene.lacks_library ? 0 : elf_object_symbol_count(object); i < count; i++) {
         const ElfW(Sym) *symbol = &object->symbols[i];
         const char *name = object->strings + symbol->st_name;
         if (symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL &&
@@ -129,8 +134,12 @@ static void add_dependencies(size_t first) {
             ElfObject *known = object_named(name);
             if (known && known > object && !known->needed_by)
                 known->needed_by = object;
-            if (!known && first && search_library(&found, name, object, scene.objects))
+            if (known || !first)
+                continue;
+            if (search_library(&found, name, object, scene.objects))
                 add_file(found, object);
+            else
+                scene.lacks_library = true;
         }
     }
 }
@@ -164,22 +173,20 @@ static void serve_from(size_t first) {
             serve(object);
 }
 
-/* The loader's: it points to the count of arguments, which they and the environment follow. */
-extern long *const first_stack_word __asm__("__libc_stack_end");
-
-/* A copy, since a program may write its title over its environment. */
-static const char *first_library_path(void) {
-    static const char opening[] = "LD_LIBRARY_PATH=";
-    for (char **variable = (char **)first_stack_word + 1 + *first_stack_word + 1; *variable; variable++)
-        if (!strncmp(*variable, opening, sizeof opening - 1))
-            return bare_keep(&own_copies.room, *variable + sizeof opening - 1, SIZE_MAX);
-    return NULL;
+/* Not by _r_debug. An executable that mentions a variable of the loader's has its own copy, which is not filled in yet.
+ * dladdr1 needs nothing of the C library to have started. */
+static void find_executable_map(void) {
+    Dl_info self;
+    if (!dladdr1(_DYNAMIC, &self, (void **)&executable_map, RTLD_DL_LINKMAP))
+        return;
+    while (executable_map->l_prev)
+        executable_map = executable_map->l_prev;
 }
 
 void names_prepare_start(void) {
     own_copies.room = TEXT_ROOM(own_copies.bytes);
     BARE_CALL(readlinkat, AT_FDCWD, "/proc/self/exe", executable_path, sizeof executable_path - 1);
-    search_start(first_library_path());
+    find_executable_map();
     begin_scene();
     if (scene.self)
         serve_from(0);

@@ -1,8 +1,8 @@
 #include "simulator/loader/search.h"
 
+#include <fcntl.h>
 #include <limits.h>
-
-static const char *library_path;
+#include <sys/mman.h>
 
 typedef struct {
     char text[PATH_MAX];
@@ -11,8 +11,30 @@ typedef struct {
 
 static Path candidate;
 
-void search_start(const char *given_path) {
-    library_path = given_path;
+/* LD_LIBRARY_PATH as the process began with it, which is all that the loader knows of; or NULL. */
+static const char *first_library_path(void) {
+    enum { MOST_BYTES = 8 * 1024 * 1024, LONGEST_VARIABLE = 128 * 1024 };
+    static const char opening[] = "LD_LIBRARY_PATH=";
+    static char room[LONGEST_VARIABLE];
+    static const char *path;
+    static bool is_read;
+    if (is_read)
+        return path;
+    is_read = true;
+    long variables = BARE_CALL(mmap, 0, MOST_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (variables < 0)
+        return NULL;
+    long descriptor = BARE_CALL(openat, AT_FDCWD, "/proc/self/environ", O_RDONLY | O_CLOEXEC);
+    long length = 0;
+    for (long got; (got = BARE_CALL(read, descriptor, variables + length, MOST_BYTES - 1 - length)) > 0;)
+        length += got;
+    BARE_CALL(close, descriptor);
+    for (const char *variable = (char *)variables; variable < (char *)variables + length;
+         variable += strlen(variable) + 1)
+        if (!strncmp(variable, opening, sizeof opening - 1))
+            path = bare_keep(&TEXT_ROOM(room), variable + sizeof opening - 1, SIZE_MAX);
+    BARE_CALL(munmap, variables, MOST_BYTES);
+    return path;
 }
 
 static void append(const char *text, size_t length) {
@@ -109,6 +131,7 @@ bool search_library(ElfObject *found, const char *name, const ElfObject *asker, 
         begin_with(name, strlen(name), asker);
         return open_candidate(found);
     }
-    return search_rpaths(found, name, asker, executable) || search_folders(found, name, library_path, executable) ||
+    return search_rpaths(found, name, asker, executable) ||
+           search_folders(found, name, first_library_path(), executable) ||
            search_folders(found, name, asker->runpath, asker) || search_cache(found, name);
 }

@@ -5,8 +5,5 @@
 
 #include "simulator/loader/elf_object.h"
 
-/* Call this first. `library_path` is LD_LIBRARY_PATH, or NULL; it has to last. */
-void search_start(const char *library_path);
-
 /* `asker` needs the library, or calls dlopen. The path of what is found lasts until the next search. */
 bool search_library(ElfObject *found, const char *name, const ElfObject *asker, const ElfObject *executable);

@@ -33,10 +33,15 @@ int runtime_enter(Needs needs, bool is_per_thread);
 int runtime_leave(const char *function, int result, void *caller);
 #define LEAVE(result) runtime_leave(__func__, result, __builtin_return_address(0))
 
+/* Under `check`, this puts garbage where the function's frames were. The block below ends the lives of its variables,
+ * so that the compiler can jump here. */
+int runtime_return(int result);
+
 #define ENTRY_AS(name, needs, is_per_thread, parameters, ...)                                                          \
     RUNTIME_EXPORT int name parameters {                                                                               \
-        int entered = runtime_enter(needs, is_per_thread);                                                             \
-        return LEAVE(entered ? entered : (__VA_ARGS__));                                                               \
+        int outcome = runtime_enter(needs, is_per_thread);                                                             \
+        { outcome = LEAVE(outcome ? outcome : (__VA_ARGS__)); }                                                        \
+        return runtime_return(outcome);                                                                                \
     }
 
 /* Exports a function whose result is an expression; the second, also its form for the per-thread default stream. */

@@ -21,7 +21,7 @@ static struct {
 
 static _Thread_local struct {
     int last_error, device;
-    bool is_per_thread;
+    bool is_per_thread, has_made_hooked_call;
 } thread;
 
 static void open_driver(void) {
@@ -42,6 +42,7 @@ int runtime_call(ApiCallId id, unsigned form, const uint64_t args[API_MAX_ARGS])
     }
     memcpy(call.args, args, sizeof call.args);
     int result = (int)driver_invoke(&runtime.driver, &call);
+    thread.has_made_hooked_call |= api_calls[id].hooked;
     stale_reads_call(&call, result);
     return api_constant_name(api_runtime_errors, result) ? result : CUDA_ERROR_UNKNOWN;
 }
@@ -118,6 +119,7 @@ int runtime_enter(Needs needs, bool is_per_thread) {
     static pthread_once_t opening = PTHREAD_ONCE_INIT;
     static pthread_once_t starting = PTHREAD_ONCE_INIT;
     thread.is_per_thread = is_per_thread;
+    thread.has_made_hooked_call = false;
     stale_reads_enter();
     pthread_once(&opening, open_driver);
     if (needs == NEEDS_NOTHING)
@@ -133,6 +135,13 @@ int runtime_leave(const char *function, int result, void *caller) {
         stale_reads_fail(function, result, caller);
     }
     return result;
+}
+
+/* The stand-in for the driver has it. */
+extern int cufault_leave_runtime(int result) __attribute__((weak, visibility("default")));
+
+int runtime_return(int result) {
+    return thread.has_made_hooked_call && cufault_leave_runtime ? cufault_leave_runtime(result) : result;
 }
 
 bool runtime_is_per_thread(void) {

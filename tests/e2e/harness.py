@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import importlib.metadata
+import importlib.util
 import json
 import os
 import re
@@ -31,6 +33,17 @@ TORCH_ALLOCATORS = ("", "expandable_segments:True", "backend:cudaMallocAsync")
 needs_plain_build = unittest.skipIf(SANITIZE or EMULATED, "needs a native build without sanitizers")
 needs_own_faults = unittest.skipIf("thread" in SANITIZE, "TSan takes segmentation faults for itself")
 needs_gpu = unittest.skipUnless(DRIVER == "real", "needs a real GPU")
+
+
+def installed_version(package):
+    """Major and minor, or () if it is not installed."""
+    is_installed = importlib.util.find_spec(package)
+    return tuple(map(int, importlib.metadata.version(package).split(".")[:2])) if is_installed else ()
+
+
+TORCH_VERSION = installed_version("torch")
+needs_torch = unittest.skipUnless(TORCH_VERSION, "torch is not installed")
+needs_measured_torch = unittest.skipUnless(TORCH_VERSION == (2, 11), "its figures are PyTorch 2.11's on a GPU")
 
 # nvcc links the runtime statically unless told otherwise, and that one cannot start on the simulator.
 LINKAGE = "static" if DRIVER == "real" else "shared"

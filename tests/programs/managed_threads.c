@@ -15,8 +15,9 @@ typedef struct {
     Work work;
     int rounds;
     useconds_t workers_pause, readers_pause;
-    bool reader_waits;   /* For the whole GPU, after each update. */
-    bool reader_is_told; /* Once the work has started, as if that were enough. */
+    bool reader_waits;       /* For the whole GPU, after each update. */
+    int readers_first_round; /* It only polls until the worker has done that many. */
+    bool reader_is_told;     /* Once the work has started, as if that were enough. */
 } Scene;
 
 static const Scene scenes[] = {{"memset", MEMSET, 10, 10000, 10000, .reader_waits = true},
@@ -24,6 +25,7 @@ static const Scene scenes[] = {{"memset", MEMSET, 10, 10000, 10000, .reader_wait
                                {"copy", COPY, 10, 10000, 10000, .reader_waits = false},
                                {"no-pauses", LAUNCH, 20, 0, 0, .reader_waits = true},
                                {"slow-reader", LAUNCH, 1, 0, 50000, .reader_waits = false},
+                               {"late-reader", MEMSET, 10, 10000, 10000, .readers_first_round = 5},
                                {"told", LAUNCH, 1, 0, 0, .reader_is_told = true}};
 
 static const Scene *scene;
@@ -32,6 +34,7 @@ static CUcontext context;
 static CUfunction kernel;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static sem_t started;
+static _Atomic int rounds_worked;
 
 static bool is_cured_by(const char *name) {
     return !strcmp(cure, name);
@@ -73,6 +76,7 @@ static void *work(void *unused) {
         sem_post(&started);
         MUST(cuStreamSynchronize(stream));
         end_turn();
+        rounds_worked++;
         usleep(scene->workers_pause);
     }
     return unused;
@@ -81,6 +85,8 @@ static void *work(void *unused) {
 static void *update(void *unused) {
     CUstream stream;
     volatile char *buffer = (char *)own_buffer(&stream);
+    while (rounds_worked < scene->readers_first_round)
+        usleep(1000);
     for (int round = 0; round < scene->rounds; round++) {
         if (scene->readers_pause)
             usleep(scene->readers_pause);

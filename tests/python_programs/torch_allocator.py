@@ -18,7 +18,7 @@ print("copied", torch.equal(second.cpu(), numbers), "holding", torch.cuda.memory
 try:
     torch.empty(200 << 30, dtype=torch.uint8, device="cuda")
 except torch.OutOfMemoryError as error:
-    print("refused", "200.00 GiB" in str(error))
+    print("refused", "200.00 GiB" in str(error) or str(error).strip() == "Allocation on device")  # All that 2.6 says.
 
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):

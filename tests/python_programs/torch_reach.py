@@ -1,6 +1,7 @@
 """usage: torch_reach.py same-line|convolution|backward    Sets the marker "now", and prints what its handler saw."""
 
 import sys
+import time
 
 import cufault
 import torch
@@ -30,4 +31,5 @@ else:
             break
         except torch.OutOfMemoryError:
             print("handled")
+    time.sleep(1)  # PyTorch 2.16 aborts if Python shuts down while autograd's thread still lets go of the last pass.
 print("done")

@@ -1,8 +1,9 @@
 """Mistakes that a program usually gets away with, and that check has to show every time."""
 
+import shutil
 import unittest
 
-from harness import SANITIZE, Case, line_of, needs_own_faults, program
+from harness import NVCC, SANITIZE, SIMULATOR, Case, line_of, needs_own_faults, needs_plain_build, program
 
 SCENES = {
     "memset": "cuMemsetD8",
@@ -10,6 +11,7 @@ SCENES = {
     "copy": "cuMemcpyHtoD",
     "no-pauses": "cuLaunchKernel",
     "slow-reader": "cuLaunchKernel",
+    "late-reader": "cuMemsetD8",
     "told": "cuLaunchKernel",
 }
 PLACES = "main thread c11-thread after-a-call malloc end-of-large reused realloc aligned".split()
@@ -63,12 +65,57 @@ class UnsetStructs(Case):
             self.assertEqual(self.column("SELECT module FROM frames WHERE module LIKE '%garbage%'"), [])
 
 
+@needs_plain_build
+class OtherRuntimes(Case):
+    """The filling beside what else takes over malloc, threads or the stack."""
+
+    def build(self, *options):
+        if not shutil.which("cc"):
+            self.skipTest("needs cc")
+        source = """#include <pthread.h>
+                    #include <stdlib.h>
+                    int cuInit(unsigned);
+                    static void *work(void *block) { free(realloc(block, 999)); return 0; }
+                    int main(void) {
+                        pthread_t thread;
+                        return cuInit(0) || pthread_create(&thread, 0, work, malloc(9)) || pthread_join(thread, 0);
+                    }"""
+        self.execute("cc", "-xc", "-", "-xnone", "-pthread", SIMULATOR, *options, input=source)
+        return self.folder / "a.out"
+
+    def test_a_thread_sanitizer_that_is_linked_in(self):
+        if self.is_real:
+            self.skipTest("the driver's addresses are not for it")
+        built = self.build("-fsanitize=thread", "-static-libtsan")
+        self.assertEqual(self.findings("--", "setarch", "-R", built, status=0), [])
+
+    def test_glibcs_checking_allocator(self):
+        built = self.build()
+        self.environment.update(LD_PRELOAD="libc_malloc_debug.so.0", MALLOC_CHECK_="3")
+        self.assertEqual(self.findings("--", built, status=0), [])
+
+    @unittest.skipUnless(NVCC, "needs nvcc")
+    def test_the_simulated_runtime_leaves_no_zeros_behind(self):
+        source = """static int zeros() {
+                        unsigned long long unset[64];
+                        int count = 0;
+                        for (int i = 0; i < 56; i++) count += !((volatile unsigned long long *)unset)[i];
+                        return count;
+                    }
+                    int main() { cudaFree(0); cudaFree(0); return zeros(); }"""
+        (self.folder / "zeros.cu").write_text(source)
+        self.execute(NVCC, "-w", "-cudart=shared", "zeros.cu", "-o", "zeros")
+        self.assertEqual(self.findings("--driver", "sim", "--", "./zeros", status=0), [])
+
+
 class RegisteredMemory(Case):
     def check(self, *arguments, platform=("--platform", "wsl2"), status):
         return self.findings(*platform, "-o", "t.db", "--force", "--", program("registered"), *arguments, status=status)
 
     def test_under_wsl2_the_hosts_address_is_not_the_devices(self):
-        self.assertEqual(self.cufault("inject", "--platform", "wsl2", "--", program("registered"), "copy").stdout, "0\n")
+        self.assertEqual(
+            self.cufault("inject", "--platform", "wsl2", "--", program("registered"), "copy").stdout, "0\n"
+        )
         self.assertEqual(self.check("kernel", status=1), ["error host-pointer"])
         self.assertEqual(self.found[0]["line"], line_of("tests/programs/registered.c", "cuLaunchKernel"))
         self.cufault("redact", "t.db", "-o", "redacted.db")

@@ -4,13 +4,13 @@ import importlib.util
 import sys
 import unittest
 
-from harness import Case, needs_plain_build, python_program
+from harness import Case, needs_plain_build, needs_torch, python_program
 
 EXPECTED = "available True True\ncopied True holding 16\nrefused True\nreplayed True\nreserved 0\n"
 
 
 @needs_plain_build
-@unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
+@needs_torch
 class Allocator(Case):
     runs_alone = True  # An allocator that grows in steps fills the card before it refuses.
 
@@ -38,6 +38,7 @@ class Allocator(Case):
         self.assertIn("not ready", lines[1])
         self.assertIn("!handles_.at(i) INTERNAL ASSERT FAILED", lines[2])
 
+    @unittest.skipUnless(importlib.util.find_spec("cuda"), "older versions come without")
     def test_the_bindings_that_come_with_it(self):
         done = self.record(sys.executable, python_program("cuda_bindings.py"))
         self.assertEqual(done.stdout, "hello ['CUDA_SUCCESS', 'CUDA_ERROR_INVALID_VALUE']\n")

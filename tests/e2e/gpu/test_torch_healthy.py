@@ -1,16 +1,14 @@
 """check raises no alarm on right PyTorch programs. `./dev torch` runs these on the simulator."""
 
-import importlib.util
 import sys
-import unittest
 
-from harness import TORCH_ALLOCATORS, Case, needs_plain_build, python_program, torchrun
+from harness import TORCH_ALLOCATORS, TORCH_VERSION, Case, needs_plain_build, needs_torch, python_program, torchrun
 
 HEALTHY = python_program("torch_healthy.py")
 
 
 @needs_plain_build
-@unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
+@needs_torch
 class Healthy(Case):
     def assert_clean(self, *words, allocators=TORCH_ALLOCATORS):
         for allocator in allocators:
@@ -34,4 +32,6 @@ class Healthy(Case):
         self.assert_clean(HEALTHY, "compiled", allocators=[""])
 
     def test_distributed(self):
-        self.assert_clean(*torchrun(1), python_program("torch_distributed.py"))
+        """With the third allocator, the process group of 2.16 aborts: it asks for a snapshot that there is not."""
+        allocators = TORCH_ALLOCATORS[:2] if TORCH_VERSION >= (2, 16) else TORCH_ALLOCATORS
+        self.assert_clean(*torchrun(1), python_program("torch_distributed.py"), allocators=allocators)

@@ -1,16 +1,14 @@
-"""A long run of PyTorch 2.11 that dies on a full card, and what happens to that error where NVML refuses."""
+"""A long run of PyTorch that dies on a full card, and what happens to that error where NVML refuses."""
 
-import importlib.util
 import sys
-import unittest
 
-from harness import Case, line_of, needs_plain_build, python_program
+from harness import TORCH_VERSION, Case, line_of, needs_plain_build, needs_torch, python_program
 
 SERVER = python_program("torch_server.py")
 
 
 @needs_plain_build
-@unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
+@needs_torch
 class FullCard(Case):
     runs_alone = True
 
@@ -41,11 +39,14 @@ class FullCard(Case):
 
 
 @needs_plain_build
-@unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
+@needs_torch
 class WithoutNvml(Case):
     def test_out_of_memory_turns_into_an_assertion(self):
         handler = ["-e", "limit { device = '200M' }", "--", sys.executable, python_program("torch_handler.py")]
         self.cufault("inject", *handler)
+        if TORCH_VERSION >= (2, 16):  # It has learnt to do without.
+            self.assertIn("omitting per-process", self.cufault("inject", "--platform", "mig", *handler).stderr)
+            return
         said = self.cufault("inject", "--platform", "mig", "-o", "t.db", *handler, status=1).stderr
         self.assertRegex(said, "RuntimeError: NVML_SUCCESS == r INTERNAL ASSERT FAILED")
         self.assertIn("error nvml", self.findings("t.db"))

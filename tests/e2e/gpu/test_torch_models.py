@@ -1,12 +1,20 @@
 """PyTorch's models, through cuBLAS, cuDNN and NCCL. `./dev torch` runs on the simulator what can run there."""
 
-import importlib.util
 import json
 import shutil
 import sys
-import unittest
 
-from harness import SOURCE, Case, needs_gpu, needs_plain_build, python_program, torchrun
+from harness import (
+    SOURCE,
+    TORCH_VERSION,
+    Case,
+    needs_gpu,
+    needs_measured_torch,
+    needs_plain_build,
+    needs_torch,
+    python_program,
+    torchrun,
+)
 
 # The most that PyTorch 2.11 had allocated on an H100, in bytes. "plain" is with cuDNN switched off.
 H100_WITHOUT_WORKSPACES = {
@@ -46,11 +54,9 @@ H100_WITH_WORKSPACES = {
     "tanh:bf16:cudnn": 409425408,
 }
 
-needs_torch = unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
-
 
 @needs_plain_build
-@needs_torch
+@needs_measured_torch
 class Peaks(Case):
     def peaks(self, rows, driver):
         command = (sys.executable, python_program("torch_peaks.py"), *rows)
@@ -90,6 +96,8 @@ class Simulated(Case):
         passes += ["AttentionForward", "AttentionBackward", "RNNForward", "RNNBackwardData", "RNNBackwardWeights"]
         passes += ["BatchNormalizationBackwardEx", "SpatialTfSamplerBackward", "CTCLoss"]
         products = "Sgemm Zgemm GemmEx GemmStridedBatchedEx LtMatmul Dgemv Cdotc DotEx StrsmBatched".split()
+        if TORCH_VERSION >= (2, 16):  # It gives products of floats to cuBLASLt.
+            products.remove("Sgemm")
         expected = {f"cudnn{name}" for name in passes} | {f"cublas{name}" for name in products}
         for older_interface in (0, 1):
             env = {"TORCH_CUDNN_V8_API_DISABLED": older_interface}
@@ -104,11 +112,13 @@ class Simulated(Case):
     def test_two_ranks_train_under_torchrun(self):
         kernels = self.kernels(*torchrun(2), python_program("torch_distributed.py"), options=("--sim-devices", 2))
         self.assertCountEqual(self.done.stdout.splitlines(), ["rank 0 of 2 trained", "rank 1 of 2 trained"])
-        self.assertLessEqual({"ncclAllGather", "ncclBroadcast", "ncclAllReduce"}, kernels)
+        self.assertLessEqual({"ncclBroadcast", "ncclAllReduce"}, kernels)
+        self.assertEqual("ncclAllGather" in kernels, TORCH_VERSION < (2, 16))  # It gathers by broadcasts.
         self.assertEqual(
             self.column("SELECT DISTINCT device FROM allocations WHERE kind = 'handle' ORDER BY 1"), [0, 1]
         )
 
+    @needs_measured_torch
     def test_a_small_card_is_asked_for_what_the_h200_was(self):
         """As far as the first workspace that stays refused: then cuDNN tries many algorithms, and the stand-in one."""
         shutil.copy(SOURCE / "traces/torch-small-card.db", self.folder / "h200.db")

@@ -3,15 +3,23 @@
 import importlib.util
 import os
 import sys
-import unittest
 
-from harness import PREFIX, SOURCE, TORCH_ALLOCATORS, Case, line_of, needs_plain_build, python_program
+from harness import (
+    PREFIX,
+    SOURCE,
+    TORCH_ALLOCATORS,
+    Case,
+    line_of,
+    needs_plain_build,
+    needs_torch,
+    python_program,
+)
 
 REACH = python_program("torch_reach.py")
 
 
 @needs_plain_build
-@unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
+@needs_torch
 class OwnCode(Case):
     def setUp(self):
         super().setUp()

@@ -1,17 +1,17 @@
 """PyTorch's control flow under recorded results. Without a GPU they are an H100's, from traces/."""
 
-import importlib.util
 import sys
-import unittest
 
-from harness import ResultsCase, needs_plain_build, python_program
+from harness import TORCH_VERSION, ResultsCase, needs_plain_build, needs_torch, python_program
 
 
 @needs_plain_build
-@unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
+@needs_torch
 class Played(ResultsCase):
     def assert_plays_and_recovers(self, name):
         command = (sys.executable, python_program(f"torch_{name}.py"))
+        if not self.is_real and TORCH_VERSION != (2, 11):
+            self.skipTest("the stored results are those of PyTorch 2.11's kernels")
         computed = self.keep(*command).stdout if self.is_real else self.take_stored(name)
         done = self.play("sim", "--", *command)
         self.assertEqual(done.stdout, computed)

@@ -1,11 +1,18 @@
-"""Sweeps of PyTorch 2.11 and its NCCL. `./dev torch` runs on the simulator what can run there."""
+"""Sweeps of PyTorch and its NCCL. `./dev torch` runs on the simulator what can run there."""
 
-import importlib.util
 import os
 import sys
-import unittest
 
-from harness import SOURCE, Case, line_of, needs_gpu, needs_plain_build, python_program
+from harness import (
+    SOURCE,
+    Case,
+    line_of,
+    needs_gpu,
+    needs_measured_torch,
+    needs_plain_build,
+    needs_torch,
+    python_program,
+)
 
 HANDLER = python_program("torch_handler.py")
 BACKOFF = python_program("torch_backoff.py")
@@ -13,7 +20,7 @@ H100_SMALLEST_CARD = 342 << 20
 
 
 @needs_plain_build
-@unittest.skipUnless(importlib.util.find_spec("torch"), "torch is not installed")
+@needs_torch
 class Sweep(Case):
     def sweep(self, *command, options=("--preload", "torch"), allocator=None, status):
         command = ("-j", min(os.cpu_count(), 8), *options, "--", sys.executable, *command)
@@ -52,7 +59,7 @@ class Sweep(Case):
     def test_a_handle_that_pytorch_keeps_is_no_leak(self):
         options = ("--preload", "torch", "--calls", "cuMemAlloc")
         cases = self.sweep(python_program("torch_fallback.py"), options=options, status=0)["cases"]
-        self.assertGreater(len(cases), 3)
+        self.assertIn("cublasCreate", "".join(case["stack"] for case in cases))
 
     def test_a_training_job_gets_a_short_answer(self):
         report = self.sweep(BACKOFF, options=("--preload", "torch,torch._dynamo"), status=1)
@@ -73,6 +80,7 @@ class Sweep(Case):
 
         self.assertEqual(causes("--driver", "sim"), causes())
 
+    @needs_measured_torch
     def test_the_smallest_card_for_a_transformer_is_the_h100s(self):
         options = ("--memory", "--allow-output", "out of memory|ALLOC_FAILED", "--preload", "torch,torch._dynamo")
         smallest = self.sweep(python_program("torch_transformer_step.py"), options=options, status=0)["smallest"]

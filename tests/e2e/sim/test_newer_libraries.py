@@ -1,4 +1,4 @@
-"""Programs whose own copies of NVIDIA's libraries are newer or older than the simulated ones. The copies are made up."""
+"""Programs whose own copies of NVIDIA's libraries, made up here, are newer or older than the simulated ones."""
 
 import shutil
 import sys
@@ -135,6 +135,39 @@ class TheProgramsOwn(WithCopies):
                     int opens(void) { return dlopen("libhelper.so", 2) && dlopen("$ORIGIN/own/libhelper.so", 2); }"""
         self.compile("plugin.so", source, "-shared", RUNPATH)
         self.assertEqual(self.python("print(CDLL('./plugin.so').opens())"), ["1"])
+
+    def test_a_failed_dlopen_takes_no_name_from_a_library_that_comes_later(self):
+        helper = self.copy_of("libhelper.so", "int ncclHelper(void) { return 42; }")
+        nccl = self.copy_of("libnccl.so.2", "int ncclMadeUp(void) { return 0; }")
+        self.compile("plugin.so", calling("ncclMadeUp", "ncclHelper"), "-shared", nccl, helper)
+        code = """
+try:
+    CDLL('./plugin.so')
+except OSError:
+    CDLL('own/libhelper.so')
+    CDLL('./plugin.so').main()"""
+        self.assertEqual(self.python(code), ["5", "42"])
+
+    def test_an_executable_with_its_own_copies_of_the_loaders_variables(self):
+        """Node.js is one."""
+        source = """extern void *__libc_stack_end; extern int _r_debug; int ncclMadeUp(void);
+                    int main(void) { return printf("%d", __libc_stack_end && _r_debug ? ncclMadeUp() : 0) < 0; }"""
+        nccl = self.copy_of("libnccl.so.2", "int ncclMadeUp(void) { return 0; }")
+        self.assertEqual(self.output_of(self.compile("program", source, nccl, "-fno-PIC", "-no-pie")), ["5"])
+
+    def test_a_child_can_open_libraries_though_another_thread_was_looking_for_one(self):
+        source = """#include <dlfcn.h>
+                    #include <pthread.h>
+                    static void *look(void *unused) { for (;;) dlopen("libcudnn.so.9", RTLD_LAZY); }
+                    int main(void) {
+                        int status = 0;
+                        pthread_create(&(pthread_t){0}, 0, look, 0);
+                        for (int i = 0; i < 20 && !status; wait(&status), i++)
+                            if (!fork())
+                                alarm(10), _exit(!dlopen("libm.so.6", RTLD_LAZY));
+                        _exit(status != 0);
+                    }"""
+        self.output_of(self.compile("program", source, "-pthread"), status=0)
 
     def test_a_file_that_is_no_library_gets_the_loaders_own_error(self):
         whole = self.copy_of("libnccl.so.2", "").read_bytes()
