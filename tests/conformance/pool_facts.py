@@ -168,17 +168,20 @@ def host_pool_copies():
 
 
 def fabric_handles():
-    """On a machine with no IMEX channel. A second refused export of one pool crashes the driver."""
-    for place, handle_types in itertools.product((DEVICE, HOST, HOST_NUMA), (8, 9, 10, 16)):
+    """On a machine with no IMEX channel. After a refused export the driver may crash at the pool's next use."""
+
+    def create(place, handle_types):
         pool, address = out(), out()
         said = [quietly("cuMemPoolCreate", pool, Bytes(("i", 1), ("i", handle_types), ("i", place), ("i", 0)))]
         if not said[0]:
-            said += ["allocation", quietly("cuMemAllocFromPoolAsync", address, MiB, pool.read(), 0), "exports"]
-            said += [quietly("cuMemPoolExportPointer", out(), address.read())]
-            for kind in (1, 8) if handle_types == 8 else (1,):
-                said += [quietly("cuMemPoolExportToShareableHandle", out(), pool.read(), kind, 0)]
-            end_pool(pool.read(), [] if said[2] else [address.read()])
+            said += ["allocation", quietly("cuMemAllocFromPoolAsync", address, MiB, pool.read(), 0)]
+            said += ["its export", quietly("cuMemPoolExportPointer", out(), address.read())]
         print(f"place {place}, handle types {handle_types}:", *said)
+        return pool.read()
+
+    pools = [create(*kind) for kind in itertools.product((DEVICE, HOST, HOST_NUMA), (8, 9, 10, 16))]
+    print("exports:", *(quietly("cuMemPoolExportToShareableHandle", out(), pools[0], kind, 0) for kind in (1, 8)))
+    quietly("cuMemPoolDestroy", pools[0])
 
 
 groups.run(at_the_maximum, beyond_the_card, access_rights, host_pool_queries, host_pool_copies, fabric_handles)

@@ -71,8 +71,10 @@ NVML_EXPORT int nvmlDeviceGetTemperatureV(Card card, Temperature *reading) {
 /* For graphics, the processors, the memory and video. */
 NVML_EXPORT int nvmlDeviceGetClockInfo(Card card, unsigned clock, unsigned *megahertz) {
     static const unsigned clocks[] = {1980, 1980, 2619, 1545};
-    REQUIRE(is_card(card) && clock < COUNT_OF(clocks));
-    return give(megahertz, clocks[clock]);
+    REQUIRE(is_card(card));
+    return clock < COUNT_OF(clocks) ? give(megahertz, clocks[clock]) : NOT_SUPPORTED;
 }
 
-SAME_AS(nvmlDeviceGetMaxClockInfo, nvmlDeviceGetClockInfo);
+NVML_EXPORT int nvmlDeviceGetMaxClockInfo(Card card, unsigned clock, unsigned *megahertz) {
+    return nvmlDeviceGetClockInfo(card, clock, megahertz) ? INVALID_ARGUMENT : SUCCESS;
+}
