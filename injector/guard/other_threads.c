@@ -21,9 +21,14 @@ typedef struct {
     char text[256];
 } Line;
 
+/* From glibc 2.32. */
+extern char has_never_had_threads __asm__("__libc_single_threaded") __attribute__((weak, visibility("default")));
+
 /* A folder has two links, and one more for each folder in it. */
 unsigned thread_count(void) {
     struct stat status;
+    if (&has_never_had_threads && has_never_had_threads)
+        return 1;
     return stat(THREADS, &status) == 0 && status.st_nlink > 2 ? (unsigned)status.st_nlink - 2 : 0;
 }
 
