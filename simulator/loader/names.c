@@ -5,7 +5,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/limits.h>
 
 /* Past these, objects are not looked at. */
 enum { MOST_OBJECTS = 4096, PATH_BYTES = 256 * 1024 };

@@ -1,7 +1,7 @@
 #include "simulator/loader/search.h"
 
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/mman.h>
 
 typedef struct {

@@ -3,7 +3,7 @@
 import shutil
 import unittest
 
-from harness import NVCC, SANITIZE, SIMULATOR, Case, line_of, needs_own_faults, needs_plain_build, program
+from harness import NVCC, PREFIX, SANITIZE, SIMULATOR, Case, line_of, needs_own_faults, needs_plain_build, program
 
 SCENES = {
     "memset": "cuMemsetD8",
@@ -96,6 +96,8 @@ class OtherRuntimes(Case):
 
     @unittest.skipUnless(NVCC, "needs nvcc")
     def test_the_simulated_runtime_leaves_no_zeros_behind(self):
+        if b"clang version" in (PREFIX / "lib/cufault/sim/libcudart.so.13").read_bytes():
+            self.skipTest("clang makes no jump out of a function that has passed on the address of a variable")
         source = """static int zeros() {
                         unsigned long long unset[64];
                         int count = 0;
