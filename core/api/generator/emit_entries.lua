@@ -14,7 +14,9 @@ local function emit_entries(write, model, wanted, has_invokers)
         return signature.type_of(arg) .. " a" .. at
       end, "void"))
       write('API_ENTRY %s __asm__("%s");\n%s {', head, variant.symbol, head)
-      write("    CUresult result;\n    { Call call;\n    call.variant = &api_variants[%d];\n    call.uncaptured = 0;", index)
+      -- The call's life ends with its block, so that the compiler can leave by a jump.
+      write("    CUresult result;\n    {")
+      write("    Call call;\n    call.variant = &api_variants[%d];\n    call.uncaptured = 0;", index)
       for position, arg in ipairs(variant.args) do
         write("    call.args[%d] = %sa%d;", position - 1, arg.passing == "BY_COPY" and "(uintptr_t)&" or "",
           position - 1)
