@@ -1,9 +1,11 @@
 /* The two moments at which this library gets to work. */
+#include "simulator/loader/bare.h"
 #include "simulator/loader/names.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 static void do_nothing(void) {
 }
@@ -17,24 +19,31 @@ __attribute__((used)) static void (*prepare_start(void))(void) {
 
 static void prepared(void) __attribute__((ifunc("prepare_start")));
 
-/* A fork waits until no request is being prepared, since the child would never get the loader's lock back. */
-static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_INITIALIZER;
+/* A fork waits until no request is being prepared, since the child would never get the loader's lock back. This is no
+ * mutex, because a sanitizer would follow that into the child, and another handler of the fork may call dlopen. */
+static _Atomic pthread_t holder;
+
+/* False if this thread had its turn already. */
+static bool take_turn(void) {
+    for (pthread_t seen = 0; !atomic_compare_exchange_strong(&holder, &seen, pthread_self()); seen = 0) {
+        if (seen == pthread_self())
+            return false;
+        BARE_CALL(sched_yield, 0);
+    }
+    return true;
+}
 
 static void before_fork(void) {
-    pthread_rwlock_wrlock(&fork_lock);
+    take_turn();
 }
 
-static void in_parent(void) {
-    pthread_rwlock_unlock(&fork_lock);
-}
-
-static void in_child(void) {
-    fork_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+static void end_turn(void) {
+    holder = 0;
 }
 
 __attribute__((constructor)) static void start(void) {
     prepared(); /* Only so that the linker keeps the relocation. */
-    pthread_atfork(before_fork, in_parent, in_child);
+    pthread_atfork(before_fork, end_turn, end_turn);
 }
 
 typedef struct {
@@ -56,10 +65,12 @@ static int prepare_request(struct dl_phdr_info *first, size_t size, void *contex
 
 __attribute__((noinline)) static const char *name_to_open(const char *name, int flags, const void *caller) {
     Request request = {name, flags, caller};
-    if (name && *name && pthread_rwlock_rdlock(&fork_lock) == 0) {
-        dl_iterate_phdr(prepare_request, &request);
-        pthread_rwlock_unlock(&fork_lock);
-    }
+    if (!name || !*name)
+        return name;
+    bool has_taken_turn = take_turn();
+    dl_iterate_phdr(prepare_request, &request);
+    if (has_taken_turn)
+        end_turn();
     return request.name;
 }
 
