@@ -97,10 +97,16 @@ class Case(unittest.TestCase):
         self.temporary.mkdir()
         self.environment = {key: value for key, value in os.environ.items() if key != "CI"}
         self.environment.update(CUFAULT_DRIVER=DRIVER, TMPDIR=str(self.temporary))
+        if TORCH_VERSION >= (2, 16):
+            self.add_to_python_path(python_program("patient_exit"))
         for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
             self.environment[variable] = f"exitcode={SANITIZER_STATUS}:halt_on_error=1"
         # Up to gcc 13, the search for leaks crashes if thread-local storage happens to lie 16 bytes into a page.
         self.environment["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
+
+    def add_to_python_path(self, *folders):
+        parts = (self.environment.get("PYTHONPATH"), *folders)
+        self.environment["PYTHONPATH"] = os.pathsep.join(str(part) for part in parts if part)
 
     def tearDown(self):
         self.assertEqual(list(self.temporary.glob("cufault-run-*")), [])

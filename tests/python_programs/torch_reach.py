@@ -1,7 +1,6 @@
 """usage: torch_reach.py same-line|convolution|backward    Sets the marker "now", and prints what its handler saw."""
 
 import sys
-import time
 
 import cufault
 import torch
@@ -31,5 +30,4 @@ else:
             break
         except torch.OutOfMemoryError:
             print("handled")
-    time.sleep(1)  # PyTorch 2.16 aborts if Python shuts down while autograd's thread still lets go of the last pass.
 print("done")

@@ -23,8 +23,8 @@ REACH = python_program("torch_reach.py")
 class OwnCode(Case):
     def setUp(self):
         super().setUp()
+        self.add_to_python_path(SOURCE / "python", *sys.path)
         self.environment.update(
-            PYTHONPATH=os.pathsep.join([str(SOURCE / "python"), *sys.path]),
             PYTHONDONTWRITEBYTECODE="1",
             PATH=f"{PREFIX}/bin:{os.environ['PATH']}",
         )
