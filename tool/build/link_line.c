@@ -72,7 +72,7 @@ static bool is_shared_runtime(Item item) {
 typedef struct {
     Words folders;
     const char *output;
-    bool has_static_library, has_shared_runtime, has_rpath, is_relocatable, is_static, only_asks;
+    bool has_static_library, has_shared_runtime, has_rpath, has_padded_rpath, is_relocatable, is_static, only_asks;
 } Survey;
 
 /* To GNU ld, -static is only -Bstatic, which a later -Bdynamic undoes. A compiler's -static is never undone. */
@@ -102,6 +102,7 @@ static Survey survey_line(const Words *arguments) {
         else if (item.role == INPUT && !survey.output)
             survey.output = "a.out";
         survey.has_rpath |= item.role == RPATH;
+        survey.has_padded_rpath |= item.role == RPATH && *item.value && item.value[strlen(item.value) - 1] == ':';
         survey.has_static_library |= is_static_library(item);
         survey.has_shared_runtime |= is_shared_runtime(item);
     }
@@ -147,27 +148,62 @@ static bool swap(Item item, const Survey *survey, Link *link, Words *rpaths) {
     return true;
 }
 
-/* The new rpaths come last, so that the toolkit's folder hides no library of the build's own. */
-static bool swap_all(const Words *arguments, const Survey *survey, Link *link) {
+/* The folders of the line's own libraries that one of those folders would hide. */
+static void add_folders_at_risk(const Words *arguments, const Words *toolkit_folders, Words *rpaths) {
+    Item item;
+    for (size_t at = 0; at < arguments->count; at += item.length) {
+        item = item_at(arguments, at);
+        for (size_t i = 0; item.role == INPUT && strstr(item.value, ".so") && i < toolkit_folders->count; i++) {
+            OWNED char *namesake = heap_format("%s/%s", toolkit_folders->items[i], text_file_name(item.value));
+            OWNED char *folder = heap_copy(item.value);
+            OWNED char *real = access(namesake, F_OK) == 0 ? realpath(dirname(folder), NULL) : NULL;
+            if (real)
+                add_once(rpaths, real);
+        }
+    }
+}
+
+/* The new rpaths come last, so that the toolkit's folder hides no library of the build's own. But CMake ends its rpath
+ * with colons, and cuts all of it out when it installs: unless it is the last, that leaves an empty entry, which makes
+ * the loader search the current folder. */
+static void add_rpaths(const Words *arguments, const Survey *survey, const Words *toolkit_folders, Words *changed) {
     Words rpaths = {0};
+    Words line = {0};
     const char *run_path = getenv("LD_RUN_PATH"); /* ld reads it only where there is no -rpath. */
     if (!survey->has_rpath && run_path && *run_path)
         words_add(&rpaths, run_path);
+    bool go_first = survey->has_padded_rpath;
+    if (go_first)
+        add_folders_at_risk(arguments, toolkit_folders, &rpaths);
+    for (size_t i = 0; i < toolkit_folders->count; i++)
+        add_once(&rpaths, toolkit_folders->items[i]);
+    for (size_t i = 0; !go_first && i < changed->count; i++)
+        words_add(&line, changed->items[i]);
+    for (size_t i = 0; i < rpaths.count; i++) {
+        words_add(&line, "-rpath");
+        words_add(&line, rpaths.items[i]);
+    }
+    for (size_t i = 0; go_first && i < changed->count; i++)
+        words_add(&line, changed->items[i]);
+    words_free(&rpaths);
+    words_free(changed);
+    *changed = line;
+}
+
+static bool swap_all(const Words *arguments, const Survey *survey, Link *link) {
+    Words toolkit_folders = {0};
     bool swapped = true;
     Item item;
     for (size_t at = 0; swapped && at < arguments->count; at += item.length) {
         item = item_at(arguments, at);
         if (is_static_library(item))
-            swapped = swap(item, survey, link, &rpaths);
+            swapped = swap(item, survey, link, &toolkit_folders);
         else
             for (size_t i = 0; i < item.length; i++)
                 words_add(&link->changed, arguments->items[at + i]);
     }
-    for (size_t i = 0; i < rpaths.count; i++) {
-        words_add(&link->changed, "-rpath");
-        words_add(&link->changed, rpaths.items[i]);
-    }
-    words_free(&rpaths);
+    add_rpaths(arguments, survey, &toolkit_folders, &link->changed);
+    words_free(&toolkit_folders);
     return swapped;
 }
 

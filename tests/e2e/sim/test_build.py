@@ -274,6 +274,20 @@ class Builds(LinkCase):
         self.assertIn("changed 1 link", self.build("cmake", "--build", "b"))
         self.assert_shared("b/app")
 
+    def test_an_installed_program_has_no_empty_rpath_entry(self):
+        configure = self.configure("Unix Makefiles", "make")
+        self.need("readelf")
+        self.write("helper.c", "int helper;")
+        more = "add_library(helper SHARED helper.c)\ntarget_link_libraries(app helper)\ninstall(TARGETS app helper)"
+        self.write("CMakeLists.txt", PROJECT + more)
+        for own in ("", "$ORIGIN/../lib"):
+            self.execute(*configure, f"-DCMAKE_INSTALL_RPATH={own}")
+            self.build("cmake", "--build", "b")
+            self.execute("cmake", "--install", "b", "--prefix", self.folder / "installed")
+            entries = re.search(r"path: \[(.*)\]", self.execute("readelf", "-d", "installed/bin/app").stdout)[1]
+            self.assertRegex(entries, rf"^/[^:]+{re.escape(':' + own if own else '')}$")
+            shutil.rmtree(self.folder / "installed")
+
 
 class Command(BuildCase):
     def test_the_builds_status_and_streams_are_its_own(self):
