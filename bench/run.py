@@ -381,6 +381,26 @@ def sweep(bench: Bench) -> None:
     print(f"-j 2 is {one / two:.2f} x as fast")
 
 
+def view(bench: Bench) -> None:
+    """What the private view adds to a case, in an empty working folder and in a large one."""
+    cases = 100
+    subject = [bench.prefix / "tests/programs/steps", *["alloc:1"] * cases]
+    options = ["--every", "--calls", "cuMemAlloc", "--force", "-o", bench.folder / "sweep.db"]
+    for count in (0, 100_000):
+        folder = bench.folder / f"{count}-files"
+        folder.mkdir()
+        for number in range(count):
+            (folder / str(number % 100)).mkdir(exist_ok=True)
+            (folder / str(number % 100) / str(number)).write_text("data")
+        commands: list[Command] = [
+            ["env", "-C", folder, *bench.cufault("sweep", *options, *more), *subject] for more in (["--in-place"], [])
+        ]
+        samples = [[seconds_of(command) / cases for command in commands] for _ in range(bench.rounds)]
+        in_place, private = (statistics.median(column) for column in zip(*samples))
+        print(f"among {count} files, a case takes {in_place * 1e3:.1f} ms in place,", end=" ")
+        print(f"and the view adds {(private - in_place) * 1e3:.1f} ms: {private / in_place:.2f} x")
+
+
 def preload(bench: Bench) -> None:
     """The cases of a short PyTorch script, against runs of it without cufault. It needs a Python with PyTorch."""
     script = [sys.executable, Path(__file__).resolve().parents[1] / "examples/torch/retry.py"]
@@ -413,6 +433,7 @@ def main() -> None:
             growth,
             lingering,
             sweep,
+            view,
             preload,
         )
     }

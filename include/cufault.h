@@ -79,7 +79,7 @@ static inline long cufault_disarm(int rules) {
 }
 
 /* Makes each device act as one of that size, such as "2G", until cufault_disarm. What is held already counts. It
- * returns what cufault_arm does. This and the next need inject --from-program, and return 0 without it. */
+ * returns what cufault_arm does. It needs inject --from-program, and returns 0 without it. */
 static inline int cufault_limit(const char *device_size) {
     char lua[128];
     snprintf(lua, sizeof lua, "limit { device = [==[%.64s]==] }", device_size);
@@ -91,7 +91,8 @@ static inline int cufault_no_leaks_begin(void) {
     return (int)cufault_request(CUFAULT_WATCH_LEAKS, "", 0);
 }
 
-/* Ends it, and returns how many things are still held. cufault_last_error then names their lines. */
+/* Ends it, and returns how many things are still held. cufault_last_error then names their lines. It works under
+ * check, sweep and inject --from-program, and returns -1 under an inject that cannot tell. */
 static inline long cufault_no_leaks_end(int stretch) {
     return cufault_request(CUFAULT_LEAKS, "", stretch);
 }

@@ -24,7 +24,7 @@ static struct {
     const Driver *driver;
     Script *script;
     Scoreboard *scoreboard;
-    bool needs_more_than_counting[API_CALL_COUNT];
+    _Atomic bool needs_more_than_counting[API_CALL_COUNT];
     Deferrals deferrals;
     _Atomic bool is_poisoned;
 } injector;
@@ -69,8 +69,16 @@ bool injector_start(Session *session, const Driver *driver, void (*fail)(const c
         injector.needs_more_than_counting[id] = limiter_watches(&api_calls[id]) || runaway_watches(id) ||
                                                 made->guards_managed_memory || finish_work_watches(&api_calls[id]);
     injector.needs_more_than_counting[API_cuGreenCtxCreate] = true;
-    injector.needs_more_than_counting[API_cuDeviceGetAttribute] |= made->guards_registered_memory;
+    if (made->guards_registered_memory)
+        injector.needs_more_than_counting[API_cuDeviceGetAttribute] = true;
     return true;
+}
+
+void injector_count_memory(void) {
+    limiter_turn_on();
+    for (size_t id = 0; id < API_CALL_COUNT; id++)
+        if (limiter_watches(&api_calls[id]))
+            injector.needs_more_than_counting[id] = true;
 }
 
 void injector_adjust_memory(int device, uint64_t *free_bytes, uint64_t *total_bytes) {
@@ -208,6 +216,14 @@ static CUresult take_turn(const Attempt *attempt, const Choice *choice, Injector
     return went_through && is_involved ? follow_deferrals(attempt, turn, start, result, note) : result;
 }
 
+static void note_fault(void) {
+    session_note_progress(injector.session);
+    if (injector.session->watches_crashes) {
+        injector.session->faulted_pid = getpid();
+        injector.session->faulted_tid = gettid();
+    }
+}
+
 static __attribute__((noinline)) CUresult intervene(const Attempt *attempt, const Choice *choice, InjectorNote *note) {
     int saved_errno = errno;
     DeferredError cause;
@@ -221,7 +237,7 @@ static __attribute__((noinline)) CUresult intervene(const Attempt *attempt, cons
         result = take_turn(attempt, choice, note);
     }
     if (injection_made_result(note->injection))
-        session_note_progress(injector.session);
+        note_fault();
     if (runaway_watches(attempt->call->variant->call->id))
         runaway_follow(attempt, injection_made_result(note->injection));
     errno = saved_errno;

@@ -24,3 +24,6 @@ void injector_adjust_memory(int device, uint64_t *free_bytes, uint64_t *total_by
 
 /* Tells that the process has a CUDA runtime, which may be linked into any of its files. */
 void injector_note_runtime(void);
+
+/* From now on, if it has not from the start. That is enough for a watch on leaks, but not for a limit. */
+void injector_count_memory(void);

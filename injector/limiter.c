@@ -18,7 +18,7 @@ typedef struct {
 /* The lock is never held across the program's own call, which may block. */
 static struct {
     const Driver *driver;
-    bool is_on;
+    _Atomic bool is_on;
     pthread_mutex_t lock;
     const ArmedRule *script_rule, *newest_rule, **added;
     size_t added_count;
@@ -65,6 +65,10 @@ void limiter_start(const Driver *driver, const ArmedRule *rule, const Limits *li
     limiter.budget.settings.includes = limits->includes;
     limiter.budget.find_import = find_import;
     limiter_change(limits);
+}
+
+void limiter_turn_on(void) {
+    limiter.is_on = true;
 }
 
 void limiter_change(const Limits *limits) {

@@ -5,6 +5,7 @@
 
 /* `rule` is NULL if the script set no limit. Memory is then counted only if `counts_anyway`. */
 void limiter_start(const Driver *driver, const ArmedRule *rule, const Limits *limits, bool counts_anyway);
+void limiter_turn_on(void);
 void limiter_change(const Limits *limits);
 
 /* A limit of the program's own holds, beside the others, from the first of these until the second. */

@@ -42,7 +42,7 @@ static Known find_out(const StackPattern *pattern, const CapturedStack *captured
     if (!pattern) {
         Stack stack;
         packed_unpack(&packed, NULL, NULL, &asking.own, &stack);
-        known.names = stack_site_names(&stack, &asking.own);
+        known.names = stack_site_names(&stack, &asking.own, asking.session->working_folder);
         return known;
     }
     known.is_answered =

@@ -3,8 +3,9 @@ file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
 add_library(cufault-driver SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 add_library(cufault-nvml SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 
-add_library(interposer SHARED callers.c chroot.c control.c crashes.c dispatch.c exports.c lua_stdio.c observations.c
-                              open_exports.c proc_address.c real_driver.c used_stack.c)
+add_library(interposer SHARED callers.c chroot.c control.c crashes.c dispatch.c endings.c exports.c lua_stdio.c
+                              observations.c open_exports.c proc_address.c real_driver.c used_stack.c)
+cufault_embed(interposer endings_source ${CMAKE_CURRENT_SOURCE_DIR}/endings.py)
 foreach(name arguments mangled_names ptx_entries signature)
   target_sources(interposer PRIVATE arguments/${name}.c)
 endforeach()
@@ -33,6 +34,12 @@ target_compile_options(cufault-garbage PRIVATE -O2 -fno-builtin -fno-stack-prote
 target_link_libraries(cufault-garbage PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(cufault-garbage PRIVATE -fno-sanitize=all LINKER:-z,now)
 cufault_place(cufault-garbage lib/cufault/hook)
+
+# It is in every process of a run, also in those that have no sanitizer.
+add_library(cufault-children SHARED children/ends.c children/environment.c children/starts.c)
+target_compile_options(cufault-children PRIVATE -fno-sanitize=all -fno-delete-null-pointer-checks)
+target_link_options(cufault-children PRIVATE -fno-sanitize=all LINKER:-z,now,-Bsymbolic)
+cufault_place(cufault-children lib/cufault/hook)
 
 # As one unit with the call table, a hooked call has fewer frames to unwind and fewer cache lines to load.
 include(CheckIPOSupported)

@@ -1,13 +1,17 @@
 /* The other end of cufault.h. */
 #include "core/api/entry.h"
 #include "core/common/heap.h"
+#include "core/common/namespaces.h"
 #include "core/common/shelter.h"
 #include "include/cufault.h"
+#include "injector/injector.h"
 #include "injector/late_rules.h"
 #include "injector/leak_watch.h"
 #include "interposer/dispatch.h"
 #include "interposer/real_driver.h"
 #include "recorder/ticks.h"
+
+#include <unistd.h>
 
 typedef struct {
     int request;
@@ -23,7 +27,7 @@ static void keep_error(const Problem *problem) {
     *last_error = *problem;
 }
 
-static long ask_injector(const Session *session, const Control *control) {
+static long ask_injector(const Control *control) {
     Problem problem;
     long answer = 0;
     switch (control->request) {
@@ -36,7 +40,8 @@ static long ask_injector(const Session *session, const Control *control) {
     case CUFAULT_DISARM:
         return late_rules_disarm(control->number);
     case CUFAULT_WATCH_LEAKS:
-        return session->program_arms ? leak_watch_begin() : 0;
+        injector_count_memory();
+        return leak_watch_begin();
     case CUFAULT_LEAKS:
         if (control->number && (answer = leak_watch_end(control->number, &problem)))
             keep_error(&problem);
@@ -44,6 +49,16 @@ static long ask_injector(const Session *session, const Control *control) {
     default:
         return 0;
     }
+}
+
+/* Under record the program goes as it does outside cufault. Where a run is judged, 0 would say that nothing leaked. */
+static long watch_leaks(const Session *session, const Control *control) {
+    if (session->injects && (session->records || session->needs_stacks) && dispatch_start_injecting())
+        return ask_injector(control);
+    if (!session->injects || control->request == CUFAULT_WATCH_LEAKS)
+        return 0;
+    keep_error(&(Problem){"no leaks were looked for; that needs cufault check, sweep, or inject --from-program"});
+    return -1;
 }
 
 static long answer_control(const Control *control) {
@@ -54,7 +69,7 @@ static long answer_control(const Control *control) {
     case CUFAULT_PRESENT:
         return true;
     case CUFAULT_CAN_INJECT:
-        return session->injects;
+        return session->injects && !session->only_counts;
     case CUFAULT_COUNTS_MEMORY:
         return session->program_arms;
     case CUFAULT_MARK:
@@ -62,8 +77,11 @@ static long answer_control(const Control *control) {
         return 0;
     case CUFAULT_LAST_ERROR:
         return last_error ? (long)last_error->text : 0;
+    case CUFAULT_WATCH_LEAKS:
+    case CUFAULT_LEAKS:
+        return watch_leaks(session, control);
     default:
-        return session->injects && dispatch_start_injecting() ? ask_injector(session, control) : 0;
+        return session->injects && !session->only_counts && dispatch_start_injecting() ? ask_injector(control) : 0;
     }
 }
 
@@ -79,7 +97,10 @@ API_EXPORT long cufault_control(int request, const char *text, long number) {
 }
 
 /* For a case of a sweep that has been forked from preloaded modules. */
-API_EXPORT int cufault_go_over(const char *folder) {
+API_EXPORT int cufault_go_over(const char *folder, int user_namespace, int mount_namespace) {
     const Session *session = real_driver()->session;
-    return session && session->is_for_preloading && session_go_over(session, folder);
+    OWNED char *working_folder = getcwd(NULL, 0);
+    return session && session->is_for_preloading && working_folder &&
+           namespaces_enter((Namespaces){user_namespace, mount_namespace}, working_folder) &&
+           session_go_over(session, folder);
 }

@@ -9,6 +9,7 @@
 #include "interposer/arguments/arguments.h"
 #include "interposer/callers.h"
 #include "interposer/crashes.h"
+#include "interposer/endings.h"
 #include "interposer/nvml.h"
 #include "interposer/observations.h"
 #include "interposer/open_exports.h"
@@ -16,6 +17,7 @@
 #include "interposer/used_stack.h"
 #include "recorder/recorder.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -100,7 +102,9 @@ static void start_process(void) {
     if (session->records || session->needs_stacks)
         find_python(session);
     if (session->watches_crashes)
-        crashes_watch(session);
+        crashes_watch();
+    if (session->watches_endings)
+        endings_watch(session, process.is_fork);
     stack_capture_prepare(process.may_inherit_locks);
     uint32_t number = ++session->processes;
     session->recent_pids[number % SESSION_RECENT_PIDS] = getpid();
@@ -147,6 +151,21 @@ static void start_using_cuda(void *unused) {
     pthread_mutex_unlock(&process.lock);
     if (session)
         session->has_cuda_call = true;
+}
+
+/* A driver that has started, though no call came through here, was opened by its absolute path. */
+__attribute__((destructor)) static void doubt_unseen_use(void) {
+    const RealDriver *real = real_driver();
+    CUcontext context;
+    if (!real->session || process.is_started || process.is_fork || real->session->is_for_preloading)
+        return;
+    CUresult state = DRIVER_CALL(&real->driver, cuCtxGetCurrent, ARG(&context));
+    if (state == CUDA_SUCCESS || state == CUDA_ERROR_DEINITIALIZED)
+        session_doubt(
+            real->session, DOUBT_LOST_CALLS,
+            "process %d (%.100s) used the driver past cufault; let it open libcuda.so.1 by that name, and not "
+            "by an absolute path",
+            getpid(), program_invocation_short_name);
 }
 
 /* For the replayer, which decides some failures itself: the thread's next call fails, as if by a rule of that name. */

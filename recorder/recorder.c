@@ -2,6 +2,7 @@
 
 #include "core/common/branches.h"
 #include "core/common/heap.h"
+#include "core/common/secrets.h"
 #include "core/session/process.h"
 #include "core/stacks/capture.h"
 #include "core/stacks/python/python.h"
@@ -39,7 +40,8 @@ void recorder_start(Session *started, uint32_t process_number, bool is_fork) {
                              .rank = process_rank(),
                              .is_fork = is_fork};
     OWNED char *command = process_command();
-    snprintf(process.command, sizeof process.command, "%s", command);
+    OWNED char *masked = secrets_masked(command);
+    snprintf(process.command, sizeof process.command, "%s", masked);
     pthread_mutex_init(&idle_lock, NULL);
     idle_lanes = NULL;
 }

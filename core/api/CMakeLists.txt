@@ -10,7 +10,7 @@ add_custom_command(
   DEPENDS ${lua_files} generator/headers.in ${CUFAULT_CUDA_INCLUDE_DIR}/cuda.h
   VERBATIM)
 
-add_library(api STATIC api.c call.c driver.c errors.c pack.c selection.c ${out}/api_ids.h ${out}/api_table.c
+add_library(api STATIC api.c call.c driver.c errors.c garbage.c pack.c selection.c ${out}/api_ids.h ${out}/api_table.c
                        ${out}/api_fields.c ${out}/api_checks.c)
 target_include_directories(api PUBLIC ${out})
 target_link_libraries(api PUBLIC common ${CMAKE_DL_LIBS})

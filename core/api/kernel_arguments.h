@@ -7,8 +7,9 @@
 enum { MOST_KERNEL_POINTERS = 60 };
 
 typedef enum {
-    POINTER_IS_PROVEN = 1, /* By the kernel's mangled name or its PTX. Any other word may be a number by chance. */
-    POINTER_MAY_BE_END = 2 /* It may be the end of a range that the parameter before it begins. */
+    POINTER_IS_PROVEN = 1,  /* By the kernel's mangled name or its PTX. Any other word may be a number by chance. */
+    POINTER_MAY_BE_END = 2, /* It may be the end of a range that the parameter before it begins. */
+    POINTER_IS_UNREAD = 4   /* No pointer, and the last in its list: the size of some parameter was not known. */
 } PointerTrait;
 
 /* In a trace, an address inside a live allocation is that allocation's start, and any other is a proven pointer's. */

@@ -2,6 +2,8 @@
 
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/common/secrets.h"
+#include "core/common/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -27,6 +29,16 @@ void facts_set(Facts *facts, const char *key, const char *format, ...) {
     } else {
         APPEND(facts->items, facts->count) = (Fact){heap_copy(key), value};
     }
+}
+
+char *fact_masked(const char *key, const char *value) {
+    bool quotes = !strcmp(key, "command") || text_starts_with(key, "env.") || text_starts_with(key, "doubt.");
+    return quotes ? secrets_masked(value) : heap_copy(value);
+}
+
+void facts_set_masked(Facts *facts, const char *key, const char *value) {
+    OWNED char *masked = fact_masked(key, value);
+    facts_set(facts, key, "%s", masked);
 }
 
 const char *facts_text(const Facts *facts, const char *key) {

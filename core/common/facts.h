@@ -16,6 +16,10 @@ typedef struct {
 
 void facts_set(Facts *facts, const char *key, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+/* A value that quotes the program, its command or its variables, without its secrets. The caller frees the second. */
+void facts_set_masked(Facts *facts, const char *key, const char *value);
+char *fact_masked(const char *key, const char *value);
+
 /* "" and 0 for a key that is not there. */
 const char *facts_text(const Facts *facts, const char *key);
 uint64_t facts_number(const Facts *facts, const char *key);

@@ -2,12 +2,13 @@
 
 #include "core/common/heap.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -119,15 +120,64 @@ int file_temporary(void) {
     return descriptor;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position) {
-    (void)status, (void)type;
-    if (position->level)
-        remove(path);
-    return 0;
+void file_take_attributes(const char *path, const struct stat *other) {
+    if (lchown(path, other->st_uid, other->st_gid) != 0)
+        errno = 0;
+    if (!S_ISLNK(other->st_mode))
+        chmod(path, other->st_mode & ALLPERMS);
+    utimensat(AT_FDCWD, path, (struct timespec[]){other->st_atim, other->st_mtim}, AT_SYMLINK_NOFOLLOW);
+}
+
+bool file_rename_over(const char *from, const char *to) {
+    struct stat old;
+    if (stat(to, &old) == 0)
+        chmod(from, old.st_mode & ALLPERMS);
+    return rename(from, to) == 0;
+}
+
+bool folder_visit(const char *folder, EntryVisitor *visit, void *context) {
+    DIR *entries = opendir(folder);
+    bool goes_on = entries;
+    for (const struct dirent *entry; goes_on && (entry = readdir(entries));) {
+        struct stat status;
+        OWNED char *path = heap_format("%s/%s", strcmp(folder, "/") ? folder : "", entry->d_name);
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+            fstatat(dirfd(entries), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            goes_on = visit(path, &status, context);
+    }
+    if (entries)
+        closedir(entries);
+    return goes_on;
+}
+
+/* A folder may have been left without the rights to empty it. */
+static bool remove_entry(const char *path, const struct stat *status, void *unused) {
+    if (S_ISDIR(status->st_mode) && (status->st_mode & S_IRWXU) != S_IRWXU)
+        chmod(path, S_IRWXU);
+    if (S_ISDIR(status->st_mode))
+        folder_visit(path, remove_entry, unused);
+    remove(path);
+    return true;
 }
 
 void folder_empty(const char *path) {
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    folder_visit(path, remove_entry, NULL);
+}
+
+void tree_remove(const char *path) {
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        remove_entry(path, &status, NULL);
+}
+
+bool path_is_inside(const char *path, const char *folder) {
+    return path_relative_to(path, folder) != path;
+}
+
+const char *path_relative_to(const char *path, const char *folder) {
+    size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+    return *folder && !strncmp(path, folder, length) && path[length] == '/' && path[length + 1] ? path + length + 1
+                                                                                                : path;
 }
 
 char *installed_path(const char *relative) {

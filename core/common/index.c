@@ -4,6 +4,8 @@
 
 #define uthash_fatal(message) heap_exhausted()
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)hash_word(hash_word(0, *(const uint64_t *)(key)), 0))
+#include <stdbool.h>
+#include <string.h>
 #include <uthash.h>
 
 typedef struct IndexEntry {
@@ -82,5 +84,15 @@ uint64_t hash_text(uint64_t hash, const char *text) {
     do
         hash = hash_word(hash, (unsigned char)*text);
     while (*text++);
+    return hash;
+}
+
+uint64_t hash_text_without_numbers(uint64_t hash, const char *text) {
+    while (*text) {
+        bool is_number = *text >= '0' && *text <= '9';
+        if (!is_number)
+            hash = hash_word(hash, (unsigned char)*text);
+        text += is_number ? strspn(text, "0123456789abcdefx.") : 1;
+    }
     return hash;
 }

@@ -40,3 +40,6 @@ static inline double hash_chance(uint64_t seed, uint64_t stream, uint64_t count)
 }
 
 uint64_t hash_text(uint64_t hash, const char *text);
+
+/* For messages that differ only in their sizes, addresses, pids and times. */
+uint64_t hash_text_without_numbers(uint64_t hash, const char *text);

@@ -34,6 +34,7 @@ typedef struct Resource {
     int64_t stack;
     uint64_t site;
     struct GrowthRoute *growth;
+    uint64_t place_in_growth;
 } Resource;
 
 typedef struct {

@@ -1,4 +1,5 @@
-/* What a process tells of its own crash. This runs in a signal handler, and so allocates nothing. */
+/* What a process tells of its own crash, or of its child's. This may run in a signal handler, and so allocates nothing.
+ */
 #include "core/api/api.h"
 #include "core/common/files.h"
 #include "core/session/late_abort.h"
@@ -56,10 +57,27 @@ static void note_abort(const Session *session, void *caller) {
         write_late_abort(session, caller);
 }
 
-void session_note_crash(Session *session, int signal) {
+static bool take_recent_pid(Session *session, int pid) {
+    for (size_t i = 0; i < SESSION_RECENT_PIDS; i++)
+        if (atomic_compare_exchange_strong(&session->recent_pids[i], &(int32_t){pid}, 0))
+            return true;
+    return false;
+}
+
+static void count_crash(Session *session, int pid, int signal) {
     session->crash_signal = (uint32_t)signal;
-    session->crash_pid = (uint32_t)getpid();
+    session->crash_pid = (uint32_t)pid;
     session->crashes++;
+}
+
+void session_note_killed_child(Session *session, int pid, int signal) {
+    if (take_recent_pid(session, pid))
+        count_crash(session, pid, signal);
+}
+
+void session_note_crash(Session *session, int signal) {
+    take_recent_pid(session, getpid());
+    count_crash(session, getpid(), signal);
     if (signal == SIGABRT && session->records && get_current_context)
         note_abort(session, __builtin_return_address(0));
 }

@@ -22,8 +22,6 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define OWN_RUN_VARIABLE "CUFAULT_FORKED_INTO"
-
 static uint64_t this_build(void) {
     return hash_word(hash_word(hash_text(0, CUFAULT_VERSION), sizeof(Session)), API_VARIANT_COUNT);
 }
@@ -56,7 +54,7 @@ static bool is_suitable(const char *parent, bool may_be_memory) {
            (may_be_memory || filesystem.f_type != TMPFS_MAGIC);
 }
 
-static const char *choose_parent(void) {
+const char *session_choose_parent(void) {
     const struct {
         const char *path;
         bool may_be_memory;
@@ -74,7 +72,7 @@ static Session *map_session(const char *folder, bool creates) {
 }
 
 Session *session_create(Problem *problem) {
-    const char *parent = choose_parent();
+    const char *parent = session_choose_parent();
     OWNED char *folder = heap_format("%s/" SESSION_FOLDER_PREFIX "XXXXXX", parent);
     Session *session = mkdtemp(folder) ? map_session(folder, true) : NULL;
     if (!session) {
@@ -127,7 +125,14 @@ bool session_go_over(const Session *preloading, const char *folder) {
     }
     if (descriptor >= 0)
         close(descriptor);
+    session_redirect_children();
     return is_done;
+}
+
+void session_redirect_children(void) {
+    void (*follow)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, "cufault_follow_children");
+    if (follow)
+        follow();
 }
 
 void session_close(Session *session) {

@@ -7,16 +7,21 @@
 #include "api_ids.h"
 #include "core/common/problem.h"
 #include "core/session/doubts.h"
+#include "core/session/run_variables.h"
 
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
-#define SESSION_FOLDER_PREFIX "cufault-run-"
 #define SESSION_READY_MARKER "ready"
 #define SESSION_DRIVER_LINK "libcufault-driver.so"
+#define SESSION_CHILDREN_LINK "libcufault-children.so"
 #define SESSION_GARBAGE_LINK "libcufault-garbage.so"
 #define SESSION_NVML_LINK "libcufault-nvml.so"
+
+/* If it watches endings: a line for each file of code, and a byte for each process that an exception ended. */
+#define SESSION_LOADED_FILES "loaded"
+#define SESSION_UNCAUGHT_EXCEPTIONS "uncaught"
 
 #define SESSION_DEFAULT_SIM_MEMORY ((uint64_t)16 << 30)
 
@@ -100,9 +105,10 @@ typedef struct {
     bool has_timed_pauses[API_CALL_COUNT]; /* An expectation judges the pauses between these. */
     uint32_t is_simulated, records, injects, needs_stacks, uses_tsc;
     bool awaits_ready, watches_crashes, program_arms, plays_results, notes_kernel_arguments;
-    bool fills_unset_memory;
+    bool fills_unset_memory, watches_endings;
+    bool only_counts;       /* It injects only so that the program can watch for leaks. */
     bool is_for_preloading; /* Its process only imports modules, and its forks go over to other runs. */
-    char folder[PATH_MAX], unwinder[PATH_MAX];
+    char folder[PATH_MAX], unwinder[PATH_MAX], working_folder[PATH_MAX];
     char own_globs[SESSION_OWN_GLOB_BYTES]; /* A line for each --own. */
 
     double ns_per_tick; /* 0 until measured. */
@@ -125,6 +131,9 @@ typedef struct {
     DeadEnd dead_ends[SESSION_DEAD_ENDS];
     LateCall late_calls[SESSION_LATE_CALLS];
     _Atomic uint32_t crashes, crash_signal, crash_pid; /* If it watches for them: processes that had used CUDA. */
+    _Atomic uint32_t sanitizer_kills, sanitized_pid;   /* And those that a sanitizer has ended. */
+    _Atomic uint32_t watched_pythons;                  /* Those that will tell if an exception ends them. */
+    _Atomic int32_t faulted_pid, faulted_tid;          /* Of the last call that was made to fail. */
     _Atomic uint32_t open_export_count;
     OpenExport open_exports[SESSION_OPEN_EXPORTS];
     NotedDoubt doubts[DOUBT_KIND_COUNT];
@@ -135,7 +144,9 @@ typedef struct {
     Notice notices[SESSION_MAX_NOTICES + 1]; /* The last is kept for trouble. */
 } Session;
 
-/* Makes the folder: on a local disk, and with a path that LD_PRELOAD can carry. */
+/* Where runs have their folders: on a local disk, and with a path that LD_PRELOAD can carry. */
+const char *session_choose_parent(void);
+
 Session *session_create(Problem *problem);
 
 /* NULL if there is no session of this build in the folder. */
@@ -146,6 +157,9 @@ Session *session_of_library(void);
 
 /* For such a fork, before its first CUDA call: from now on every library in it has the session in `folder`. */
 bool session_go_over(const Session *preloading, const char *folder);
+
+/* After this process's environment has been moved to another run, or out of any: its children are to follow. */
+void session_redirect_children(void);
 
 void session_close(Session *session);
 
@@ -176,6 +190,9 @@ bool session_is_reachable(const Session *session);
 
 /* crashes.c. For the signal handler of a process that is about to die. */
 void session_note_crash(Session *session, int signal);
+
+/* For a parent that has reaped a child: it counts as a crash if the child had used CUDA, and did not tell by itself. */
+void session_note_killed_child(Session *session, int pid, int signal);
 
 /* markers.c. A marker keeps the time at which it was first set. It is NULL until then. */
 void session_mark(Session *session, const char *name, uint64_t ticks);

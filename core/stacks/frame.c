@@ -17,6 +17,8 @@ uint64_t frame_hash(uint64_t hash, const Frame *frame) {
 uint64_t frame_line_hash(uint64_t hash, const Frame *frame) {
     OWNED char *function = frame_bare_function(frame);
     hash = hash_text(hash_text(hash_word(hash, frame->line), frame->file), function);
+    if (!*frame->file)
+        hash = hash_text(hash, frame->module);
     return frame->line || *function ? hash : hash_word(hash, frame->offset);
 }
 

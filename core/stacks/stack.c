@@ -1,5 +1,6 @@
 #include "core/stacks/stack.h"
 
+#include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
 
@@ -120,9 +121,15 @@ bool stack_has_python_frames(const Stack *stack) {
     return false;
 }
 
+/* As much of a path as is the same on another machine that has the same program. */
+static uint64_t hash_path(uint64_t hash, const char *path, bool is_own, const char *working_folder) {
+    const char *lasting = is_own ? path_relative_to(path, working_folder) : text_file_name(path);
+    return hash_text(hash, package_in_path(path) ? package_in_path(path) : lasting);
+}
+
 /* The own frames, and the way from the innermost of them to the call. Without symbols nothing tells where they belong
  * among the native frames, so they are hashed by themselves. */
-static uint64_t hash_python_frames(const Stack *stack) {
+static uint64_t hash_python_frames(const Stack *stack, const char *working_folder, uint64_t *paths) {
     uint64_t hash = 0;
     unsigned library_frames = 0;
     for (const Frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
@@ -130,36 +137,44 @@ static uint64_t hash_python_frames(const Stack *stack) {
             continue;
         if (frame->is_own)
             library_frames = SITE_INNERMOST;
-        if (frame->is_own || library_frames++ < SITE_INNERMOST)
-            hash = hash_word(hash_text(hash, text_file_name(frame->file)), frame->line);
+        if (!frame->is_own && library_frames++ >= SITE_INNERMOST)
+            continue;
+        hash = hash_word(hash_text(hash, text_file_name(frame->file)), frame->line);
+        *paths = hash_path(*paths, frame->file, frame->is_own, working_folder);
     }
     return hash;
 }
 
 /* The interpreter's native frames change as it specializes a line, and with how the script was started. */
-SiteNames stack_site_names(const Stack *stack, OwnCode *own) {
+SiteNames stack_site_names(const Stack *stack, OwnCode *own, const char *working_folder) {
     enum { NOT_0_OR_1 = 2 };
     bool is_python = stack_has_python_frames(stack);
     bool is_in_interpreter = false;
     uint64_t innermost = 0;
     uint64_t native = 0;
-    uint64_t last_offset = 0;
+    uint64_t paths = 0;
+    const Frame *last = NULL;
     unsigned addresses = 0;
     for (const Frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
         /* A trace repeats an offset for each function that is inlined there. */
-        if (frame_is_python(frame) || (addresses && frame->offset == last_offset))
+        if (frame_is_python(frame) || (last && frame->offset == last->offset && !strcmp(frame->module, last->module)))
             continue;
-        last_offset = frame->offset;
+        last = frame;
         bool is_inner = addresses++ < SITE_INNERMOST;
+        bool is_own = own_code_has_module(own, frame->module);
         is_in_interpreter = is_in_interpreter || (is_python && code_origin(frame->module) == ORIGIN_INTERPRETER);
         if (is_inner)
             innermost = hash_word(innermost, frame->offset) | NOT_0_OR_1;
-        if ((is_inner && !is_in_interpreter) || own_code_has_module(own, frame->module))
-            native = hash_word(native, frame->offset);
+        if ((!is_inner || is_in_interpreter) && !is_own)
+            continue;
+        native = hash_word(native, frame->offset);
+        if (!strstr(frame->module, "/cufault-run-")) /* The simulator's, which each run has under another path. */
+            paths = hash_path(paths, frame->module, is_own, working_folder);
     }
-    if (!is_python && addresses < SITE_INNERMOST)
-        return (SiteNames){innermost, innermost};
-    return (SiteNames){innermost, hash_word(hash_word(1, native), hash_python_frames(stack)) | NOT_0_OR_1};
+    uint64_t python = hash_python_frames(stack, working_folder, &paths);
+    bool is_shallow = !is_python && addresses < SITE_INNERMOST;
+    uint64_t whole = is_shallow ? innermost : hash_word(hash_word(1, native), python) | NOT_0_OR_1;
+    return (SiteNames){innermost, whole, hash_word(whole, paths) | NOT_0_OR_1};
 }
 
 static bool is_of_framework(const Stack *stack, bool may_pass_nvidias_libraries) {

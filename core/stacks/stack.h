@@ -49,14 +49,15 @@ bool stack_is_of_shutdown(const Stack *stack);
 /* Whether the globs match a frame each, in order from the innermost outwards. */
 bool stack_matches(const Stack *stack, char *const *globs, size_t glob_count);
 
-/* Names for a stack that are the same in the program and in a trace, and wherever its files are. They need no symbols.
- * A `site` filter takes either, since stored commands have the first. Neither is ever 0 or 1. */
+/* Names for a stack that are the same in the program and in a trace, and wherever the working folder is. They need no
+ * symbols. A `site` filter takes any of them, since stored commands have the first. None is ever 0 or 1. */
 typedef struct {
     uint64_t innermost; /* A hash of its innermost 24 return addresses. */
     uint64_t whole;     /* Those as far as any interpreter, and every own frame however deep. */
+    uint64_t exact;     /* The same, and the paths of their files. */
 } SiteNames;
 
-SiteNames stack_site_names(const Stack *stack, OwnCode *own);
+SiteNames stack_site_names(const Stack *stack, OwnCode *own, const char *working_folder);
 
 /* Finds out whether "build it with -g" would help. Starts zeroed. */
 typedef struct {

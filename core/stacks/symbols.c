@@ -33,10 +33,15 @@ struct Symbols {
     Index resolved; /* An address's frames, as first << 8 | count. */
     char **texts;
     size_t text_count;
+    int root;
 };
 
 Symbols *symbols_create(void) {
     return heap_zeroed(sizeof(Symbols));
+}
+
+void symbols_set_root(Symbols *symbols, int root) {
+    symbols->root = root;
 }
 
 /* Ubuntu sets DEBUGINFOD_URLS for everyone. libdw would then send the program's build ids to a server, and wait. */
@@ -57,12 +62,23 @@ static int by_start(const void *left, const void *right) {
     return (a->start > b->start) - (a->start < b->start);
 }
 
-static void open_module(Module *module) {
+/* The program's own way to a file is taken only if it must be, since an open file keeps that whole view alive. */
+static char *path_to_open(const Symbols *symbols, const char *path) {
+    struct stat seen;
+    struct stat real;
+    OWNED char *inside = heap_format("/proc/self/fd/%d/%s", symbols->root, path);
+    bool differs = symbols->root && stat(inside, &seen) == 0 &&
+                   (stat(path, &real) != 0 || real.st_size != seen.st_size ||
+                    memcmp(&real.st_mtim, &seen.st_mtim, sizeof real.st_mtim) != 0);
+    return heap_copy(differs ? inside : path);
+}
+
+static void open_module(Module *module, const char *file) {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_local_debuginfo};
     struct stat status;
-    if (stat(module->path, &status) != 0 || !S_ISREG(status.st_mode) || !(module->session = dwfl_begin(&callbacks)))
+    if (stat(file, &status) != 0 || !S_ISREG(status.st_mode) || !(module->session = dwfl_begin(&callbacks)))
         return;
-    module->elf = dwfl_report_elf(module->session, module->path, module->path, -1, 0, true);
+    module->elf = dwfl_report_elf(module->session, module->path, file, -1, 0, true);
     dwfl_report_end(module->session, NULL, NULL);
     int symbol_count = module->elf ? dwfl_module_getsymtab(module->elf) : 0;
     for (int i = 1; i < symbol_count; i++) {
@@ -82,7 +98,8 @@ static const Module *module_at(Symbols *symbols, const char *path) {
             return &symbols->modules[i];
     APPEND(symbols->modules, symbols->module_count) = (Module){.path = heap_copy(path)};
     Module *module = &symbols->modules[symbols->module_count - 1];
-    open_module(module);
+    OWNED char *file = path_to_open(symbols, path);
+    open_module(module, file);
     return module;
 }
 

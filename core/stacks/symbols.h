@@ -8,6 +8,9 @@ typedef struct Symbols Symbols;
 
 Symbols *symbols_create(void);
 
+/* A descriptor of the root folder as the program sees it, which may have files that it has built itself; or 0. */
+void symbols_set_root(Symbols *symbols, int root);
+
 /* The stack's text lasts as long as both `symbols` and `packed`. */
 void symbols_resolve_stack(Symbols *symbols, const PackedStack *packed, OwnCode *own, Stack *stack);
 

@@ -1,4 +1,5 @@
 /* Making a trace or a sweep file, and deciding whether a file from a stranger is one. */
+#include "core/common/claims.h"
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
@@ -64,6 +65,8 @@ bool database_check_creatable(const char *path, bool replaces, Problem *problem)
         return PROBLEM(problem, "the name of the output file is empty");
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return PROBLEM(problem, "cannot write to %s: it is not a regular file", path);
+    if (claim_is_anothers(path))
+        return PROBLEM(problem, "another cufault is writing %s; wait for it, or choose another name with -o", path);
     if (!replaces && lstat(path, &status) == 0)
         return PROBLEM(problem, "%s already exists; choose another name with -o, or replace it with --force", path);
     return access(dirname(folder), W_OK | X_OK) == 0 || PROBLEM(problem, "cannot create %s: %s", path, strerror(errno));
@@ -95,9 +98,11 @@ bool database_create(Database *database, const FileFormat *format, const char *p
         database->failed = true;
         return false;
     }
+    struct stat old;
+    bool had_file = replaces && stat(path, &old) == 0;
     if (replaces)
         unlink(path);
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, had_file ? 0600 : 0666);
     if (descriptor < 0)
         return refuse_with_errno(database, "create");
     bool is_copy = blank.format == format && file_write_at(descriptor, blank.bytes, blank.length, 0);
@@ -106,6 +111,8 @@ bool database_create(Database *database, const FileFormat *format, const char *p
     bool made = is_usable && connect(database, true) && (is_copy || write_schema(database));
     if (!made)
         unlink(path);
+    else if (had_file)
+        chmod(path, old.st_mode & ALLPERMS);
     return made;
 }
 

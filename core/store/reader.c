@@ -1,6 +1,7 @@
 #include "core/api/errors.h"
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/common/secrets.h"
 #include "core/stacks/stack_text.h"
 #include "core/store/trace_private.h"
 #include "core/store/varint.h"
@@ -69,6 +70,7 @@ void trace_close(Trace *trace) {
     own_code_forget(&trace->own);
     free((char *)trace->own.globs);
     database_close(&trace->database);
+    free(trace->command);
     free(trace);
 }
 
@@ -91,7 +93,7 @@ void trace_facts(Trace *trace, int64_t run, Facts *facts) {
         if (count > TRACE_MAX_FACTS || bytes > 16 * MiB)
             database_damaged(database, "it has more facts about a run than cufault ever writes");
         else
-            facts_set(facts, column_text(rows, 0), "%s", column_text(rows, 1));
+            facts_set_masked(facts, column_text(rows, 0), column_text(rows, 1));
     }
 }
 
@@ -101,10 +103,15 @@ void trace_facts(Trace *trace, int64_t run, Facts *facts) {
 static bool read_process(Trace *trace, sqlite3_stmt *row, int64_t above, TraceProcess *process) {
     if (!database_step(&trace->database, row))
         return false;
-    *process =
-        (TraceProcess){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
-                       sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5) != 0,
-                       column_text(row, 6)};
+    free(trace->command);
+    trace->command = secrets_masked(column_text(row, 6));
+    *process = (TraceProcess){sqlite3_column_int64(row, 0),
+                              sqlite3_column_int64(row, 1),
+                              sqlite3_column_int64(row, 2),
+                              sqlite3_column_int64(row, 3),
+                              sqlite3_column_int64(row, 4),
+                              sqlite3_column_int64(row, 5) != 0,
+                              trace->command};
     return process->id > above || database_damaged(&trace->database, "its processes are out of order");
 }
 
@@ -319,6 +326,10 @@ bool trace_kernel_arguments(Trace *trace, const TraceCall *row, KernelArguments 
     for (size_t i = 0; i < arguments->count; i++)
         arguments->pointers[i] = (KernelPointer){(uint32_t)words[i][0], (uint32_t)words[i][1], words[i][2]};
     return true;
+}
+
+int64_t trace_next_stack(Trace *trace, int64_t id) {
+    return SQL(&trace->database, "SELECT id FROM stack_rows WHERE id > ? ORDER BY id LIMIT 1", "i", id);
 }
 
 uint64_t trace_last_start_ns(Trace *trace) {

@@ -41,6 +41,9 @@ void trace_claim_as_own(Trace *trace, const char *globs);
 /* Never NULL; stack 0 has no frames. */
 const Stack *trace_stack(Trace *trace, int64_t id);
 
+/* The first stack after that one, or 0. */
+int64_t trace_next_stack(Trace *trace, int64_t id);
+
 /* What stack_place_text makes of it, or `otherwise`. This calls trace_stack. The caller frees it. */
 char *trace_place_text(Trace *trace, int64_t stack, const char *otherwise);
 

@@ -2,6 +2,7 @@
 
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/common/secrets.h"
 #include "core/common/text.h"
 #include "core/store/database.h"
 
@@ -77,6 +78,14 @@ bool sweep_has_passed(const Sweep *sweep) {
     return was_reached && !sweep_missing_cases(sweep) && !facts_number(&sweep->facts, SWEEP_UNFINISHED);
 }
 
+/* The first release did not note that. */
+bool sweep_is_unfinished(const Sweep *sweep) {
+    for (size_t i = 0; i < sweep->count; i++)
+        if (!sweep->cases[i].verdict)
+            return true;
+    return facts_number(&sweep->facts, SWEEP_UNFINISHED);
+}
+
 /* A bug that was found stays found, whatever could not be judged beside it. */
 int sweep_status(const Sweep *sweep) {
     bool is_in_doubt = false;
@@ -94,7 +103,7 @@ void case_free(SweepCase *item) {
     char *texts[] = {item->call,  item->error,        item->site,      item->function,     item->file,
                      item->place, item->stack,        item->reproduce, item->reason,       item->output,
                      item->trace, item->own_function, item->own_file,  item->folded_stack, item->rules,
-                     item->cause, item->cause_place,  item->message};
+                     item->cause, item->cause_place,  item->message,   item->runnable};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }
@@ -139,8 +148,7 @@ SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, P
         database_execute(database, "PRAGMA locking_mode = NORMAL; BEGIN");
     }
     for (size_t i = 0; i < sweep->facts.count; i++)
-        SQL(database, "INSERT INTO fact_rows VALUES (?, ?)", "tt", sweep->facts.items[i].key,
-            sweep->facts.items[i].value);
+        sweep_set_fact(writer, sweep->facts.items[i].key, sweep->facts.items[i].value);
     for (size_t i = 0; i < sweep->count; i++)
         sweep_update(writer, &sweep->cases[i], problem);
     database_execute(database, "COMMIT");
@@ -151,7 +159,8 @@ SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, P
 }
 
 void sweep_set_fact(SweepWriter *writer, const char *key, const char *value) {
-    SQL(&writer->database, "INSERT OR REPLACE INTO fact_rows VALUES (?, ?)", "tt", key, value);
+    OWNED char *masked = fact_masked(key, value);
+    SQL(&writer->database, "INSERT OR REPLACE INTO fact_rows VALUES (?, ?)", "tt", key, masked);
 }
 
 void sweep_close(SweepWriter *writer) {
@@ -160,12 +169,13 @@ void sweep_close(SweepWriter *writer) {
     free(writer);
 }
 
-bool file_is_sweep(const char *path) {
-    return database_has_format(path, &sweep_format);
-}
-
 static char *text_at(sqlite3_stmt *row, int column) {
     return heap_copy(column_text(row, column));
+}
+
+/* Earlier releases stored secrets. */
+static char *masked_text_at(sqlite3_stmt *row, int column) {
+    return secrets_masked(column_text(row, column));
 }
 
 static SweepCase read_case(Database *database, sqlite3_stmt *row) {
@@ -186,13 +196,13 @@ static SweepCase read_case(Database *database, sqlite3_stmt *row) {
                        .line = sqlite3_column_int64(row, 9),
                        .place = text_at(row, 10),
                        .stack = text_at(row, 11),
-                       .reproduce = text_at(row, 12),
+                       .reproduce = masked_text_at(row, 12),
                        .verdict = verdict % VERDICT_COUNT,
                        .is_accepted = sqlite3_column_int(row, 14),
                        .status = sqlite3_column_int64(row, 15),
                        .duration_ns = sqlite3_column_int64(row, 16),
                        .reason = text_at(row, 17),
-                       .output = text_at(row, 18),
+                       .output = masked_text_at(row, 18),
                        .trace = text_at(row, 19)};
 }
 
@@ -217,7 +227,7 @@ static void read_details(Database *database, bool has_table, SweepCase *item) {
             item->reach = reach;
     item->cause = row ? text_at(row, 11) : heap_copy(item->reason);
     item->cause_place = row ? text_at(row, 12) : heap_copy(item->place);
-    item->message = row ? text_at(row, 13) : text_last_line(item->output);
+    item->message = row ? masked_text_at(row, 13) : text_last_line(item->output);
 }
 
 bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
@@ -226,7 +236,7 @@ bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
     database_open(&database, &sweep_format, path, false);
     for (sqlite3_stmt *row = database_bind(&database, "SELECT key, value FROM fact_rows LIMIT 8192", "");
          database_step(&database, row);)
-        facts_set(&sweep->facts, column_text(row, 0), "%s", column_text(row, 1));
+        facts_set_masked(&sweep->facts, column_text(row, 0), column_text(row, 1));
     for (sqlite3_stmt *row = database_bind(&database, "SELECT * FROM case_rows ORDER BY number", "");
          database_step(&database, row);)
         APPEND(sweep->cases, sweep->count) = read_case(&database, row);

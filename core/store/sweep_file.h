@@ -3,6 +3,7 @@
 
 #include "core/common/facts.h"
 #include "core/common/problem.h"
+#include "core/store/own_files.h"
 
 /* Those after VERDICT_NOT_REACHED are bad. */
 typedef enum {
@@ -41,6 +42,7 @@ typedef struct {
     char *place;                /* As stack_place_text has it. */
     char *stack, *folded_stack; /* A line for each of the innermost frames; and all of it, as stack_lines has it. */
     char *rules, *reproduce;
+    char *runnable; /* The same command with its secrets, for the terminal alone; or NULL. */
 
     CaseVerdict verdict;
     bool is_accepted;
@@ -99,6 +101,11 @@ SweepCounts sweep_count(const Sweep *sweep);
 /* This fact is "1" while runs may still show more cases. */
 #define SWEEP_UNFINISHED "unfinished"
 
+/* This one stands for the cases that it lets pass. */
+#define SWEEP_ACCEPTS "accepts"
+
+bool sweep_is_unfinished(const Sweep *sweep);
+
 /* Of a merged sweep: those of shards that were not given. */
 uint64_t sweep_missing_cases(const Sweep *sweep);
 
@@ -118,8 +125,6 @@ SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, P
 bool sweep_update(SweepWriter *writer, const SweepCase *item, Problem *problem);
 void sweep_set_fact(SweepWriter *writer, const char *key, const char *value);
 void sweep_close(SweepWriter *writer);
-
-bool file_is_sweep(const char *path);
 
 /* The file may come from anyone. Free the sweep whatever this returns. */
 bool sweep_read(const char *path, Sweep *sweep, Problem *problem);

@@ -17,6 +17,7 @@ struct Trace {
     uint64_t last_seq;
     uint64_t words[PACK_MAX_WORDS];
     TraceRemark remark;
+    char *command; /* Of the process that was read last. Earlier releases stored its secrets. */
     Stack stack;
     int64_t stack_id;
     OwnCode own; /* Its globs are NULL until they are first needed. */

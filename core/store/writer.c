@@ -4,6 +4,7 @@
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/numbers.h"
+#include "core/common/secrets.h"
 #include "core/store/batch.h"
 #include "core/store/trace_private.h"
 #include "core/store/varint.h"
@@ -67,10 +68,11 @@ Trace *writer_trace(TraceWriter *writer) {
 }
 
 void writer_set_fact(TraceWriter *writer, int64_t run, const char *key, const char *value) {
+    OWNED char *masked = fact_masked(key, value);
     SQL(writer->database,
         "INSERT OR REPLACE INTO fact_rows VALUES (?1, ?2,"
         " CASE WHEN CAST(CAST(?3 AS INTEGER) AS TEXT) = ?3 THEN CAST(?3 AS INTEGER) ELSE coalesce(?3, '') END)",
-        "itt", run, key, value);
+        "itt", run, key, masked);
 }
 
 void writer_set_facts(TraceWriter *writer, int64_t run, const Facts *facts) {
@@ -83,9 +85,10 @@ void writer_remove_fact(TraceWriter *writer, int64_t run, const char *key) {
 }
 
 void writer_add_process(TraceWriter *writer, const TraceProcess *process) {
+    OWNED char *command = secrets_masked(process->command);
     SQL(writer->database, "INSERT OR IGNORE INTO process_rows VALUES (?, ?, ?, ?, nullif(?, -1), ?, ?)", "iiiiiit",
         process->id, process->run, process->pid, process->parent_pid, process->rank, (int64_t)process->is_fork,
-        process->command);
+        command);
 }
 
 /* Runs an INSERT, and returns the id of its row. */
@@ -95,12 +98,13 @@ static int64_t insert(TraceWriter *writer, sqlite3_stmt *statement) {
 }
 
 int64_t writer_add_thread(TraceWriter *writer, const TraceThread *thread) {
+    OWNED char *name = secrets_masked(thread->name);
     Database *database = writer->database;
     int64_t id = SQL(database, "SELECT id FROM thread_rows WHERE process = ? AND number = ?", "ii", thread->process,
                      thread->number);
     return id ? id
               : insert(writer, database_bind(database, "INSERT INTO thread_rows VALUES (NULL, ?, ?, ?, ?)", "iiit",
-                                             thread->process, thread->number, thread->tid, thread->name));
+                                             thread->process, thread->number, thread->tid, name));
 }
 
 int64_t writer_add_text(TraceWriter *writer, const char *text) {
@@ -166,12 +170,13 @@ static int64_t clamped(uint64_t amount) {
 }
 
 static void add_remark(TraceWriter *writer, uint64_t seq, const TraceRemark *remark) {
+    OWNED char *log = remark->log && *remark->log ? secrets_masked(remark->log) : NULL;
     SQL(writer->database,
         "INSERT INTO remark_rows VALUES (?1, ?2, ?3, ?4, CASE WHEN ?5 THEN ?6 END, CASE WHEN ?5 THEN ?7 END,"
         " CASE WHEN ?5 THEN ?8 END, ?9, ?10, ?11)",
         "intniiiitnn", (int64_t)seq, (int64_t)remark->injection, remark->rule, clamped(remark->link),
         (int64_t)remark->has_reading, (int64_t)remark->device, clamped(remark->free_bytes),
-        clamped(remark->total_bytes), remark->log, clamped(remark->repeats), clamped(remark->last_end_ns));
+        clamped(remark->total_bytes), log, clamped(remark->repeats), clamped(remark->last_end_ns));
 }
 
 /* A bit of BatchRow's `nulls`. */

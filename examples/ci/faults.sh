@@ -4,7 +4,7 @@
 # build-faults/, runs its tests, and sweeps PROGRAM.
 set -euo pipefail
 cufault=$(dirname "$(readlink -f "$0")")/../..
-export CUFAULT_DRIVER=sim # Where CI is set, cufault does not fall back to the simulator by itself.
+export CUFAULT_DRIVER=sim
 
 # This also fetches NVIDIA's compiler and headers, and a recent CMake, where the machine has none.
 "$cufault/dev" build

@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* It lasts as long as the process, since another thread may be launching it while its handle is given out again. */
 typedef struct {
@@ -139,23 +140,56 @@ static bool read_word(void *const *value, size_t at, uint64_t *word) {
     return *value;
 }
 
-bool arguments_follow(const Call *call, KernelArguments *arguments) {
-    const ApiCall *api = call->variant->call;
-    if (api->call_class == CLASS_LOAD)
-        shelter_run(follow_load, (void *)call);
-    const Signature *signature = api_runs_kernel(api) ? signature_of(call_kernel(call)) : NULL;
-    void *const *values = signature ? signature_values_in(call) : NULL;
-    if (!signature || !signature->is_known || (signature->count && !values))
-        return false;
-    arguments->count = 0;
-    arguments->is_complete = signature->is_complete;
+static bool read_values(const Signature *signature, void *const *values, KernelArguments *arguments) {
+    bool is_all_read = true;
     for (uint32_t i = 0; i < signature->count; i++) {
         const Parameter *parameter = &signature->parameters[i];
+        is_all_read &= parameter->is_number || parameter->size;
         for (uint64_t at = 0, word; !parameter->is_number && at + sizeof word <= parameter->size; at += sizeof word) {
             if (!read_word(&values[i], at, &word))
                 return false;
             add(arguments, (KernelPointer){i, parameter->traits, word});
         }
     }
+    if (!is_all_read)
+        add(arguments, (KernelPointer){.traits = POINTER_IS_UNREAD});
     return true;
+}
+
+/* Parameters lie in the buffer as in a struct. From the first whose place is not known, its words count as that one's.
+ */
+static bool read_buffer(const Signature *signature, ParameterBuffer buffer, KernelArguments *arguments) {
+    void *const *bytes = &buffer.bytes;
+    size_t offset = 0;
+    for (uint32_t i = 0; offset < buffer.size && (i < signature->count || !signature->is_known); i++) {
+        Parameter parameter = i < signature->count ? signature->parameters[i] : (Parameter){0};
+        if (!parameter.alignment)
+            parameter = (Parameter){.size = (uint32_t)buffer.size, .alignment = sizeof(uint64_t)};
+        offset = parameter.offset ? parameter.offset : round_up(offset, parameter.alignment);
+        size_t end = MIN(offset + parameter.size, buffer.size);
+        for (uint64_t at = round_up(offset, sizeof at), word; !parameter.is_number && at + sizeof word <= end;
+             at += sizeof word) {
+            if (!read_word(bytes, at, &word))
+                return false;
+            add(arguments, (KernelPointer){i, parameter.traits, word});
+        }
+        offset += parameter.size;
+    }
+    return true;
+}
+
+bool arguments_follow(const Call *call, KernelArguments *arguments) {
+    const ApiCall *api = call->variant->call;
+    if (api->call_class == CLASS_LOAD)
+        shelter_run(follow_load, (void *)call);
+    const Signature *signature = api_runs_kernel(api) ? signature_of(call_kernel(call)) : NULL;
+    if (!signature)
+        return false;
+    void *const *values = signature_values_in(call);
+    ParameterBuffer buffer = values ? (ParameterBuffer){0} : signature_buffer_in(call);
+    arguments->count = 0;
+    arguments->is_complete = signature->is_complete;
+    if (buffer.bytes)
+        return read_buffer(signature, buffer, arguments);
+    return signature->is_known && (!signature->count || values) && read_values(signature, values, arguments);
 }

@@ -57,16 +57,19 @@ static void cut_qualifiers(char *type) {
     }
 }
 
-/* Whether it is too narrow to hold an address. */
-static bool is_small_number(const char *type) {
-    static const char *const types[] = {"bool",           "char",    "signed char", "unsigned char", "short",
-                                        "unsigned short", "int",     "float",       "unsigned int",  "double",
-                                        "__half",         "__half2", "float2",      "float4",        "__nv_bfloat16",
-                                        "double2",        "int2",    "int4"};
+/* The size of a type that holds no address, which is its alignment too; or 0 for any other. */
+static uint32_t size_of_number(const char *type) {
+    static const struct {
+        const char *name;
+        uint32_t size;
+    } types[] = {{"bool", 1},           {"char", 1},    {"signed char", 1}, {"unsigned char", 1}, {"short", 2},
+                 {"unsigned short", 2}, {"int", 4},     {"float", 4},       {"unsigned int", 4},  {"double", 8},
+                 {"__half", 2},         {"__half2", 4}, {"float2", 8},      {"float4", 16},       {"__nv_bfloat16", 2},
+                 {"double2", 16},       {"int2", 8},    {"int4", 16}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (!strcmp(type, types[i]))
-            return true;
-    return false;
+        if (!strcmp(type, types[i].name))
+            return types[i].size;
+    return 0;
 }
 
 static bool is_wide_integer(const char *type) {
@@ -80,13 +83,14 @@ static Parameter parameter_of(char *type, bool *leads_further) {
     if (cut_ending(type, "*")) {
         OWNED char *pointee = heap_copy(type); /* A range's ends agree in their qualifiers, so the type keeps them. */
         cut_qualifiers(pointee);
-        *leads_further |= !is_small_number(pointee);
-        return (Parameter){.size = sizeof(void *), .traits = POINTER_IS_PROVEN};
+        *leads_further |= !size_of_number(pointee);
+        return (Parameter){.size = sizeof(void *), .alignment = sizeof(void *), .traits = POINTER_IS_PROVEN};
     }
     if (is_wide_integer(type))
-        return (Parameter){.size = sizeof(uint64_t)};
-    *leads_further |= !is_small_number(type);
-    return (Parameter){.is_number = is_small_number(type)};
+        return (Parameter){.size = sizeof(uint64_t), .alignment = sizeof(uint64_t)};
+    uint32_t size = size_of_number(type);
+    *leads_further |= !size;
+    return (Parameter){.size = size, .alignment = size, .is_number = size};
 }
 
 /* A kernel that is given a count does not need an end. */

@@ -50,9 +50,14 @@ static Parameter parameter_of(char *declaration, const char *body) {
             if (text_starts_with(part, ".ptr"))
                 parameter.traits = POINTER_IS_PROVEN;
         }
+        /* After .ptr, an alignment is that of what it points to. */
+        if (*word && !strcmp(name, ".align") && !parameter.traits)
+            parameter.alignment = (uint32_t)strtoul(word, NULL, 10);
         if (*word)
             name = word;
     }
+    if (!parameter.alignment)
+        parameter.alignment = parameter.size;
     if (strchr(name, '['))
         parameter.size *= (uint32_t)strtoul(strchr(name, '[') + 1, NULL, 10);
     else if (parameter.size == sizeof(void *) && is_converted(body, name))

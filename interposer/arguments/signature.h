@@ -4,8 +4,10 @@
 #include "core/api/driver.h"
 
 typedef struct {
-    uint32_t size;   /* 0 if it is not known. */
-    uint32_t traits; /* A set of PointerTrait. */
+    uint32_t size;      /* 0 if it is not known. */
+    uint32_t alignment; /* The same. */
+    uint32_t offset;    /* Among the others, if the driver has told it; otherwise 0. */
+    uint32_t traits;    /* A set of PointerTrait. */
     bool is_number;
 } Parameter;
 
@@ -21,7 +23,8 @@ typedef struct {
 Signature signature_from_name(const char *symbol);
 Signature signature_from_ptx(const char *ptx, const char *symbol);
 
-/* It has only sizes. Drivers before CUDA 12.4 tell nothing. `is_kernel` is for a CUkernel, as opposed to a CUfunction.
+/* It has only sizes and offsets. Drivers before CUDA 12.4 tell nothing. `is_kernel` is for a CUkernel, as opposed to a
+ * CUfunction.
  */
 Signature signature_from_driver(const Driver *driver, uint64_t handle, bool is_kernel);
 
@@ -30,3 +33,11 @@ void signature_merge(Signature *signature, Signature other);
 
 /* The program's pointers to the values, for a launch or a node. NULL if they come in one buffer. */
 void *const *signature_values_in(const Call *call);
+
+/* That buffer, from the launch's `extra`; or zeros. */
+typedef struct {
+    void *bytes;
+    size_t size;
+} ParameterBuffer;
+
+ParameterBuffer signature_buffer_in(const Call *call);

@@ -12,14 +12,15 @@ from pathlib import Path
 import pytest
 
 ORDERS = "CUFAULT_PYTEST_ISOLATED"
+VERDICT = "_cufault_verdict"
+OUTCOMES = ["failed", "skipped", "passed"]
 
-# The outer pytest writes the reports, spreads the tests and judges xfail. Options of absent plugins do no harm.
+# The outer pytest writes the reports and spreads the tests. Options of absent plugins do no harm.
 INNER_OPTIONS: dict[str, object] = {
     "xmlpath": None,
     "numprocesses": 0,
     "dist": "no",
     "tx": [],
-    "runxfail": True,
     "lf": False,
     "stepwise": False,
     "usepdb": False,
@@ -35,7 +36,13 @@ class _Inner:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         why = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
-        line = {"when": report.when, "outcome": report.outcome, "why": why, "sections": report.sections}
+        line: dict[str, object] = {
+            "when": report.when,
+            "outcome": report.outcome,
+            "why": why,
+            "sections": report.sections,
+        }
+        line["xfail"] = getattr(report, "wasxfail", None)
         with open(self.folder / "reports", "a") as reports:
             print(json.dumps(line), file=reports)
 
@@ -82,14 +89,27 @@ def _run_elsewhere(item: pytest.Item) -> None:
     if done.returncode < 0 or not reports or reports[-1]["when"] != "teardown":
         ending = f"died of signal {-done.returncode}" if done.returncode < 0 else "did not finish it"
         pytest.fail(f"the test's own process {ending}:\n{done.stdout}", pytrace=False)
+    reports = [report for report in reports if report["outcome"] in OUTCOMES]  # Other plugins have more.
     for title, text in reports[-1]["sections"]:
         print(f"{title}:\n{text}")
-    for report in reports:
-        if report["outcome"] == "failed":
-            pytest.fail(report["why"], pytrace=False)
-    for report in reports:
-        if report["outcome"] == "skipped":
-            pytest.skip(report["why"].removeprefix("Skipped: "))
+    verdict = min(reports, key=lambda report: (OUTCOMES.index(report["outcome"]), report["xfail"] is None))
+    vars(item)[VERDICT] = verdict
+    if verdict["outcome"] == "failed":
+        pytest.fail(verdict["why"], pytrace=False)
+    if verdict["outcome"] == "skipped" and verdict["xfail"] is None:
+        pytest.skip(verdict["why"].removeprefix("Skipped: "))
+
+
+def take_inner_verdict(item: pytest.Item, report: pytest.TestReport) -> None:
+    """Only the inner pytest saw which exception the test raised, so it has judged xfail, and this one must not."""
+    verdict = vars(item).pop(VERDICT, None)
+    if not verdict:
+        return
+    report.outcome = verdict["outcome"]
+    vars(report).pop("wasxfail", None)
+    if verdict["xfail"] is not None:
+        report.wasxfail = verdict["xfail"]
+        report.longrepr = verdict["why"] or None
 
 
 def isolate(item: pytest.Item) -> None:

@@ -6,7 +6,9 @@ import argparse
 import os
 import shutil
 import sys
+from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -71,6 +73,12 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"--require-cufault: this {cufault.HOW_TO_RUN}")
     if _is_asked_for(config.option) and not cufault.can_inject() and _runs_tests(config.option):
         raise pytest.UsageError("--cufault: the plugin was loaded too late; install it, or load it with -p")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    outcome = yield
+    _isolation.take_inner_verdict(item, outcome.get_result())
 
 
 def pytest_report_header() -> str:

@@ -14,6 +14,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import textwrap
 import unittest
 from pathlib import Path
 
@@ -87,6 +88,7 @@ def line_of(path, text):
 class Case(unittest.TestCase):
     maxDiff = None
     stepper = "steps"
+    wrapper = ()  # What cufault is started through.
     is_real = DRIVER == "real"
 
     def setUp(self):
@@ -132,12 +134,12 @@ class Case(unittest.TestCase):
         return done
 
     def cufault(self, *arguments, **options):
-        return self.execute(CUFAULT, *arguments, **options)
+        return self.execute(*self.wrapper, CUFAULT, *arguments, **options)
 
     def start_cufault(self, *arguments, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
-            [str(word) for word in (CUFAULT, *arguments)], **self.popen_options(**{**pipes, **options})
+            [str(word) for word in (*self.wrapper, CUFAULT, *arguments)], **self.popen_options(**{**pipes, **options})
         )
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
@@ -216,6 +218,65 @@ class Case(unittest.TestCase):
             if self.is_real
             else self.cufault("sim", *sim_options, "--", "./a.out", **options)
         )
+
+
+def also_where_refused(test_class):
+    """run.py runs each of its tests a second time, on a system that refuses a private view of the working folder."""
+    test_class.runs_where_refused_too = not (SANITIZE or EMULATED)
+    return test_class
+
+
+class SweepCase(Case):
+    is_refused = False
+
+    def setUp(self):
+        super().setUp()
+        self.outsides = []
+        self.add_to_python_path(python_program("site-packages"))
+        self.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+        if self.is_refused:
+            self.refuse_namespaces()
+
+    def id(self):
+        return super().id() + (" where refused" if self.is_refused else "")
+
+    def refuse_namespaces(self):
+        self.wrapper = (program("without_namespaces"),)
+
+    def need_private_view(self):
+        command = (*self.wrapper, PREFIX / "lib/cufault/cufault-overlay", self.folder, self.outside(), "", "", 1)
+        refusal = self.execute(*command, status=None)
+        if refusal.returncode:
+            self.skipTest(f"this system refuses a private view: {refusal.stdout}{refusal.stderr}")
+
+    def outside(self):
+        """A new folder, in which a run's writes are not held back."""
+        folder = tempfile.TemporaryDirectory(prefix="cufault-test-")
+        self.addCleanup(folder.cleanup)
+        self.outsides.append(Path(folder.name))
+        return self.outsides[-1]
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def script(self, source):
+        """The command that runs it."""
+        self.write("script.py", textwrap.dedent(source))
+        return (sys.executable, "-B", "script.py")
+
+    def verdicts(self, *arguments, **options):
+        """In the order of their names. `self.cases` has the cases."""
+        self.cases = self.json("sweep", *arguments, **options)["cases"]
+        return sorted(case["verdict"] for case in self.cases)
+
+    def reproduce(self, command, env=None, **options):
+        return self.execute("sh", "-c", command, env={"PATH": f"{PREFIX}/bin:{os.defpath}", **(env or {})}, **options)
 
 
 class ResultsCase(Case):

@@ -25,7 +25,12 @@ def tests_in(path):
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return flatten(unittest.defaultTestLoader.loadTestsFromModule(module))
+    for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(module)):
+        yield test
+        if getattr(test, "runs_where_refused_too", False):
+            twin = type(test)(test._testMethodName)
+            twin.is_refused = True
+            yield twin
 
 
 def run_one(test):
@@ -33,7 +38,7 @@ def run_one(test):
     start = time.monotonic()
     test.run(result)
     for failed, details in result.failures + result.errors:
-        print(f"FAILED {failed}\n{details}", flush=True)
+        print(f"FAILED {failed.id()}\n{details}", flush=True)
     for skipped, reason in result.skipped:
         print(f"skipped {skipped.id()}: {reason}", flush=True)
     if not result.wasSuccessful():

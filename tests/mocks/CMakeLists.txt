@@ -20,3 +20,7 @@ cufault_place(compat tests/mocks/compat/bin COMPONENT tests EXCLUDE_FROM_ALL)
 
 add_library(future_python SHARED future_python.c)
 cufault_place(future_python tests/mocks COMPONENT tests EXCLUDE_FROM_ALL)
+
+add_library(broken SHARED broken_driver.c)
+set_target_properties(broken PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
+cufault_place(broken tests/mocks/broken COMPONENT tests EXCLUDE_FROM_ALL)

@@ -1,7 +1,7 @@
 foreach(name asks_nvml computes computing_loop deaths delicate doubtful embeds_lua failed_outputs fallbacks graphs habits
              handoff holdings linked managed managed_threads marathon mistakes misuse planted processes races recoveries
              refusals registered retrier reused_stream self_arming server sharer silent_bugs simulated sites spikes
-             steps stream_programs tour unset_structs wild_calls)
+             steps stream_programs tour unchecked unset_structs wild_calls with_files)
   cufault_cuda_program(${name} tests/programs ${name}.c)
 endforeach()
 target_sources(tour PRIVATE tour_more.c)
@@ -54,7 +54,7 @@ if(NOT CUFAULT_SANITIZE) # It has a malloc of its own.
   set_target_properties(locked_fault PROPERTIES ENABLE_EXPORTS ON)
 endif()
 
-foreach(name loaded every_variant)
+foreach(name loaded every_variant without_namespaces)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE api)
   cufault_place(${name} tests/programs COMPONENT tests EXCLUDE_FROM_ALL)
@@ -89,6 +89,7 @@ if(CUFAULT_NVCC AND NOT CUFAULT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
     runtime_program(${name}_shared ${name}.cu "${shared}")
   endforeach()
   runtime_program(runtime_rules runtime_rules.cu "${shared}")
+  runtime_program(unchecked_kernels unchecked_kernels.cu "${shared}")
   runtime_program(graph_nodes graph_nodes.cu "${shared}")
   foreach(name runtime_facts last_error_facts)
     runtime_program(${name} ../conformance/${name}.cu "${shared}")

@@ -20,17 +20,6 @@ uint64_t own_line_of(Trace *trace, Index *lines, int64_t stack) {
     return line;
 }
 
-uint64_t site_name_of(Trace *trace, Index *names, int64_t id) {
-    enum { NO_FRAMES = 1 };
-    uint64_t name = index_get(names, (uint64_t)id);
-    if (!name) {
-        const Stack *stack = trace_stack(trace, id);
-        name = stack->count ? stack_site_names(stack, trace_own_code(trace)).whole : NO_FRAMES;
-        index_put(names, (uint64_t)id, name);
-    }
-    return name == NO_FRAMES ? 0 : name;
-}
-
 uint64_t idleness_until(Idleness *thread, const TraceCall *row) {
     thread->idle_ns += saturating_subtract(row->start_ns, thread->last_end_ns);
     bool is_pause = row->call.variant->call->call_class == CLASS_SYNC && !trace_call_failed(row);

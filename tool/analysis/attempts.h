@@ -10,9 +10,6 @@ uint64_t attempt_site(Trace *trace, Index *sites, int64_t stack);
 /* The same for the line that stands for it, by which findings and holders are grouped. */
 uint64_t own_line_of(Trace *trace, Index *lines, int64_t stack);
 
-/* Its `whole` name, which is the same in another run of the program; or 0 if it has no frames. */
-uint64_t site_name_of(Trace *trace, Index *names, int64_t stack);
-
 /* One thread's. Starts zeroed. */
 typedef struct {
     uint64_t last_end_ns;

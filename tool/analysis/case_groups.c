@@ -5,22 +5,8 @@
 #include "core/common/numbers.h"
 #include "core/common/text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Sizes, addresses, pids and times differ between the messages of one cause. */
-static uint64_t hash_without_numbers(uint64_t hash, const char *text) {
-    while (*text) {
-        size_t word = 1;
-        if (isdigit((unsigned char)*text))
-            word = strspn(text, "0123456789abcdefx.");
-        else
-            hash = hash_word(hash, (unsigned char)*text);
-        text += word;
-    }
-    return hash;
-}
 
 /* One own line may call several things. */
 static uint64_t hash_of_line(uint64_t hash, const char *place) {
@@ -37,6 +23,10 @@ static int largest_first(const void *a, const void *b) {
     return compare_amounts((uint64_t)left->cases[0]->number, (uint64_t)right->cases[0]->number);
 }
 
+bool case_blames_own_file(const SweepCase *item) {
+    return *item->own_file && strstr(item->cause_place, text_file_name(item->own_file));
+}
+
 CaseGroups case_groups_find(const Sweep *sweep) {
     CaseGroups groups = {0};
     Index places = {0};
@@ -45,7 +35,9 @@ CaseGroups case_groups_find(const Sweep *sweep) {
         if (!case_fails_sweep(item))
             continue;
         uint64_t key = hash_word(hash_word(1, item->verdict), (uint64_t)item->status);
-        key = hash_of_line(hash_without_numbers(key, item->cause), item->cause_place);
+        key = hash_of_line(hash_text_without_numbers(key, item->cause), item->cause_place);
+        if (case_blames_own_file(item)) /* A place has no folders. */
+            key = hash_text(key, item->own_file);
         if (!groups.all || !index_get(&places, key)) {
             APPEND(groups.all, groups.count) = (CaseGroup){0};
             index_put(&places, key, groups.count);

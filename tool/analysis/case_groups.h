@@ -18,3 +18,6 @@ void case_groups_free(CaseGroups *groups);
 
 /* "failed, 7 cases: out of memory escapes as RuntimeError". The caller frees it. */
 char *case_group_heading(const CaseGroup *group);
+
+/* Whether a bad case's cause is in the same file as its site. */
+bool case_blames_own_file(const SweepCase *item);

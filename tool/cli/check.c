@@ -23,8 +23,8 @@ static int check_file(const Request *request, const char *path, const Scripting 
     int status = STATUS_TROUBLE;
     if (trace && !scripting)
         trace_claim_as_own(trace, own_globs_or_refuse(request->arguments));
-    if (trace && check_trace(trace, &(CheckOptions){request->allowed_statuses, &request->suppressions, NULL}, &findings,
-                             &problem)) {
+    if (trace && check_trace(trace, &(CheckOptions){request->allowed_statuses, .suppressions = &request->suppressions},
+                             &findings, &problem)) {
         if (argument(request->arguments, &json_option)) {
             check_report_json(stdout, trace, &findings, scripting ? scripting_json(scripting) : json_array());
         } else {
@@ -45,6 +45,8 @@ static RunOptions run_options(const Request *request, const Scripting *scripting
     RunOptions options = scripting->run;
     options.records_privately = true;
     options.watches_crashes = true;
+    options.only_counts = !options.plan;
+    options.plan = &scripting->plan;
     options.supervision.output = STDERR_FILENO;
     if (options.claim == CLAIM_RAN)
         options.claim = CLAIM_HELD;

@@ -1,12 +1,15 @@
 #include "tool/cli/commands.h"
 
+#include "core/common/claims.h"
 #include "core/common/clock.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/numbers.h"
+#include "core/common/secrets.h"
 #include "core/common/text.h"
 #include "core/session/process.h"
 #include "core/store/writer.h"
+#include "tool/views/sweep_report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -44,6 +47,9 @@ const Option write_accepted_option = {"--write-accepted", NULL, "FILE",
 const Option ready_option = {"--ready", NULL, "CMD", "for a server: faults start when this shell command succeeds"};
 const Option drive_option = {"--drive", NULL, "CMD",
                              "then this one gives it work, and its status counts; the server is stopped"};
+
+const Option in_place_option = {"--in-place", NULL, NULL,
+                                "let every run change the working folder, and not a private view of it"};
 
 const Option allow_exit_option = {"--allow-exit", NULL, "N[,...]", "a status with which the program may give up"};
 
@@ -203,6 +209,13 @@ char *expand_path(const char *pattern) {
     return path;
 }
 
+void claim_or_refuse(const char *path, bool replaces) {
+    Problem problem;
+    claim_file(path);
+    if (!writer_check_path(path, replaces, &problem))
+        refuse("%s", problem.text);
+}
+
 TraceRequest trace_request(const Arguments *arguments, const char *default_path) {
     static const char *const policies[] = {
         [STACKS_DEFAULT] = "default", [STACKS_ALL] = "all", [STACKS_NONE] = "none", NULL};
@@ -214,13 +227,12 @@ TraceRequest trace_request(const Arguments *arguments, const char *default_path)
                       .max_size = argument_size(arguments, &max_size_option, COLLECTOR_SMALLEST_MAX_SIZE),
                       .keep_last = argument_count(arguments, &keep_last_option, 1000000000)},
         .stacks = choose("--stacks", argument(arguments, &stacks_option), policies)};
-    Problem problem;
     if (!pattern && request.collector.max_size)
         refuse("--max-size limits a trace, and none is being written; add -o TRACE");
     if (request.collector.max_size && request.collector.keep_last)
         refuse("--max-size keeps the start of a run and --keep-last its end; choose one");
-    if (pattern && !writer_check_path(request.collector.path, request.collector.replaces, &problem))
-        refuse("%s", problem.text);
+    if (pattern)
+        claim_or_refuse(request.collector.path, request.collector.replaces);
     return request;
 }
 
@@ -228,14 +240,19 @@ void trace_request_free(TraceRequest *request) {
     free((char *)request->collector.path);
 }
 
-void begin_or_refuse(Run *run, RunOptions options, const TraceRequest *request) {
-    Problem problem;
+RunOptions with_trace(RunOptions options, const TraceRequest *request) {
     if (request && request->collector.path) {
         options.trace = &request->collector;
         options.stacks = request->stacks;
     }
     if (request)
         options.private_keep_last = request->collector.keep_last;
+    return options;
+}
+
+void begin_or_refuse(Run *run, RunOptions options, const TraceRequest *request) {
+    Problem problem;
+    options = with_trace(options, request);
     if (!run_begin(run, &options, &problem)) {
         run_end(run);
         refuse("%s", problem.text);
@@ -287,4 +304,35 @@ void refuse_sweep_reports_over(const Arguments *arguments, const char *path) {
     refuse_same_output(arguments, &junit_option, path);
     refuse_same_output(arguments, &write_accepted_option, path);
     refuse_same_output(arguments, &junit_option, argument(arguments, &write_accepted_option));
+}
+
+void refuse_foreign_file(const char *path, bool (*is_ours)(const char *path), const char *what) {
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size && !is_ours(path))
+        refuse("%s exists, and is not %s that cufault wrote; choose another name, or delete it", path, what);
+}
+
+/* Such as /dev/stdout, which can be written only once, whatever it leads to. */
+static const char *junit_file(const Arguments *arguments) {
+    const char *path = argument(arguments, &junit_option);
+    return path && !text_starts_with(path, "/dev/") ? path : NULL;
+}
+
+void write_junit_error(const Arguments *arguments, const char *message) {
+    OWNED char *command = arguments->program ? text_shell_command(arguments->program) : heap_copy("merge");
+    OWNED char *masked = secrets_masked(command);
+    Problem problem;
+    if (junit_file(arguments) && !sweep_write_junit_error(junit_file(arguments), masked, message, &problem))
+        refuse("%s", problem.text);
+}
+
+void begin_sweep_reports(const Arguments *arguments) {
+    const char *const paths[] = {junit_file(arguments), argument(arguments, &write_accepted_option)};
+    Problem problem;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && !writer_check_path(paths[i], true, &problem))
+            refuse("%s", problem.text);
+    refuse_foreign_file(paths[0], file_is_junit_report, "a JUnit report");
+    write_junit_error(arguments, "it did not finish; cufault's own output says why");
+    refuse_foreign_file(paths[1], file_is_accept_file, "an accept file");
 }

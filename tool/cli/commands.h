@@ -11,7 +11,7 @@ extern const Command record_command, inject_command, replay_command, show_comman
 
 extern const Option driver_option, sim_memory_option, sim_devices_option, sim_results_option, seed_option,
     output_option, force_option, out_option, stacks_option, max_size_option, keep_last_option, own_option, json_option,
-    junit_option, write_accepted_option, ready_option, drive_option, allow_exit_option;
+    junit_option, write_accepted_option, in_place_option, ready_option, drive_option, allow_exit_option;
 
 #define DRIVER_OPTIONS &driver_option, &sim_memory_option, &sim_devices_option, &seed_option
 #define PROGRAM_DRIVER_OPTIONS DRIVER_OPTIONS, &sim_results_option
@@ -47,15 +47,26 @@ typedef struct {
 /* %p, %h and %r. The caller frees it. */
 char *expand_path(const char *pattern);
 
+/* Refuses a file that cannot be written, or that another cufault is going to write. */
+void claim_or_refuse(const char *path, bool replaces);
+
 /* Expands the path, and refuses one that could not be written. */
 TraceRequest trace_request(const Arguments *arguments, const char *default_path);
 void trace_request_free(TraceRequest *request);
 
-/* run_begin, with the trace that was asked for, if any. */
+/* The options with the trace that was asked for, if any; and run_begin with those. */
+RunOptions with_trace(RunOptions options, const TraceRequest *request);
 void begin_or_refuse(Run *run, RunOptions options, const TraceRequest *request);
 
 void say_trace_written(const Run *run);
 void refuse_same_file(const char *input, const char *output);
+
+/* Refuses to write over a file that is not empty, and is not what `is_ours` looks for. */
+void refuse_foreign_file(const char *path, bool (*is_ours)(const char *path), const char *what);
+
+/* Checks the files of --junit and --write-accepted. The first then has an error, until results replace it. */
+void begin_sweep_reports(const Arguments *arguments);
+void write_junit_error(const Arguments *arguments, const char *message);
 
 /* If --junit and --write-accepted name each other's file, or this one, which may be NULL and need not exist yet. */
 void refuse_sweep_reports_over(const Arguments *arguments, const char *path);

@@ -86,6 +86,7 @@ static int doctor(const Arguments *arguments) {
     Scripting scripting;
     scripting_begin(&scripting, arguments, driver.seed);
     scripting_end(&scripting);
+    driver.may_fall_back = true;
     Machine machine = machine_or_refuse(&driver);
     if (*machine.no_gpu.text)
         print_labelled(stdout, "no GPU", "%s", machine.no_gpu.text);

@@ -1,6 +1,9 @@
+#include "core/common/heap.h"
 #include "tool/cli/faults.h"
 #include "tool/cli/scripting.h"
+#include "tool/runner/signals.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_RUNS = 4 };
@@ -29,20 +32,58 @@ static bool deserves_repeat(const Run *run) {
            (!run->end.status || !scoreboard_has_fault(run->scoreboard)) && scoreboard_can_come_nearer(run->scoreboard);
 }
 
+/* The first run is the user's own, and so what it wrote goes to the folder; but only when no run has to start from
+ * there any more. If that fails, the files stay where they can be fetched. */
+static bool keep_first_writes(Run *first) {
+    Problem problem;
+    if (overlay_apply(&first->overlay, &problem))
+        return true;
+    OWNED char *from = session_path(first->session, "overlay");
+    OWNED char *to = heap_format("%s.written", first->session->folder);
+    bool is_kept = rename(from, to) == 0;
+    say("error: %s%s%s", problem.text, is_kept ? "; what the program wrote is under " : "", is_kept ? to : "");
+    return false;
+}
+
+/* False, having said why, if the last run stands. */
+static bool begin_repeat(Run *repeat, const Run *last, RunOptions options, TraceRequest *request) {
+    Problem problem;
+    if (!working_folder_is_unchanged(options.folder, "this run did not get to every fault's place, and it"))
+        return false;
+    request->collector.replaces = true;
+    options = with_trace(options, request);
+    if (!run_begin(repeat, &options, &problem)) {
+        say("error: %s", problem.text);
+        run_end(repeat);
+        return false;
+    }
+    say("this run did not get to every fault's place, so the program runs again, with those faults at the nearest "
+        "place that it has");
+    scoreboard_come_nearer(repeat->scoreboard, last->scoreboard);
+    return true;
+}
+
 static int run_until_placed(Run *run, RunOptions options, TraceRequest *request, char *const *argv) {
+    options.keeps_writes = true;
     begin_or_refuse(run, options, request);
+    options.keeps_writes = false;
+    signals_hold(); /* Ctrl-C between two runs must not cost what the first has written. */
     int status = run_execute(run, argv);
+    Run first = *run;
     for (int runs = 1; runs < MOST_RUNS && deserves_repeat(run); runs++) {
-        say("this run did not get to every fault's place, so the program runs again, with those faults at the nearest "
-            "place that it has");
-        Run earlier = *run;
-        request->collector.replaces = true;
-        begin_or_refuse(run, options, request);
-        scoreboard_come_nearer(run->scoreboard, earlier.scoreboard);
-        run_end(&earlier);
+        Run repeat;
+        if ((run->is_troubled = !begin_repeat(&repeat, run, options, request)))
+            break;
+        if (runs > 1)
+            run_end(run);
+        *run = repeat;
         status = run_execute(run, argv);
     }
-    return status;
+    run->is_troubled |= !keep_first_writes(&first);
+    if (first.session != run->session)
+        run_end(&first);
+    signals_release();
+    return run->is_troubled ? STATUS_TROUBLE : status;
 }
 
 static void take_recorded_cards(const char *path, DriverOptions *driver) {
@@ -72,8 +113,12 @@ static int inject(const Arguments *arguments) {
     options.plan = &scripting.plan;
     options.program_arms = program_arms;
     Input input = {.kind = INPUT_OTHER};
-    if (may_be_repeated(script_result(scripting.script)))
+    WorkingFolder folder = {.mode = FOLDER_IN_PLACE};
+    if (may_be_repeated(script_result(scripting.script))) {
         input = input_or_refuse();
+        folder.mode = argument(arguments, &in_place_option) ? FOLDER_IN_PLACE : FOLDER_UNTRIED;
+    }
+    options.folder = &folder;
     options.input = &input;
     int status = run_until_placed(&run, options, &request, arguments->program);
     if (request.collector.path)
@@ -84,6 +129,7 @@ static int inject(const Arguments *arguments) {
         say_who_judges(&run);
     input_close(&input);
     run_end(&run);
+    working_folder_end(&folder);
     machine_free(&machine);
     scripting_end(&scripting);
     trace_request_free(&request);
@@ -95,7 +141,7 @@ const Command inject_command = {
     .usage = "[SCRIPT.lua|SCENARIO...] [-e LUA] [--fail CALL:ERROR[:NTH[-LAST]]] [OPTION...] -- CMD...",
     .summary = "Run a program with faults, and say which fired and which expectations held.",
     .example = "--fail cuMemSetAccess:NOT_READY:3 -- ./server",
-    .options = (const Option *const[]){&lua_option, &fail_option, &from_trace_option, &only_option,
+    .options = (const Option *const[]){&lua_option, &fail_option, &from_trace_option, &only_option, &in_place_option,
                                        &from_program_option, SERVER_OPTIONS, PLATFORM_OPTIONS, &unsafe_option,
                                        TRACE_OPTIONS, PROGRAM_DRIVER_OPTIONS, NULL},
     .operand = "a script",

@@ -1,4 +1,5 @@
 #include "core/common/heap.h"
+#include "core/common/secrets.h"
 #include "core/common/text.h"
 #include "tool/cli/commands.h"
 
@@ -6,6 +7,7 @@
 #include <signal.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const Command *const commands[] = {
     &record_command, &inject_command, &sweep_command,  &scenarios_command, &replay_command, &check_command,
@@ -62,6 +64,7 @@ int main(int argc, char **argv) {
         signal(SIGXFSZ, SIG_IGN);
     setvbuf(stderr, NULL, _IOLBF, 0); /* Whole lines, since the program writes there too. */
     __fsetlocking(stdout, FSETLOCKING_BYCALLER);
+    secrets_learn(argv + (argc > 0), environ);
     int status = dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout))
         refuse("cannot write to standard output: %s", strerror(errno));

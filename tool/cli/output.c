@@ -40,7 +40,7 @@ static void replace(FILE *draft, const char *path) {
     FILE *out = fopen(partial, "wx");
     if (!out)
         refuse("cannot create %s: %s", path, strerror(errno));
-    if (copy(draft, out) && fclose(out) == 0 && rename(partial, target ? target : path) == 0)
+    if (copy(draft, out) && fclose(out) == 0 && file_rename_over(partial, target ? target : path))
         return;
     int cause = errno;
     unlink(partial);

@@ -3,11 +3,13 @@
 #include "core/api/errors.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/store/own_files.h"
 #include "core/store/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* run.db becomes run.passed.db. */
@@ -30,6 +32,7 @@ Hunt hunt_or_refuse(const char *until, uint64_t most_runs, const TraceRequest *r
             !call_set_parse_error(&hunt.calls, colon + 1, &hunt.error, &problem))
             refuse("--until %s: %s", until, problem.text);
     }
+    refuse_foreign_file(hunt.passing_path, file_is_trace, "a trace");
     if (!writer_check_path(hunt.passing_path, request->collector.replaces, &problem))
         refuse("%s", problem.text);
     return hunt;
@@ -46,11 +49,19 @@ static bool has_wanted_failure(const Hunt *hunt, const char *path) {
 
 typedef struct {
     uint64_t runs, failing_run, passing_run;
+    mode_t failing_mode, passing_mode; /* Of the traces that were there before; or 0. */
     int status;
     bool stops;
 } Progress;
 
-static void keep(const char *from, const char *to) {
+static mode_t remove_old_trace(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && unlink(path) == 0 ? status.st_mode & ALLPERMS : 0;
+}
+
+static void keep(const char *from, const char *to, mode_t old_mode) {
+    if (old_mode)
+        chmod(from, old_mode);
     if (rename(from, to) != 0)
         refuse("cannot rename %s to %s: %s", from, to, strerror(errno));
 }
@@ -72,13 +83,14 @@ static void run_once(const Hunt *hunt, Scripting *scripting, char *const *argv, 
     bool failed = progress->stops || (hunt->error ? has_wanted_failure(hunt, path) : status != 0);
     uint64_t *first = failed ? &progress->failing_run : &progress->passing_run;
     if (run.has_trace && progress->runs == 1) { /* An old trace must not pass for the partner of a new one. */
-        unlink(hunt->request->collector.path);
-        unlink(hunt->passing_path);
+        progress->failing_mode = remove_old_trace(hunt->request->collector.path);
+        progress->passing_mode = remove_old_trace(hunt->passing_path);
     }
     if (run.has_trace && !*first && (failed || !status)) {
         *first = progress->runs;
         scripting_report(scripting, &run);
-        keep(path, failed ? hunt->request->collector.path : hunt->passing_path);
+        keep(path, failed ? hunt->request->collector.path : hunt->passing_path,
+             failed ? progress->failing_mode : progress->passing_mode);
     }
     unlink(path);
     run_end(&run);

@@ -60,6 +60,7 @@ void replaying_begin(Replaying *replaying, const Arguments *arguments) {
     trace_facts(replaying->trace, trace_next_run(replaying->trace, 0), &replaying->recorded);
     settings->recorded_devices = simulate_as_recorded(replaying->trace, &driver);
     const Machine *machine = &replaying->machine;
+    driver.may_fall_back = true;
     replaying->machine = machine_or_refuse(&driver);
     settings->devices_here =
         (int)(machine->is_simulated ? machine->sim_devices : facts_number(&machine->facts, "gpu.count"));

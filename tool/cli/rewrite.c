@@ -4,6 +4,7 @@
 #include "tool/cli/commands.h"
 #include "tool/sweep/accepted.h"
 #include "tool/sweep/merge.h"
+#include "tool/sweep/redact.h"
 #include "tool/views/sweep_report.h"
 
 static int merge_sweeps(const Rewrite *request, const char *junit, const char *accepted) {
@@ -20,6 +21,20 @@ static int merge_sweeps(const Rewrite *request, const char *junit, const char *a
     int status = sweep_status(&merged);
     sweep_free(&merged);
     return status;
+}
+
+static int redact_sweep(const Rewrite *request) {
+    static Sweep sweep;
+    Problem problem;
+    if (!sweep_read(request->inputs[0], &sweep, &problem))
+        refuse("%s", problem.text);
+    sweep_redact(&sweep);
+    SweepWriter *writer = sweep_create(request->output, request->replaces, &sweep, &problem);
+    if (!writer)
+        refuse("%s", problem.text);
+    sweep_close(writer);
+    sweep_free(&sweep);
+    return 0;
 }
 
 static int rewrite(const Arguments *arguments) {
@@ -40,8 +55,11 @@ static int rewrite(const Arguments *arguments) {
         }
     }
     request.inputs = inputs;
-    if (inputs && !request.redacts && file_is_sweep(inputs[0]))
-        return merge_sweeps(&request, junit, accepted);
+    bool is_of_sweeps = inputs && file_is_sweep(inputs[0]);
+    if (inputs && !file_is_trace(inputs[0])) /* A first shard that is missing must not leave an old report either. */
+        begin_sweep_reports(arguments);
+    if (is_of_sweeps)
+        return request.redacts ? redact_sweep(&request) : merge_sweeps(&request, junit, accepted);
     if (junit || accepted)
         refuse("%s is for the shards of a sweep, and these are not",
                (junit ? junit_option : write_accepted_option).name);
@@ -64,12 +82,13 @@ const Command merge_command = {
     .most_operands = SIZE_MAX,
     .run = rewrite};
 
-const Command redact_command = {.name = "redact",
-                                .usage = "TRACE -o OUT",
-                                .summary = "Copy a trace without its command lines, paths and names.",
-                                .example = "run.db -o public.db",
-                                .options = (const Option *const[]){&out_option, &force_option, NULL},
-                                .operand = "a trace",
-                                .fewest_operands = 1,
-                                .most_operands = 1,
-                                .run = rewrite};
+const Command redact_command = {
+    .name = "redact",
+    .usage = "TRACE -o OUT",
+    .summary = "Copy a trace, or a sweep's results, without command lines, paths, names and output.",
+    .example = "run.db -o public.db",
+    .options = (const Option *const[]){&out_option, &force_option, NULL},
+    .operand = "a trace",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = rewrite};

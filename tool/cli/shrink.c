@@ -24,8 +24,11 @@ static int shrink_trace(const Arguments *arguments) {
     shrinking.run = replaying.run;
     shrinking.settings = replaying.settings;
     /* A platform goes by how full the card is, so something has to take the place of the allocations that go. */
-    if (argument(arguments, &platform_option) && !argument(arguments, &pressure_option))
+    if (argument(arguments, &platform_option) && !argument(arguments, &pressure_option)) {
+        if (!replaying.machine.is_simulated && !strcmp(facts_text(&replaying.machine.facts, "platform"), "wsl2"))
+            refuse("with --platform, shrink fills the card, which under WSL2 can crash Windows; choose a --pressure");
         shrinking.settings.pressure = PRESSURE_BALLAST;
+    }
     int status = shrink(&shrinking, replaying.trace);
     replaying_end(&replaying);
     return status;

@@ -1,21 +1,24 @@
+#include "core/common/claims.h"
 #include "core/common/clock.h"
 #include "core/common/heap.h"
+#include "core/common/secrets.h"
 #include "core/common/text.h"
-#include "core/store/writer.h"
+#include "core/results/digest.h"
 #include "tool/cli/faults.h"
 #include "tool/cli/sweep_options.h"
+#include "tool/runner/detach.h"
 #include "tool/runner/signals.h"
+#include "tool/sweep/case_text.h"
 #include "tool/sweep/course.h"
 #include "tool/views/sweep_report.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum { CASE_OVERHEAD_NS = 15 * MILLISECOND };
+
+#define CANNOT_RESUME "so it cannot be resumed; to start again, give --force in place of --resume"
 
 static const Option results_option = {"--output", "-o", "FILE",
                                       "where to keep the results (default: cufault-sweep.db)"};
@@ -26,62 +29,95 @@ static const Option preload_option = {"--preload", NULL, "MODULE[,...]",
                                       "import these Python modules once, and fork each case from there"};
 static const Option resume_option = {"--resume", NULL, NULL, "finish the sweep whose results are in that file"};
 
-/* The default file is an earlier sweep's, to be replaced, unless a sweep is running in this folder now. The lock lasts
- * as long as this process. */
-static char *choose_results(const Arguments *arguments, const SweepSettings *settings, bool *replaces) {
+/* The default file is an earlier sweep's, to be replaced, unless that sweep is running now. */
+static char *results_path(const Arguments *arguments, const SweepSettings *settings) {
     const char *given = argument(arguments, &results_option);
-    *replaces = argument(arguments, &force_option);
-    if (given) {
-        char *path = expand_path(given);
-        *replaces |= argument(arguments, &resume_option) && file_is_sweep(path);
-        return path;
-    }
-    int folder = settings->shards > 1 ? -1 : open(".", O_RDONLY | O_CLOEXEC);
-    char *path = settings->shards > 1
-                     ? heap_format("cufault-sweep.%" PRIu64 "-of-%" PRIu64 ".db", settings->shard, settings->shards)
-                 : flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK
-                     ? heap_format("cufault-sweep.%d.db", getpid())
-                     : heap_copy("cufault-sweep.db");
-    *replaces |= file_is_sweep(path);
-    return path;
+    if (given)
+        return expand_path(given);
+    if (settings->shards > 1)
+        return heap_format("cufault-sweep.%" PRIu64 "-of-%" PRIu64 ".db", settings->shard, settings->shards);
+    bool is_free = argument(arguments, &list_option) || claim_file("cufault-sweep.db");
+    return is_free || argument(arguments, &resume_option) ? heap_copy("cufault-sweep.db")
+                                                          : heap_format("cufault-sweep.%d.db", getpid());
+}
+
+static bool holds_unfinished_sweep(const char *results) {
+    Sweep earlier;
+    bool is_unfinished = sweep_read(results, &earlier, &(Problem){0}) && sweep_is_unfinished(&earlier);
+    sweep_free(&earlier);
+    return is_unfinished;
+}
+
+/* Returns whether a file that is there may be replaced. */
+static bool claim_results(const Arguments *arguments, const char *results) {
+    bool resumes = argument(arguments, &resume_option);
+    bool is_forced = argument(arguments, &force_option);
+    bool replaces = is_forced || ((resumes || !argument(arguments, &results_option)) && file_is_sweep(results));
+    if (argument(arguments, &list_option))
+        return false;
+    claim_or_refuse(results, replaces);
+    if (replaces && !resumes && !is_forced && holds_unfinished_sweep(results))
+        refuse("%s holds a sweep that is unfinished; --resume finishes it, and --force starts again", results);
+    return replaces;
+}
+
+/* Without the working folder's path, so that it is the same in another checkout. */
+static uint64_t hash_words(uint64_t hash, const char *words) {
+    OWNED char *masked = secrets_masked(words);
+    OWNED char *folder = getcwd(NULL, 0);
+    for (char *at; folder && folder[1] && (at = strstr(masked, folder));)
+        memmove(at, at + strlen(folder), strlen(at + strlen(folder)) + 1);
+    return hash_text(hash, masked);
 }
 
 /* All that decides what a case is and how it is judged, the text of the scripts too. */
 static uint64_t hash_of_terms(const Arguments *arguments, const SweepSettings *settings) {
-    static const Option *const of_verdicts[] = {&compare_option, &allow_exit_option, &allow_output_option,
-                                                &allow_signal_option, NULL};
+    static const Option *const of_verdicts[] = {&compare_option,
+                                                &allow_exit_option,
+                                                &allow_output_option,
+                                                &allow_signal_option,
+                                                &case_timeout_option,
+                                                &in_place_option,
+                                                NULL};
     OWNED char *options = arguments_as_given(arguments, of_verdicts);
-    uint64_t hash = hash_text(hash_text(1, options), settings->inject_options);
+    OWNED char *variables = case_environment_words();
+    const Recording *recording = &settings->run.machine->recording;
+    uint64_t hash = hash_words(hash_words(hash_text(1, CUFAULT_VERSION), options), settings->inject_options);
+    hash = hash_text(hash, variables);
     for (size_t i = 0; i < settings->run.plan->count; i++)
         if (plan_item_is_code(&settings->run.plan->items[i]))
             hash = hash_text(hash, settings->run.plan->items[i].text);
-    return hash;
+    return recording->block ? digest_of(recording->block, recording->length, hash) : hash;
 }
 
 static void describe(Course *course, const Arguments *arguments) {
     const SweepSettings *settings = course->settings;
     Facts *facts = &course->sweep.facts;
     OWNED char *command = text_shell_command(settings->argv);
-    facts_set(facts, "command", "%.65536s", command);
+    OWNED char *masked = secrets_masked(command);
+    facts_set(facts, "command", "%.65536s", masked);
+    facts_set(facts, "program", "%016" PRIx64, hash_words(1, command));
     facts_set(facts, "cufault", CUFAULT_VERSION);
     facts_set(facts, "driver", settings->run.machine->is_simulated ? "sim" : "real");
     facts_set(facts, "seed", "%" PRIu64, settings->run.seed);
     facts_set(facts, "shard", "%" PRIu64 "/%" PRIu64, settings->shard, settings->shards);
     facts_set(facts, "terms", "%016" PRIx64, hash_of_terms(arguments, settings));
+    facts_set(facts, SWEEP_ACCEPTS, "%016" PRIx64,
+              hash_word(accepted_digest(&course->accepted), settings->allows_inconclusive));
     facts_set(facts, "estimate_ns", "%" PRIu64,
               (course->sweep.count + settings->jobs - 1) / settings->jobs *
                   (course->case_ns + CASE_OVERHEAD_NS + settings->stall_ms * MILLISECOND));
 }
 
 static bool is_same_sweep(const Course *course, const char *results) {
-    static const char *const keys[][2] = {{"command", "another command"},
+    static const char *const keys[][2] = {{"cufault", "another version of cufault"},
+                                          {"program", "another command"},
                                           {"shard", "another shard"},
                                           {"terms", "other options or scripts"},
                                           {"plan", "other cases"}};
     for (size_t i = 0; i < COUNT_OF(keys) && course->earlier.facts.count; i++) {
         if (strcmp(facts_text(&course->earlier.facts, keys[i][0]), facts_text(&course->sweep.facts, keys[i][0])) != 0) {
-            say("error: the sweep in %s had %s, so it cannot be resumed; leave out --resume to start again", results,
-                keys[i][1]);
+            say("error: the sweep in %s had %s, " CANNOT_RESUME, results, keys[i][1]);
             return false;
         }
     }
@@ -101,19 +137,11 @@ static int report(const Arguments *arguments, const Sweep *sweep, int status) {
     return status ? status : sweep_status(sweep);
 }
 
-static void check_files(const Arguments *arguments, const char *results, bool replaces, Accepted *accepted) {
+static void read_accepted(const Arguments *arguments, Accepted *accepted) {
     Problem problem;
-    refuse_sweep_reports_over(arguments, results);
-    refuse_sweep_reports_over(arguments, argument(arguments, &accept_option));
-    for (const Argument *item = arguments->items; item < arguments->items + arguments->count; item++) {
-        bool is_written = (item->option == &junit_option && !text_starts_with(item->value, "/dev/")) ||
-                          item->option == &write_accepted_option;
-        if ((item->option == &accept_option && !accepted_read(accepted, item->value, &problem)) ||
-            (is_written && !writer_check_path(item->value, true, &problem)))
+    for (const Argument *item = arguments->items; item < arguments->items + arguments->count; item++)
+        if (item->option == &accept_option && !accepted_read(accepted, item->value, &problem))
             refuse("%s", problem.text);
-    }
-    if (!argument(arguments, &list_option) && !writer_check_path(results, replaces, &problem))
-        refuse("%s", problem.text);
 }
 
 static void read_earlier(const char *results, Sweep *earlier) {
@@ -122,6 +150,19 @@ static void read_earlier(const char *results, Sweep *earlier) {
         say("there is no %s to resume, so the sweep starts from its beginning", results);
     else if (!sweep_read(results, earlier, &problem))
         refuse("%s", problem.text);
+    OWNED char *changed = program_files_changed_since(facts_text(&earlier->facts, PROGRAM_FILES_FACT));
+    if (changed)
+        refuse("%s has changed since the sweep in %s, " CANNOT_RESUME, changed, results);
+}
+
+/* Before anything else can be refused, so that an earlier sweep's report never stands for this one. */
+static void begin_reports(const Arguments *arguments) {
+    const Option *const inputs[] = {&results_option, &accept_option, &sim_results_option};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        refuse_sweep_reports_over(arguments, argument(arguments, inputs[i]));
+    refuse_sweep_reports_over(arguments, argument(arguments, &results_option) ? NULL : "cufault-sweep.db");
+    if (!argument(arguments, &list_option))
+        begin_sweep_reports(arguments);
 }
 
 /* It would be the same again, and the traces that it was planned from have gone. */
@@ -132,6 +173,8 @@ static bool was_finished(const Sweep *earlier) {
 static int run_course(Course *course, const Arguments *arguments, const char *results, bool replaces) {
     const char *modules = argument(arguments, &preload_option);
     int status = course_plan(course);
+    if (status && status != STATUS_INTERRUPTED && !argument(arguments, &list_option))
+        write_junit_error(arguments, "the clean run did not pass, or could not be repeated; cufault's output says why");
     if (!status && modules && course->sweep.count)
         status = course_preload(course, modules);
     describe(course, arguments);
@@ -143,7 +186,8 @@ static int run_course(Course *course, const Arguments *arguments, const char *re
     }
     if (was_finished(&course->earlier)) {
         say("the sweep in %s had finished", results);
-        return report(arguments, &course->earlier, 0);
+        status = course_judge_again(course, results);
+        return status ? status : report(arguments, &course->earlier, 0);
     }
     status = course_run(course, results, replaces);
     if (!course->writer)
@@ -156,20 +200,24 @@ static int run_course(Course *course, const Arguments *arguments, const char *re
 
 static int sweep_program(const Arguments *arguments) {
     static Course course;
+    static WorkingFolder folder;
+    begin_reports(arguments);
     DriverOptions driver = driver_options(arguments);
     Scripting scripting;
     Problem problem;
     scripting_begin(&scripting, arguments,
                     argument(arguments, &seed_option) ? driver.seed : 1); /* Shards must agree. */
     SweepSettings settings = sweep_settings_or_refuse(arguments, &scripting);
-    bool replaces;
-    OWNED char *results = choose_results(arguments, &settings, &replaces);
-    OWNED char *trace_folder = heap_format("%s.traces", results);
+    OWNED char *results = results_path(arguments, &settings);
+    OWNED char *trace_folder = heap_format("%s" SWEEP_TRACES_SUFFIX, results);
+    folder.mode = argument(arguments, &in_place_option) ? FOLDER_IN_PLACE : FOLDER_UNTRIED;
+    settings.run.folder = &folder;
     settings.trace_folder = trace_folder;
     course.settings = &settings;
     refuse_same_file(driver.sim_results, results);
-    refuse_sweep_reports_over(arguments, driver.sim_results);
-    check_files(arguments, results, replaces, &course.accepted);
+    refuse_sweep_reports_over(arguments, results);
+    read_accepted(arguments, &course.accepted);
+    bool replaces = claim_results(arguments, results);
     if (argument(arguments, &preload_option) && !preload_parse(&course.preload, arguments->program, &problem))
         refuse("%s", problem.text);
     if (argument(arguments, &resume_option))
@@ -177,11 +225,13 @@ static int sweep_program(const Arguments *arguments) {
     Machine machine = machine_or_refuse(&driver);
     sweep_settings_set_machine(&settings, arguments, &machine);
 
+    detach();
     Input input = input_or_refuse();
     settings.run.input = &input;
     signals_hold();
     int status = run_course(&course, arguments, results, replaces);
     course_end(&course);
+    working_folder_end(&folder);
     signals_release();
     input_close(&input);
     sweep_settings_free(&settings);
@@ -197,8 +247,8 @@ const Command sweep_command = {
     .example = "-j 8 --junit sweep.xml -- ./allocator_test",
     .options = (const Option *const[]){SWEEP_OPTIONS, &preload_option, &list_option, &accept_option,
                                        &write_accepted_option, &junit_option, &json_option, &results_option,
-                                       &force_option, &resume_option, &own_option, &lua_option, &unsafe_option,
-                                       SERVER_OPTIONS, PLATFORM_OPTIONS, PROGRAM_DRIVER_OPTIONS, NULL},
+                                       &force_option, &resume_option, &in_place_option, &own_option, &lua_option,
+                                       &unsafe_option, SERVER_OPTIONS, PLATFORM_OPTIONS, PROGRAM_DRIVER_OPTIONS, NULL},
     .operand = "a script",
     .operands_are_scripts = true,
     .most_operands = SIZE_MAX,

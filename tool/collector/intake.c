@@ -1,9 +1,12 @@
 #include "tool/collector/intake.h"
 
+#include "core/api/garbage.h"
 #include "core/common/numbers.h"
+#include "core/model/cause.h"
 #include "core/store/routine.h"
 #include "recorder/ticks.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 void intake_begin(Intake *intake, Session *session, TraceWriter *writer, uint64_t max_size, Symbols *symbols) {
@@ -150,6 +153,19 @@ static void count_failure(Intake *intake, const TraceCall *row) {
         intake->unsure_failures[intake->unsure_count++] = row->seq;
 }
 
+/* The unset fields of a struct can be what is left of a secret. Other garbage stays, since it helps to find its source.
+ */
+static bool has_text_for_garbage(const SpoolCall *call) {
+    enum { SHORTEST_TEXT = 6 };
+    const unsigned char *bytes = (const unsigned char *)call->words;
+    size_t run = 0;
+    if (call->call.variant->call->effect != API_ACQUIRES)
+        return false;
+    for (size_t i = 0; i < call->word_count * sizeof *call->words && run < SHORTEST_TEXT; i++)
+        run = isprint(bytes[i]) ? run + 1 : 0;
+    return run == SHORTEST_TEXT && cause_finds_unknown_values(&call->call, &(DirtyFields){0});
+}
+
 void intake_call(Intake *intake, int64_t thread, const SpoolCall *call, PollRun *polls) {
     uint64_t origin = intake->session->origin_ticks;
     bool foldable = is_foldable(call);
@@ -165,6 +181,8 @@ void intake_call(Intake *intake, int64_t thread, const SpoolCall *call, PollRun 
     }
     if (!is_kept(intake, call))
         return;
+    if (has_text_for_garbage(call))
+        call_blank_garbage(&call->call, call->finished && !call->result);
     TraceRemark remark;
     TraceCall row = {.thread = thread,
                      .stack = stack_id(intake, call->stack),

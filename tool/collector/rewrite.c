@@ -1,5 +1,7 @@
 #include "tool/collector/rewrite.h"
 
+#include "core/api/garbage.h"
+#include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/numbers.h"
@@ -29,7 +31,7 @@ typedef struct {
 } Output;
 
 /* An allow-list, so that a fact added later is private until someone decides that it is not. */
-static bool is_shareable(const char *key) {
+bool fact_is_shareable(const char *key) {
     static const char *const keys[] = {"cufault",
                                        "platform",
                                        "os",
@@ -87,7 +89,7 @@ static void copy_fact(const Output *output, int64_t run, const Fact *fact) {
     bool is_of_results = text_starts_with(fact->key, "results.");
     if (is_of_results || ((is_doubt || text_starts_with(fact->key, "dropped.")) && output->is_excerpt))
         return;
-    if (!output->redacts || is_shareable(fact->key) || is_capped)
+    if (!output->redacts || fact_is_shareable(fact->key) || is_capped)
         writer_set_fact(output->writer, run, fact->key, fact->value);
     else if (is_doubt) /* Its detail may name files. */
         writer_set_fact(output->writer, run, fact->key, "");
@@ -180,6 +182,7 @@ static void redact_call(TraceCall *row, uint64_t words[PACK_MAX_WORDS]) {
             call->uncaptured |= 1U << arg;
         }
     }
+    call_blank_garbage(call, trace_call_succeeded(row));
     row->word_count = call_pack(call, PACK_ALL, words);
     row->words = words;
 }
@@ -290,7 +293,7 @@ static bool write_output(const Rewrite *rewrite, Input *inputs, Problem *problem
     }
     written = written && writer_finish(output.writer, problem);
     writer_close(output.writer);
-    if (written && rename(partial, rewrite->output) != 0)
+    if (written && !file_rename_over(partial, rewrite->output))
         written = PROBLEM(problem, "cannot create %s: %m", rewrite->output);
     unlink(partial);
     return written;

@@ -62,8 +62,8 @@ static void doubt_hooking(Run *run, char *const *argv) {
         return;
     OWNED char *reasons = heap_format(
         "most likely the program ended before it used CUDA, or was built without it. It may also open the "
-        "driver by an absolute path, be linked statically, or be started by something that clears LD_PRELOAD "
-        "and LD_LIBRARY_PATH; try: cufault doctor -- %.1000s",
+        "driver by an absolute path, be linked statically, or be started by a static or set-user-ID program that "
+        "clears LD_PRELOAD and LD_LIBRARY_PATH; try: cufault doctor -- %.1000s",
         argv[0]);
     doubts_note(&run->doubts, DOUBT_NO_CALLS, reasons);
 }
@@ -116,6 +116,8 @@ void ending_describe(Run *run, uint64_t end_ticks, Facts *facts) {
         facts_set(facts, "crash.pid", "%" PRIu32, session->crash_pid);
         facts_set(facts, "crash.signal", "%" PRIu32, session->crash_signal);
     }
+    if (end->sanitizer_kills)
+        facts_set(facts, "sanitized.pid", "%" PRIu32, session->sanitized_pid);
     facts_set(facts, "duration_ns", "%" PRIu64, ticks_to_ns(session, end_ticks - session->origin_ticks));
     doubts_to_facts(&run->doubts, facts);
 }

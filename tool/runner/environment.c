@@ -49,10 +49,11 @@ static void enter_run(const Session *session) {
         preload_simulator(session);
     else
         preload(session, simulated_libraries[SIMULATED_DRIVER].soname);
+    preload(session, SESSION_CHILDREN_LINK);
     OWNED char *garbage = session_path(session, SESSION_GARBAGE_LINK);
     if (session->fills_unset_memory) /* In front of an allocator that the user preloads. */
         extend_list("LD_PRELOAD", garbage, true);
-    extend_list("ASAN_OPTIONS", "verify_asan_link_order=0", true);
+    extend_list("ASAN_OPTIONS", ASAN_MAY_COME_LATER, true);
 }
 
 char **environment_of_run(const Session *session) {
@@ -94,6 +95,7 @@ static void remove_runs_from(const char *variable) {
 void environment_leave_outer_run(void) {
     remove_runs_from("LD_LIBRARY_PATH");
     remove_runs_from("LD_PRELOAD");
+    session_redirect_children();
 }
 
 void environment_tell_outer_run(const char *program) {

@@ -60,7 +60,9 @@ static bool link_simulators_libraries(const char *folder, Problem *problem) {
 
 bool libraries_link(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
     OWNED char *garbage = installed_path("hook/" SESSION_GARBAGE_LINK);
+    OWNED char *children = installed_path("hook/" SESSION_CHILDREN_LINK);
     return link_driver(folder, machine, is_hooked, problem) && link_nvml(folder, machine, is_hooked, problem) &&
            link_library(folder, SESSION_GARBAGE_LINK, garbage, true, problem) &&
+           link_library(folder, SESSION_CHILDREN_LINK, children, true, problem) &&
            (!machine->is_simulated || link_simulators_libraries(folder, problem));
 }

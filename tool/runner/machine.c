@@ -121,11 +121,18 @@ static void show_simulated_cards(const Machine *machine) {
     unsetenv("CUDA_VISIBLE_DEVICES");
 }
 
-static bool choose_driver(Machine *machine, DriverChoice choice, Problem *problem) {
+/* The simulator computes nothing, so a program that ran on it unasked would save zeros over its own results. */
+static bool choose_driver(Machine *machine, const DriverOptions *options, Problem *problem) {
+    DriverChoice choice = options->choice;
     if (choice != DRIVER_SIM && find_real_driver(machine, problem))
         return true;
     if (choice == DRIVER_REAL)
         return PROBLEM(problem, "no real GPU: %s", problem->text);
+    if (choice == DRIVER_AUTO && !options->may_fall_back)
+        return PROBLEM(problem,
+                       "no real GPU: %s; to run on the simulator, where kernels compute nothing, choose --driver sim "
+                       "(for pytest, --cufault-driver sim) or set CUFAULT_DRIVER=sim",
+                       problem->text);
     if (choice == DRIVER_AUTO && is_in_ci())
         return PROBLEM(problem,
                        "no real GPU (%s), and CI is set, so cufault will not fall back by itself; "
@@ -149,7 +156,7 @@ bool machine_choose(Machine *machine, const DriverOptions *options, Problem *pro
     signal(SIGCHLD, SIG_DFL); /* If whoever started cufault ignores it, children could not be waited for. */
     environment_leave_outer_run();
     describe_computer(&machine->facts);
-    if (choose_driver(machine, options->choice, problem))
+    if (choose_driver(machine, options, problem))
         return true;
     machine_free(machine);
     return false;

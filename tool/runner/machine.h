@@ -13,6 +13,7 @@ typedef struct {
     uint32_t sim_devices;
     uint64_t seed;
     bool has_fixed_sim_memory; /* The user gave it. */
+    bool may_fall_back;        /* To the simulator, since only a program of cufault's own will run. */
     const char *sim_results;   /* A trace, or NULL. */
 } DriverOptions;
 

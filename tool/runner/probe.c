@@ -62,6 +62,15 @@ static void describe_version_and_nvml(void) {
         printf("driver.version\t%s\n", of_nvml);
 }
 
+static void describe_refusal(void *library, const char *path, int error) {
+    int (*explain)(int, const char **) = dlsym(library, "cuGetErrorString");
+    const char *words = NULL;
+    printf("problem\t%s says %s", path, error_name(error).text);
+    if (explain && explain(error, &words) == CUDA_SUCCESS && words)
+        printf(" (%.*s)", (int)strcspn(words, "\n"), words);
+    putchar('\n');
+}
+
 static void describe(const char *name) {
     static Driver driver;
     struct link_map *map = NULL;
@@ -81,7 +90,7 @@ static void describe(const char *name) {
     if (result == CUDA_SUCCESS)
         result = DRIVER_CALL(&driver, cuDeviceGetCount, ARG(&count));
     if (!count)
-        printf("problem\t%s says %s\n", map->l_name, error_name(result ? (int)result : CUDA_ERROR_NO_DEVICE).text);
+        describe_refusal(library, map->l_name, result ? (int)result : CUDA_ERROR_NO_DEVICE);
     printf("gpu.count\t%d\n", count);
     for (int ordinal = 0; ordinal < count && ordinal < SESSION_MAX_DEVICES; ordinal++)
         describe_gpu(&driver, ordinal);

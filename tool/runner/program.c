@@ -4,6 +4,7 @@
 #include "core/common/heap.h"
 #include "tool/runner/child.h"
 #include "tool/runner/environment.h"
+#include "tool/runner/pauses.h"
 #include "tool/runner/server.h"
 #include "tool/runner/signals.h"
 #include "tool/runner/tree.h"
@@ -14,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -79,22 +81,37 @@ char *program_find(const char *name, int *status, Problem *problem) {
 
 /* It shares cufault's memory until the exec, so it only makes system calls. */
 static _Noreturn void become_program(char *const *argv, char *const *variables, const Supervision *supervision,
-                                     int report) {
+                                     pid_t group, int report) {
+    if (group) {
+        setpgid(0, group);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    }
     signals_restore_for_child();
     /* What counts as a server's output is what its client prints. */
     child_redirect(supervision->input,
                    supervision->drive && supervision->errors ? supervision->errors : supervision->output,
                    supervision->errors);
-    execvpe(argv[0], argv, variables);
+    if (overlay_enter(supervision->overlay))
+        execvpe(argv[0], argv, variables);
     int cause = errno;
     _exit(write(report, &cause, sizeof cause) < 0 ? STATUS_TROUBLE : STATUS_CANNOT_RUN);
 }
 
-/* Not fork, which copies the page tables of a sweep's symbols; nor posix_spawn, which runs no script without "#!". */
-static pid_t spawn(char *const *argv, char *const *variables, const Supervision *supervision, int report) {
+/* A process group for the program to join, whose leader has ended and is reaped with the orphans. The program must not
+ * lead it, since a leader cannot call setsid. */
+static pid_t make_group(void) {
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
-        become_program(argv, variables, supervision, report); // NOLINT(clang-analyzer-unix.Vfork)
+        _exit(setpgid(0, 0)); // NOLINT(clang-analyzer-unix.Vfork)
+    return MAX(pid, 0);
+}
+
+/* Not fork, which copies the page tables of a sweep's symbols; nor posix_spawn, which runs no script without "#!". */
+static pid_t spawn(char *const *argv, char *const *variables, const Supervision *supervision, int report) {
+    volatile pid_t group = supervision->ends_tree ? make_group() : 0;
+    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (pid == 0)
+        become_program(argv, variables, supervision, group, report); // NOLINT(clang-analyzer-unix.Vfork)
     return pid;
 }
 
@@ -192,6 +209,7 @@ static void stop_server(Watch *watch, const Session *session, Chores chores) {
     ProgramEnd by_itself = *end;
     signals_stop_relay(&watch->relay);
     end->crashes = session->crashes;
+    end->sanitizer_kills = session->sanitizer_kills;
     tree_signal(SIGTERM);
     for (uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + STOP_SECONDS * (uint64_t)SECOND;
          end->left_processes && !end->was_interrupted && clock_ns(CLOCK_MONOTONIC) < deadline; reap(watch))
@@ -221,15 +239,20 @@ static void supervise(Watch *watch, const Session *session, Chores chores) {
         server_advance(&watch->server);
         reap(watch);
         stop_if_troubled(watch, session);
-        end->duration_ns = clock_ns(CLOCK_MONOTONIC) - started;
+        uint64_t elapsed = clock_ns(CLOCK_MONOTONIC) - started - end->duration_ns;
+        end->duration_ns += elapsed;
+        if (end->paused_ns < supervision->most_pause_ns && !is_busy && handler_is_pausing(session))
+            end->paused_ns = MIN(end->paused_ns + elapsed, supervision->most_pause_ns);
         end->crashes = session->crashes;
+        end->sanitizer_kills = session->sanitizer_kills;
         if (watch->server.stage == SERVER_DONE) {
             stop_server(watch, session, chores);
             return;
         }
         if (is_over(watch, session) || (stops && supervision->ends_tree))
             return;
-        if ((end->timed_out = supervision->time_limit_ns && end->duration_ns > supervision->time_limit_ns)) {
+        end->timed_out = supervision->time_limit_ns && end->duration_ns - end->paused_ns > supervision->time_limit_ns;
+        if (end->timed_out) {
             end->status = 128 + SIGKILL;
             return;
         }

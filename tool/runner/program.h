@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/session/session.h"
+#include "tool/runner/overlay.h"
 
 /* The file that a shell would run for `name`, or NULL with `status` set to 126 or 127. The caller frees it. */
 char *program_find(const char *name, int *status, Problem *problem);
@@ -16,15 +17,17 @@ typedef struct {
     bool timed_out;
     bool was_stopped; /* It is a server, and `status` is that of the command that drove it. */
     bool was_never_ready;
-    uint32_t crashes;
-    uint64_t duration_ns;
+    uint32_t crashes, sanitizer_kills;
+    uint64_t duration_ns, paused_ns;
 } ProgramEnd;
 
 /* Zeroed, the program runs as it would from a shell. */
 typedef struct {
     int input, output, errors; /* Descriptors in place of the standard ones, or 0. */
     uint64_t time_limit_ns;
-    bool ends_tree;            /* No process outlives the run, and an interruption ends it at once. */
+    uint64_t most_pause_ns; /* This much of the program's pauses after a fault does not count against that. */
+    const Overlay *overlay; /* For the program and a server's commands; or NULL. */
+    bool ends_tree;         /* No process outlives the run or can signal cufault's group, and Ctrl-C ends it at once. */
     const char *ready, *drive; /* Shell commands, for a server. */
 } Supervision;
 

@@ -73,6 +73,15 @@ static void describe_limits(Limits limits, Facts *facts) {
         facts_set(facts, "limit.shared", "1");
 }
 
+static bool cover_folder(Run *run, Problem *problem) {
+    const Run *preloader = run->options.preloader;
+    OverlayRequest request = {.run_folder = run->session->folder,
+                              .outer = preloader ? &preloader->overlay : NULL,
+                              .outer_folder = preloader ? preloader->session->folder : NULL,
+                              .will_be_applied = run->options.keeps_writes};
+    return !run->options.folder || working_folder_cover(run->options.folder, request, &run->overlay, problem);
+}
+
 bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     *run = (Run){.options = *options, .session = session_create(problem)};
     Session *session = run->session;
@@ -83,6 +92,8 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     OWNED char *unwinder = installed_path("deps/libunwind.so.8");
     snprintf(session->unwinder, sizeof session->unwinder, "%s", unwinder);
     snprintf(session->own_globs, sizeof session->own_globs, "%s", options->own_globs ? options->own_globs : "");
+    if (!getcwd(session->working_folder, sizeof session->working_folder))
+        session->working_folder[0] = '\0';
     session->sim_memory = sim_memory_for(options);
     session->sim_devices = options->machine->sim_devices;
     session->is_simulated = options->machine->is_simulated;
@@ -91,6 +102,8 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     session->fills_unset_memory = options->fills_unset_memory;
     session->awaits_ready = options->supervision.ready;
     session->watches_crashes = options->watches_crashes;
+    session->watches_endings = options->watches_endings;
+    session->only_counts = options->only_counts;
     if (options->records_privately && !options->trace) {
         run->options.trace = run->private_trace = heap_zeroed(sizeof *run->private_trace);
         *run->private_trace = (CollectorOptions){.path = session_path(session, "trace.db"),
@@ -99,7 +112,7 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
                                                  .is_temporary = true};
     }
     return libraries_link(session->folder, options->machine, run_is_hooked(run), problem) &&
-           (!options->plan || arm(run, problem)) &&
+           cover_folder(run, problem) && (!options->plan || arm(run, problem)) &&
            (!run_plays_results(run) || playback_begin(&options->machine->recording, session, problem));
 }
 
@@ -135,7 +148,7 @@ static Collector *start_trace(const Run *run, char *const *argv, Problem *proble
     run_describe(run, &facts);
     if (*run->session->own_globs)
         facts_set(&facts, "own", "%s", run->session->own_globs);
-    if (run->options.plan)
+    if (run->options.plan && !run->options.only_counts)
         facts_set(&facts, "seed", "%" PRIu64, run->options.seed);
     CollectorOptions options = *run->options.trace;
     options.symbols = run->options.symbols;
@@ -206,6 +219,7 @@ static bool supervise(Run *run, Collector *collector, char *const *argv, Problem
     Supervision supervision = run->options.supervision;
     const Input *input = run->options.input;
     InputFeed feed;
+    supervision.overlay = &run->overlay;
     if (input && !input_feed_begin(&feed, input, problem)) {
         signals_hold(); /* As program_run would have. */
         run->end.status = STATUS_TROUBLE;
@@ -235,6 +249,7 @@ int run_execute(Run *run, char *const *argv) {
         say("error: %s", problem.text);
         return status;
     }
+    symbols_set_root(run->options.symbols, run->overlay.root);
     run->has_run = supervise(run, collector, argv, &problem);
     uint64_t end_ticks = ticks_ordered(run->session->uses_tsc);
     Facts fault = {0};
@@ -242,6 +257,7 @@ int run_execute(Run *run, char *const *argv) {
     ending_find_doubts(run, argv);
     if (collector)
         finish_trace(run, collector, end_ticks, &fault);
+    symbols_set_root(run->options.symbols, 0);
     if (!run->options.is_quiet)
         managed_fault_say(&fault);
     facts_free(&fault);
@@ -255,6 +271,7 @@ int run_execute(Run *run, char *const *argv) {
 
 void run_end(Run *run) {
     OWNED char *folder = run->session ? heap_copy(run->session->folder) : NULL;
+    overlay_close(&run->overlay);
     scoreboard_close(run->scoreboard);
     if (run->mailbox)
         mailbox_close(run->mailbox);

@@ -8,6 +8,7 @@
 #include "tool/runner/input.h"
 #include "tool/runner/machine.h"
 #include "tool/runner/program.h"
+#include "tool/runner/working_folder.h"
 
 typedef struct {
     const Machine *machine;
@@ -28,17 +29,23 @@ typedef struct {
     const Input *input;    /* If the program is run more than once; or NULL. */
     char *const *stand_in; /* What to start in place of the command, which it then brings about; or NULL. */
     Supervision supervision;
+    WorkingFolder *folder;       /* If the program is run more than once; or NULL. */
+    const struct Run *preloader; /* The run whose process is forked into this one; or NULL. */
+    bool keeps_writes;           /* Its overlay will be applied to the folder. */
 
     Claim claim;                /* Decides which doubts keep the run from being judged. */
     const Doubts *doubts;       /* Those that are known before it starts; or NULL. */
     bool allowed_statuses[256]; /* With these the program gives up in order. */
     bool watches_crashes;       /* Of any process that has used CUDA, and not only of the first. */
+    bool watches_endings;       /* See interposer/endings.h. */
+    bool only_counts;           /* The plan is empty, and there only for cufault_no_leaks_begin. */
     bool is_self_test;          /* Its program is cufault's own, so an outer run loses nothing. */
 } RunOptions;
 
-typedef struct {
+typedef struct Run {
     RunOptions options;
     Session *session;
+    Overlay overlay;
     Scoreboard *scoreboard;
     Mailbox *mailbox;
     CollectorOptions *private_trace;

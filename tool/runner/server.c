@@ -19,7 +19,10 @@ static pid_t start_command(const char *command, const Supervision *supervision, 
     int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
     signals_restore_for_child();
     child_redirect(nowhere, is_silent ? nowhere : supervision->output, is_silent ? nowhere : supervision->errors);
-    execl("/bin/sh", "sh", "-c", command, NULL);
+    if (supervision->ends_tree)
+        setpgid(0, 0);
+    if (overlay_enter(supervision->overlay))
+        execl("/bin/sh", "sh", "-c", command, NULL);
     _exit(STATUS_NOT_FOUND);
 }
 

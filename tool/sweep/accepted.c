@@ -11,21 +11,25 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SITE_KEY "site="
+#define CAUSE_KEY "cause="
+
+enum { CAUSE_DIGITS = 8 };
 
 /* Cuts it off the end of the place. NULL if there is none. */
-static const char *split_off_site(char *place) {
+static const char *split_off(char *place, const char *key) {
     char *last_word = place + strlen(place);
     while (last_word > place && !isblank((unsigned char)last_word[-1]))
         last_word--;
-    if (last_word == place || !text_starts_with(last_word, SITE_KEY))
+    if (last_word == place || !text_starts_with(last_word, key))
         return NULL;
     for (char *end = last_word; isblank((unsigned char)end[-1]); end--)
         end[-1] = '\0';
-    return last_word + strlen(SITE_KEY);
+    return last_word + strlen(key);
 }
 
 /* As cases have it; or NULL. The caller frees it. */
@@ -54,7 +58,12 @@ static bool add_line(char *line, void *context, Problem *problem) {
     if (!*line)
         return PROBLEM(problem, "expected VERDICT CALL ERROR PLACE, such as: leak cuMemMap OUT_OF_MEMORY pool_grow");
     Fingerprint fingerprint = {0};
-    const char *site = split_off_site(line);
+    const char *cause = split_off(line, CAUSE_KEY);
+    const char *site = split_off(line, SITE_KEY);
+    if (cause && (strspn(cause, "0123456789abcdefABCDEF") != CAUSE_DIGITS || cause[CAUSE_DIGITS]))
+        return PROBLEM(problem,
+                       "'" CAUSE_KEY "%.100s' is not as --write-accepted writes it; leave it off to accept every cause",
+                       cause);
     if (site && !fingerprint_parse(site, &fingerprint))
         return PROBLEM(
             problem,
@@ -64,8 +73,13 @@ static bool add_line(char *line, void *context, Problem *problem) {
     char *error_glob = read_error(call, error, problem);
     if (!error_glob)
         return false;
-    APPEND(accepted->items, accepted->count) = (__typeof__(*accepted->items)){
-        verdict, heap_copy(call), error_glob, heap_copy(line), site != NULL, fingerprint};
+    APPEND(accepted->items, accepted->count) = (AcceptLine){verdict,
+                                                            heap_copy(call),
+                                                            error_glob,
+                                                            heap_copy(line),
+                                                            site != NULL,
+                                                            fingerprint,
+                                                            cause ? (uint32_t)strtoul(cause, NULL, 16) : 0};
     return true;
 }
 
@@ -94,11 +108,38 @@ static bool fits_verdict(CaseVerdict verdict, const SweepCase *item) {
     return verdict == item->verdict || (verdict == VERDICT_FAILED && item->verdict == VERDICT_MISUSE && item->status);
 }
 
+/* How the case went wrong, and in which files and function; but no number, so that it outlives edits. Of an exception's
+ * message only the first sentence counts, since PyTorch goes on to tell the state of the card. Never 0. */
+static uint32_t cause_of(const SweepCase *item) {
+    uint64_t hash = hash_text(hash_word(1, (uint64_t)item->status), text_file_name(item->own_file));
+    const char *through = strstr(item->cause_place, ", through ");
+    const char *full_stop = strstr(item->message, ". ");
+    OWNED char *place = heap_format("%.*s", through ? (int)(through - item->cause_place) : INT_MAX, item->cause_place);
+    OWNED char *message = heap_format("%.*s", full_stop ? (int)(full_stop - item->message) : INT_MAX, item->message);
+    hash = hash_text_without_numbers(hash, place);
+    if (item->verdict != VERDICT_HANG)
+        hash = hash_text_without_numbers(hash, item->cause);
+    if (item->verdict == VERDICT_FAILED)
+        hash = hash_text_without_numbers(hash, message);
+    return (uint32_t)(hash >> 32) | 1;
+}
+
+uint64_t accepted_digest(const Accepted *accepted) {
+    uint64_t sum = 0;
+    for (const AcceptLine *line = accepted->items; line && line < accepted->items + accepted->count; line++) {
+        uint64_t hash = hash_text(hash_text(hash_text(line->verdict, line->call), line->error), line->place);
+        sum += hash_word(hash_text(hash, fingerprint_text(line->site).text), line->cause);
+    }
+    return sum;
+}
+
 bool accepted_has(const Accepted *accepted, const SweepCase *item, const Facts *facts) {
     Fingerprint own = fingerprint_of_case(item, facts);
     for (size_t i = 0; i < accepted->count; i++) {
-        const __typeof__(*accepted->items) *line = &accepted->items[i];
+        const AcceptLine *line = &accepted->items[i];
         if (!fits_verdict(line->verdict, item) || !fits(line->call, item->call) || !fits(line->error, item->error))
+            continue;
+        if (line->cause && (line->verdict != item->verdict || line->cause != cause_of(item)))
             continue;
         if (line->is_for_one_site && !fingerprints_match(line->site, own) &&
             !fingerprints_match(line->site, fingerprint_of_site_name(item)))
@@ -124,15 +165,18 @@ bool accepted_write(const char *path, const Sweep *sweep, Problem *problem) {
     FILE *file = fopen(path, "we");
     Index written = {0};
     if (file)
-        fputs("# Cases that cufault sweep --accept lets pass: VERDICT CALL ERROR PLACE [site=ONE_SITE]\n", file);
+        fputs(ACCEPT_FILE_OPENING " VERDICT CALL ERROR PLACE [site=ONE_SITE] [cause=ONE_CAUSE]\n", file);
     for (const SweepCase *item = sweep->cases; file && item && item < sweep->cases + sweep->count; item++) {
+        if (!case_is_bad(item))
+            continue;
         const char *function = *item->own_function ? own_name(item) : item->function;
-        OWNED char *line = heap_format("%s %s %s %s " SITE_KEY "%s", verdict_names[item->verdict],
-                                       *item->call ? item->call : "*", item->error, *function ? function : "*",
-                                       fingerprint_text(fingerprint_of_case(item, &sweep->facts)).text);
+        OWNED char *line =
+            heap_format("%s %s %s %s " SITE_KEY "%s " CAUSE_KEY "%08" PRIx32, verdict_names[item->verdict],
+                        *item->call ? item->call : "*", item->error, *function ? function : "*",
+                        fingerprint_text(fingerprint_of_case(item, &sweep->facts)).text, cause_of(item));
         for (char *odd = line; (odd = strpbrk(odd, "#\r\n"));)
             *odd = '?';
-        if (case_is_bad(item) && !index_get(&written, hash_text(1, line)))
+        if (!index_get(&written, hash_text(1, line)))
             fprintf(file, "%s\n", line);
         index_put(&written, hash_text(1, line), true);
     }

@@ -6,27 +6,34 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+RunOptions baseline_options(const SweepSettings *settings, const Baseline *baseline) {
+    RunOptions options = settings->run;
+    options.is_quiet = true;
+    options.symbols = baseline->symbols;
+    options.simulator = &baseline->description;
+    options.stand_in = baseline->stand_in;
+    options.preloader = baseline->stand_in ? baseline->preloader : NULL;
+    return options;
+}
+
 int baseline_run(const SweepSettings *settings, Baseline *baseline, Trial **made) {
     RunOptions options = settings->run;
-    if (!baseline->symbols)
-        baseline->symbols = symbols_create();
-    options.symbols = baseline->symbols;
-    options.stand_in = baseline->stand_in;
-    options.is_quiet = baseline->stand_in;
+    options.symbols = baseline->symbols = symbols_create();
     OWNED char *rules = cases_clean_rules(settings);
-    const Trial *trial = *made = trial_execute(settings, options, rules);
+    const Trial *trial = *made = trial_execute(settings, options, rules, NULL);
     const Run *run = &trial->run;
     if (run->end.was_interrupted)
         return STATUS_INTERRUPTED;
     if (!run_can_be_judged(run) || !(trial->status || run->end.timed_out))
         return trial->status;
-    const char *how = baseline->stand_in ? "with --preload and nothing injected" : "with nothing injected";
     fputs(trial->output, stderr);
     if (run->end.timed_out)
-        say("error: %s, the program did not end within --timeout", how);
+        say("error: with nothing injected, the program did not end within --timeout");
     else
-        say("error: %s, %s ended with status %d; a sweep needs a run that passes", how,
+        say("error: with nothing injected, %s ended with status %d; a sweep needs a run that passes",
             run->end.was_stopped ? "--drive" : "the program", trial->status);
+    if (run->overlay.folder)
+        say("it had a private view of the working folder; if it passes without cufault, try --in-place");
     return STATUS_TROUBLE;
 }
 
@@ -39,11 +46,11 @@ static bool uses_one_device(Trace *trace) {
     return true;
 }
 
-bool check_calls(Trace *trace, Findings *findings, Lifetimes *lifetimes, Problem *problem) {
+bool check_calls(Trace *trace, const SiteBook *sites, Findings *findings, Lifetimes *lifetimes, Problem *problem) {
     bool any_status[256];
     memset(any_status, true, sizeof any_status);
-    return check_trace(trace, &(CheckOptions){.allowed_statuses = any_status, .lifetimes = lifetimes}, findings,
-                       problem);
+    return check_trace(trace, &(CheckOptions){.allowed_statuses = any_status, .lifetimes = lifetimes, .sites = sites},
+                       findings, problem);
 }
 
 uint64_t finding_key(Trace *trace, const Finding *finding) {
@@ -51,7 +58,7 @@ uint64_t finding_key(Trace *trace, const Finding *finding) {
     return frame_line_hash(hash_word(hash_word(1, finding->rule), finding->severity), lead ? lead : &NO_FRAME);
 }
 
-bool baseline_take(Baseline *baseline, const Trial *trial, Trace *trace, Problem *problem) {
+bool baseline_take(Baseline *baseline, Trial *trial, Trace *trace, Problem *problem) {
     struct stat file;
     Findings findings;
     baseline->duration_ns = trial->run.end.duration_ns;
@@ -60,8 +67,15 @@ bool baseline_take(Baseline *baseline, const Trial *trial, Trace *trace, Problem
     run_describe(&trial->run, &baseline->description);
     baseline->played_results = trial->run.playback.played;
     baseline->crashes = trial->run.end.crashes;
+    baseline->sanitizer_kills = trial->run.end.sanitizer_kills;
+    baseline->uncaught_exceptions = trial->uncaught_exceptions;
+    baseline->dead_threads = trial->words.of_dead_threads.count;
+    baseline->sanitizer_reports = trial->words.of_sanitizers.count;
+    baseline->lines = trial->lines_seen;
+    trial->lines_seen = (Index){0};
+    site_book_add(&baseline->sites, trace);
     baseline->uses_one_device = uses_one_device(trace);
-    bool is_read = check_calls(trace, &findings, &baseline->lifetimes, problem);
+    bool is_read = check_calls(trace, &baseline->sites, &findings, &baseline->lifetimes, problem);
     for (size_t i = 0; i < findings.count; i++)
         index_put(&baseline->findings, finding_key(trace, findings.items[i]), true);
     findings_free(&findings);
@@ -73,5 +87,8 @@ void baseline_free(Baseline *baseline) {
         symbols_destroy(baseline->symbols);
     facts_free(&baseline->description);
     index_clear(&baseline->findings);
+    index_clear(&baseline->lines);
+    site_book_free(&baseline->sites);
+    program_files_free(&baseline->files);
     lifetimes_clear(&baseline->lifetimes);
 }

@@ -2,6 +2,7 @@
 
 #include "core/common/heap.h"
 #include "core/common/index.h"
+#include "core/common/secrets.h"
 #include "core/common/text.h"
 
 #include <errno.h>
@@ -35,6 +36,7 @@ static void *read_pipes(void *argument) {
         for (size_t i = 0; i < 2; i++) {
             ssize_t count = read(watched[i].fd, bytes, sizeof bytes);
             keep(capture, bytes, count > 0 ? (size_t)count : 0, !i);
+            output_reader_take(capture->lines, i ? STANDARD_ERROR : STANDARD_OUTPUT, bytes, (size_t)MAX(count, 0));
         }
     }
     return NULL;
@@ -54,6 +56,26 @@ bool capture_begin(Capture *capture, Supervision *supervision, Problem *problem)
     return true;
 }
 
+/* Half of a secret could not be masked, so the cuts move to the nearest line ends, or else by as much as one is long.
+ */
+static char *kept_text(const Capture *capture) {
+    enum { LONGEST_SECRET = 2048 };
+    OWNED char *bytes = heap_zeroed(2 * CAPTURE_PART + 64);
+    bool is_cut = capture->length > 2 * (uint64_t)CAPTURE_PART;
+    uint64_t tail_start = is_cut ? capture->length - CAPTURE_PART : CAPTURE_PART;
+    size_t length = MIN(capture->length, CAPTURE_PART);
+    for (int i = 0; is_cut && i < LONGEST_SECRET && capture->head[length - 1] != '\n'; i++)
+        length--;
+    for (int i = 0; is_cut && i < LONGEST_SECRET && capture->tail[tail_start++ % CAPTURE_PART] != '\n'; i++) {
+    }
+    memcpy(bytes, capture->head, length);
+    if (is_cut)
+        length += (size_t)sprintf(bytes + length, "\n[%" PRIu64 " bytes left out]\n", tail_start - length);
+    for (uint64_t at = tail_start; at < capture->length; at++)
+        bytes[length++] = capture->tail[at % CAPTURE_PART];
+    return text_escaped_lines(bytes, length);
+}
+
 char *capture_end(Capture *capture) {
     while (write(capture->stop[1], "", 1) < 0 && errno == EINTR) {
     }
@@ -63,13 +85,6 @@ char *capture_end(Capture *capture) {
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         close(descriptors[i]);
 
-    OWNED char *bytes = heap_zeroed(2 * CAPTURE_PART + 64);
-    uint64_t tail_start = capture->length > 2 * (uint64_t)CAPTURE_PART ? capture->length - CAPTURE_PART : CAPTURE_PART;
-    size_t length = MIN(capture->length, CAPTURE_PART);
-    memcpy(bytes, capture->head, length);
-    if (tail_start > CAPTURE_PART)
-        length += (size_t)sprintf(bytes + length, "\n[%" PRIu64 " bytes left out]\n", tail_start - CAPTURE_PART);
-    for (uint64_t at = tail_start; at < capture->length; at++)
-        bytes[length++] = capture->tail[at % CAPTURE_PART];
-    return text_escaped_lines(bytes, length);
+    OWNED char *kept = kept_text(capture);
+    return secrets_masked(kept);
 }

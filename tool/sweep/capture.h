@@ -3,6 +3,7 @@
 
 #include "core/common/problem.h"
 #include "tool/runner/program.h"
+#include "tool/sweep/last_words.h"
 
 #include <pthread.h>
 
@@ -11,6 +12,7 @@ enum { CAPTURE_PART = 16384 };
 typedef struct {
     int pipes[2][2], input, stop[2];
     pthread_t reader;
+    OutputReader *lines; /* Set it first. It gets every byte. */
     uint64_t length, output_hash;
     char head[CAPTURE_PART], tail[CAPTURE_PART]; /* The tail is a ring. */
 } Capture;
@@ -19,5 +21,5 @@ typedef struct {
  * has one to repeat. */
 bool capture_begin(Capture *capture, Supervision *supervision, Problem *problem);
 
-/* Returns what was kept, as text. The caller frees it. */
+/* Returns what was kept, as text and with its secrets masked. The caller frees it. */
 char *capture_end(Capture *capture);

@@ -1,6 +1,7 @@
 #include "tool/sweep/case_text.h"
 
 #include "core/common/heap.h"
+#include "core/common/secrets.h"
 #include "core/common/text.h"
 #include "core/stacks/stack_text.h"
 #include "tool/runner/environment.h"
@@ -8,6 +9,8 @@
 #include <stdlib.h>
 
 enum { MOST_FRAMES = 12 };
+
+#define REPRODUCE "cufault inject %s -e '%s' -- %s"
 
 static void replace(char **text, char *by) {
     free(*text);
@@ -41,8 +44,7 @@ void case_locate(SweepCase *item, const char *call, const Stack *stack) {
     item->own_line = own.line;
 }
 
-/* The variables that steer allocators go with it. Which GPU is used is left to whoever runs it. */
-static char *environment_words(void) {
+char *case_environment_words(void) {
     Facts variables = {0};
     environment_describe(&variables);
     char *words = heap_copy("");
@@ -57,11 +59,16 @@ static char *environment_words(void) {
 }
 
 void case_set_rules(SweepCase *item, char *rules, const SweepSettings *settings) {
-    OWNED char *environment = environment_words();
+    OWNED char *environment = case_environment_words();
     OWNED char *command = text_shell_command(settings->argv);
-    item->rules = rules;
-    item->reproduce =
-        heap_format("cufault inject %s -e '%s' -- %s%s", settings->inject_options, rules, environment, command);
+    /* env would take such a name for one more variable. */
+    const char *shell = *environment && strchr(settings->argv[0], '=') ? "sh -c 'exec \"$@\"' sh " : "";
+    OWNED char *program = heap_format("%s%s%s", environment, shell, command);
+    OWNED char *masked_program = secrets_masked(program);
+    OWNED char *masked_options = secrets_masked(settings->inject_options);
+    replace(&item->rules, rules);
+    replace(&item->runnable, heap_format(REPRODUCE, settings->inject_options, rules, program));
+    replace(&item->reproduce, heap_format(REPRODUCE, masked_options, rules, masked_program));
 }
 
 int64_t case_further_number(const Sweep *sweep, const SweepSettings *settings, uint64_t earlier) {

@@ -8,6 +8,10 @@
 /* Replaces its call, its frames and its place. */
 void case_locate(SweepCase *item, const char *call, const Stack *stack);
 
+/* "env NAME=VALUE ", for the variables that steer allocators; or "". Which GPU is used is left to whoever runs the
+ * case. The caller frees it. */
+char *case_environment_words(void);
+
 /* Takes over the Lua, and makes the command that reproduces the case. */
 void case_set_rules(SweepCase *item, char *rules, const SweepSettings *settings);
 

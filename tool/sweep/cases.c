@@ -213,7 +213,8 @@ static bool is_few_enough(size_t count, Problem *problem) {
 
 bool cases_plan(CasePlanner *planner, Trace *clean, Sweep *sweep, Problem *problem) {
     const SweepSettings *settings = planner->settings;
-    Sites sites = sites_find(clean, settings);
+    site_book_add(&planner->book, clean);
+    Sites sites = sites_find(clean, &planner->book, settings);
     Source source = {planner, clean, &sites, 0, 1, ""};
     Choices choices = list_choices(planner, &sites);
     bool is_planned = is_few_enough(choices.count, problem);
@@ -236,7 +237,8 @@ bool cases_plan(CasePlanner *planner, Trace *clean, Sweep *sweep, Problem *probl
 
 bool cases_plan_further(CasePlanner *planner, Trace *trace, size_t parent, Sweep *sweep, Problem *problem) {
     const SweepCase *from = &sweep->cases[parent];
-    Sites sites = sites_find(trace, planner->settings);
+    site_book_add(&planner->book, trace);
+    Sites sites = sites_find(trace, &planner->book, planner->settings);
     Source source = {planner, trace, &sites, from->number, from->depth + 1, from->rules};
     Choices choices = list_choices(planner, &sites);
     bool is_planned = is_few_enough(sweep->count + choices.count, problem);
@@ -252,8 +254,8 @@ bool cases_plan_further(CasePlanner *planner, Trace *trace, size_t parent, Sweep
 }
 
 /* A sum, since threads come to their sites in any order. */
-uint64_t cases_summary(Trace *trace, const SweepSettings *settings) {
-    Sites sites = sites_find(trace, settings);
+uint64_t cases_summary(Trace *trace, const SiteBook *book, const SweepSettings *settings) {
+    Sites sites = sites_find(trace, book, settings);
     uint64_t sum = 0;
     for (size_t i = 0; i < sites.count; i++)
         if (sites.all[i].is_wanted)
@@ -271,6 +273,7 @@ static void end_launches(void *launches) {
 }
 
 void cases_end(CasePlanner *planner) {
+    site_book_free(&planner->book);
     index_clear(&planner->known);
     index_free_objects(&planner->launches, end_launches);
 }

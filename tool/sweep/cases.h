@@ -3,12 +3,14 @@
 
 #include "core/store/reader.h"
 #include "core/store/sweep_file.h"
+#include "tool/analysis/site_names.h"
 #include "tool/sweep/settings.h"
 
 /* Starts as `{.settings = settings, .symbols = symbols}`. */
 typedef struct {
     const SweepSettings *settings;
     Symbols *symbols;
+    SiteBook book;
     Index known;    /* The sites that have had their turn. */
     Index launches; /* By case: the Sweep whose cases are the launches that it stands for. */
     uint64_t further_count;
@@ -24,7 +26,7 @@ bool cases_plan_further(CasePlanner *planner, Trace *trace, size_t parent, Sweep
 char *cases_clean_rules(const SweepSettings *settings);
 
 /* A hash of the sites, and of how often each was reached. */
-uint64_t cases_summary(Trace *trace, const SweepSettings *settings);
+uint64_t cases_summary(Trace *trace, const SiteBook *book, const SweepSettings *settings);
 
 /* Each has only its place and its error. NULL unless the case stands for all the work that one wait waits for. */
 const Sweep *cases_launches_of(const CasePlanner *planner, const SweepCase *item);

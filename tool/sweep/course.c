@@ -1,11 +1,13 @@
 #include "tool/sweep/course.h"
 
+#include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
 #include "tool/runner/tree.h"
+#include "tool/sweep/case_text.h"
 #include "tool/sweep/pool.h"
+#include "tool/sweep/unmet.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -27,19 +29,27 @@ static void describe_setting(Trace *clean, Facts *described) {
     facts_free(&facts);
 }
 
-static bool plan_from(Course *course, const Trial *trial, Trace *clean, Problem *problem) {
+static bool plan_from(Course *course, Trial *trial, Trace *clean, Problem *problem) {
     const SweepSettings *settings = course->settings;
     course->sites = (CasePlanner){.settings = settings, .symbols = course->baseline.symbols};
     course->cards = (CardPlanner){.settings = settings};
     course->case_ns = trial->run.end.duration_ns;
     describe_setting(clean, &course->sweep.facts);
-    doubts_to_facts(&trial->run.doubts, &course->sweep.facts);
+    Facts doubts = {0};
+    doubts_to_facts(&trial->run.doubts, &doubts);
+    for (size_t i = 0; i < doubts.count; i++)
+        facts_set_masked(&course->sweep.facts, doubts.items[i].key, doubts.items[i].value);
+    facts_free(&doubts);
     if (!baseline_take(&course->baseline, trial, clean, problem))
         return false;
+    program_files_add_clean_run(&course->baseline.files, &trial->run, settings->argv, clean);
+    facts_set(&course->sweep.facts, PROGRAM_FILES_FACT, "%s",
+              course->baseline.files.lines ? course->baseline.files.lines : "");
+    working_folder_take_bytecode(settings->run.folder, &trial->run.overlay);
     bool is_planned = settings->sweeps_memory ? cards_plan(&course->cards, clean, &course->sweep, problem)
                                               : cases_plan(&course->sites, clean, &course->sweep, problem);
     if (course->preload.interpreter)
-        course->summary_of_sites = cases_summary(clean, settings);
+        course->summary_of_sites = cases_summary(clean, &course->baseline.sites, settings);
     else if (course->sweep.count > 1)
         preload_suggest(clean, course->case_ns);
     return is_planned;
@@ -50,6 +60,8 @@ int course_plan(Course *course) {
     Problem problem;
     pool_enter_slot(0);
     int status = baseline_run(course->settings, &course->baseline, &trial);
+    if (!status && !working_folder_is_unchanged(course->settings->run.folder, "the clean run"))
+        status = STATUS_TROUBLE;
     Trace *clean = status ? NULL : trace_open(trial->run.options.trace->path, &problem);
     if (!status && (!clean || !plan_from(course, trial, clean, &problem)))
         status = trouble(&problem);
@@ -58,38 +70,49 @@ int course_plan(Course *course) {
     return status;
 }
 
+static int start_afresh(Course *course, const char *why) {
+    say("warning: with --preload %s, so each case starts afresh", why);
+    course->baseline.stand_in = NULL;
+    return 0;
+}
+
 int course_preload(Course *course, const char *modules) {
     enum { MOST_REHEARSALS = 3 };
     Rehearsal rehearsal;
     int status = preload_start(&course->preload, course->settings, modules);
+    if (!status && course->preload.has_python_threads)
+        return start_afresh(course, "the modules start threads, which a fork would lack");
     course->baseline.stand_in = course->preload.stand_in;
+    course->baseline.preloader = &course->preload.run;
+    course->baseline.forks_lack_threads = course->preload.has_threads;
     /* A module may be set up by what the program does before it imports it, such as setting a variable. That shows
      * every time, and the timing of a program's threads does not. */
     for (int tries = 0; tries < MOST_REHEARSALS; tries++) {
         if (status || (status = pool_rehearse(course->settings, &course->baseline, &rehearsal)))
             return status;
+        if (!rehearsal.has_passed)
+            return start_afresh(course, "the program fails or hangs though nothing is injected");
         if (rehearsal.summary_of_sites == course->summary_of_sites) {
             course->case_ns = rehearsal.duration_ns;
             course->baseline.output_hash = rehearsal.output_hash; /* It lacks what the modules print. */
             return 0;
         }
     }
-    say("warning: with --preload the program makes other CUDA calls than without, so each case starts afresh");
-    course->baseline.stand_in = NULL;
-    return 0;
+    return start_afresh(course, "the program makes other CUDA calls than without");
 }
 
-static bool is_accepted(const Course *course, const SweepCase *item) {
+static bool is_accepted_in(const Course *course, const SweepCase *item, const Facts *facts) {
     if (item->verdict == VERDICT_INCONCLUSIVE && course->settings->allows_inconclusive)
         return true;
     const Sweep *launches = cases_launches_of(&course->sites, item);
     for (size_t i = 0; launches && i < launches->count; i++) {
         SweepCase launch = launches->cases[i];
         launch.verdict = item->verdict;
-        if (accepted_has(&course->accepted, &launch, &course->sweep.facts))
+        launch.cause = launch.cause_place = launch.message = "";
+        if (accepted_has(&course->accepted, &launch, facts))
             return true;
     }
-    return accepted_has(&course->accepted, item, &course->sweep.facts);
+    return accepted_has(&course->accepted, item, facts);
 }
 
 static Trace *open_planning_trace(const Course *course, const SweepCase *item, Problem *problem) {
@@ -105,13 +128,27 @@ static bool settle(Course *course, SweepCase *item, Problem *problem) {
         cards_take_run(&course->cards, trace, item);
         trace_close(trace);
     }
-    item->is_accepted = is_accepted(course, item);
+    item->is_accepted = is_accepted_in(course, item, &course->sweep.facts);
     return sweep_update(course->writer, item, problem);
 }
 
-static bool take_result(SweepCase *item, void *context) {
+static void add_files(Course *course, const char *paths) {
+    if (!program_files_add(&course->baseline.files, paths))
+        return;
+    facts_set(&course->sweep.facts, PROGRAM_FILES_FACT, "%s", course->baseline.files.lines);
+    sweep_set_fact(course->writer, PROGRAM_FILES_FACT, course->baseline.files.lines);
+}
+
+static bool take_result(SweepCase *item, const char *new_files, void *context) {
     Course *course = context;
+    WorkingFolder *folder = course->settings->run.folder;
     Problem problem;
+    if (course->has_changed_folder || (working_folder_is_due(folder) &&
+                                       (course->has_changed_folder = !working_folder_is_unchanged(folder, "a case")))) {
+        item->verdict = VERDICT_NOT_RUN;
+        return false;
+    }
+    add_files(course, new_files);
     if (course->baseline.stand_in && preload_has_gone(&course->preload)) {
         say("error: the process with the preloaded modules has gone, so the sweep stops");
         item->verdict = VERDICT_NOT_RUN;
@@ -155,7 +192,14 @@ static int run_round(Course *course, size_t first) {
         else if (!settle(course, item, &problem))
             return trouble(&problem);
     }
-    return pool_run(course->settings, &course->baseline, &course->sweep, take_result, course);
+    int status = pool_run(course->settings, &course->baseline, &course->sweep, take_result, course);
+    return status || working_folder_is_unchanged(course->settings->run.folder, "a case") ? status : STATUS_TROUBLE;
+}
+
+static void keep_verdict(SweepCase *item, void *context) {
+    Course *course = context;
+    item->is_accepted = is_accepted_in(course, item, &course->sweep.facts);
+    sweep_update(course->writer, item, &(Problem){0});
 }
 
 /* In the order of the cases and not of their ends, so that a site is always put down to the same one. */
@@ -190,14 +234,28 @@ static int plan_round(Course *course, size_t first) {
     return 0;
 }
 
-static void remove_traces(const char *path, const char *glob) {
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (fnmatch(glob, entry->d_name, 0) == 0)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder)
-        closedir(folder);
-    rmdir(path);
+static bool remove_if_trace(const char *path, const struct stat *status, void *glob) {
+    (void)status;
+    if (fnmatch(glob, text_file_name(path), 0) == 0 && file_is_trace(path))
+        unlink(path);
+    return true;
+}
+
+/* The file of results that is written anew must still know what the earlier cases had loaded. */
+static void take_earlier_files(Course *course) {
+    OWNED char *paths = program_files_paths(facts_text(&course->earlier.facts, PROGRAM_FILES_FACT));
+    add_files(course, paths);
+}
+
+int course_judge_again(Course *course, const char *results) {
+    Sweep *earlier = &course->earlier;
+    Problem problem;
+    for (SweepCase *item = earlier->cases; item && item < earlier->cases + earlier->count; item++) {
+        case_set_rules(item, heap_copy(item->rules), course->settings);
+        item->is_accepted = is_accepted_in(course, item, &earlier->facts);
+    }
+    facts_set(&earlier->facts, SWEEP_ACCEPTS, "%s", facts_text(&course->sweep.facts, SWEEP_ACCEPTS));
+    return (course->writer = sweep_create(results, true, earlier, &problem)) ? 0 : trouble(&problem);
 }
 
 int course_run(Course *course, const char *results, bool replaces) {
@@ -207,7 +265,8 @@ int course_run(Course *course, const char *results, bool replaces) {
     if (!(course->writer = sweep_create(results, replaces, sweep, &problem)))
         return trouble(&problem);
     if (!course->earlier.count)
-        remove_traces(course->settings->trace_folder, "case-[0-9]*.db");
+        folder_visit(course->settings->trace_folder, remove_if_trace, "case-[0-9]*.db");
+    take_earlier_files(course);
     course->progress = progress_begin();
     int status = 0;
     for (size_t first = 0, end; !status && first < (end = sweep->count); first = end) {
@@ -217,9 +276,11 @@ int course_run(Course *course, const char *results, bool replaces) {
     }
     progress_end(&course->progress);
     if (!status) {
+        judge_unmet_sites(sweep, keep_verdict, course);
         facts_set(&sweep->facts, SWEEP_UNFINISHED, "0");
         sweep_set_fact(course->writer, SWEEP_UNFINISHED, "0");
-        remove_traces(course->settings->trace_folder, "case-[0-9]*.planning.db");
+        folder_visit(course->settings->trace_folder, remove_if_trace, "case-[0-9]*.planning.db");
+        rmdir(course->settings->trace_folder);
     }
     return status;
 }

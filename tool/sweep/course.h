@@ -23,6 +23,7 @@ typedef struct {
     uint64_t case_ns; /* How long the program takes in a case. */
     SweepWriter *writer;
     SweepProgress progress;
+    bool has_changed_folder;
 } Course;
 
 /* Each returns 0, or else says why not and returns the status for cufault. */
@@ -34,6 +35,9 @@ int course_plan(Course *course);
 int course_preload(Course *course, const char *modules);
 
 int course_run(Course *course, const char *results, bool replaces);
+
+/* For a sweep that had finished: writes `earlier` again, with what is accepted now. */
+int course_judge_again(Course *course, const char *results);
 
 /* No process is left. */
 void course_end(Course *course);

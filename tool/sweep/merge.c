@@ -3,6 +3,8 @@
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/text.h"
+#include "tool/sweep/program_files.h"
+#include "tool/sweep/unmet.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,6 +55,19 @@ static void take_cases(Sweep *merged, Sweep *shard, Index *places) {
     }
 }
 
+static bool is_of_same_sweep(const Facts *shard, const Facts *merged, Problem *why) {
+    static const char *const keys[][2] = {{"plan", "their clean runs gave different cases"},
+                                          {"program", "they have different commands"},
+                                          {"terms", "they have different options, scripts or versions of cufault"},
+                                          {SWEEP_ACCEPTS, "they accept different cases"}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(facts_text(shard, keys[i][0]), facts_text(merged, keys[i][0])) != 0)
+            return PROBLEM(why, "%s", keys[i][1]);
+    OWNED char *file =
+        program_files_differing(facts_text(shard, PROGRAM_FILES_FACT), facts_text(merged, PROGRAM_FILES_FACT));
+    return !file || PROBLEM(why, "their programs differ in %.500s", file);
+}
+
 bool sweeps_merge(const char *const *paths, size_t count, Sweep *merged, Problem *problem) {
     Index places = {0};
     bool is_sound = true;
@@ -64,9 +79,8 @@ bool sweeps_merge(const char *const *paths, size_t count, Sweep *merged, Problem
             if (!i || text_starts_with(fact->key, "site.") ||
                 (!strcmp(fact->key, SWEEP_UNFINISHED) && !strcmp(fact->value, "1")))
                 facts_set(&merged->facts, fact->key, "%s", fact->value);
-        if (is_sound && strcmp(facts_text(&shard.facts, "plan"), facts_text(&merged->facts, "plan")) != 0)
-            is_sound = PROBLEM(problem, "%s and %s are not shards of one sweep: their clean runs gave different cases",
-                               paths[0], paths[i]);
+        if (is_sound && !is_of_same_sweep(&shard.facts, &merged->facts, problem))
+            is_sound = PROBLEM(problem, "%s and %s are not shards of one sweep: %s", paths[0], paths[i], problem->text);
         if (is_sound)
             take_cases(merged, &shard, &places);
         sweep_free(&shard);
@@ -74,6 +88,7 @@ bool sweeps_merge(const char *const *paths, size_t count, Sweep *merged, Problem
     index_clear(&places);
     if (merged->cases)
         qsort(merged->cases, merged->count, sizeof *merged->cases, by_number);
+    judge_unmet_sites(merged, NULL, NULL);
     facts_set(&merged->facts, "shard", "merged");
     return is_sound;
 }

@@ -52,8 +52,7 @@ static void choose_gpu(const Pool *pool, uint64_t slot) {
 
 static void start_case(Pool *pool, Slot *slot, SweepCase *item) {
     slot->item = item;
-    memset(&slot->result, 0, offsetof(CaseResult, output) + 1);
-    slot->result.status = STATUS_TROUBLE;
+    case_result_clear(&slot->result);
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -110,13 +109,14 @@ int pool_run(const SweepSettings *settings, const Baseline *baseline, Sweep *swe
         for (Slot *slot = pool.slots; slot < pool.slots + settings->jobs; slot++) {
             SweepCase *done =
                 slot->worker && waitpid(slot->worker, NULL, WNOHANG) != 0 ? take_result(&pool, slot) : NULL;
+            OWNED char *new_files = done ? heap_copy(slot->result.new_files) : NULL;
             while (next < sweep->count && sweep->cases[next].verdict)
                 next++;
             if (slot->worker && pool.status)
                 kill(slot->worker, SIGTERM);
             else if (!slot->worker && !pool.status && next < sweep->count)
                 start_case(&pool, slot, &sweep->cases[next++]);
-            if (done && !listen(done, context))
+            if (done && !listen(done, new_files, context))
                 pool.status = STATUS_TROUBLE;
         }
         if (pool.running && signals_wait(&(SignalRelay){0}, 0, SECOND / 2))

@@ -3,8 +3,8 @@
 
 #include "tool/sweep/worker.h"
 
-/* Gets each case when it has its verdict. False stops the sweep. */
-typedef bool CaseListener(SweepCase *item, void *context);
+/* Gets each case when it has its verdict, and the files that only it has loaded. False stops the sweep. */
+typedef bool CaseListener(SweepCase *item, const char *new_files, void *context);
 
 /* Runs those that have no verdict yet. Returns 0 if they all have run, and otherwise the status for cufault. */
 int pool_run(const SweepSettings *settings, const Baseline *baseline, Sweep *sweep, CaseListener *listen,

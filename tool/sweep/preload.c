@@ -113,16 +113,18 @@ static pid_t start_server(const Preload *preload, char *const *arguments, const 
     int output = open(log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     signals_restore_for_child();
     child_redirect(channel, output, output);
-    execvpe(preload->interpreter[0], argv, variables); // NOLINT(clang-analyzer-core.NonNullParamChecker)
+    setpgid(0, 0);
+    if (overlay_enter(&preload->run.overlay))
+        execvpe(preload->interpreter[0], argv, variables); // NOLINT(clang-analyzer-core.NonNullParamChecker)
     dprintf(output, "cannot run %s: %s\n", preload->interpreter[0], strerror(errno));
     _exit(STATUS_CANNOT_RUN);
 }
 
-/* The server sends a byte when it is ready. Returns 0, or the status for cufault. */
-static int await_server(const Preload *preload, const char *modules, const char *log) {
-    char byte;
+/* The server sends two flags when it is ready, for its kinds of threads. Returns 0, or the status for cufault. */
+static int await_server(Preload *preload, const char *modules, const char *log) {
+    char flags[2] = {0};
     ssize_t received;
-    while ((received = recv(preload->lifeline, &byte, 1, MSG_DONTWAIT)) < 0 && errno == EAGAIN)
+    while ((received = recv(preload->lifeline, flags, sizeof flags, MSG_DONTWAIT)) < 0 && errno == EAGAIN)
         if (signals_wait(&(SignalRelay){0}, 0, 10 * (long)MILLISECOND))
             return STATUS_INTERRUPTED;
     if (preload->run.session->processes) {
@@ -130,7 +132,9 @@ static int await_server(const Preload *preload, const char *modules, const char 
             modules);
         return STATUS_TROUBLE;
     }
-    if (received == 1)
+    preload->has_python_threads = flags[0];
+    preload->has_threads = flags[1];
+    if (received > 0)
         return 0;
     OWNED char *said = file_read(log, MiB, NULL);
     OWNED char *last = text_last_line(said ? said : "");
@@ -142,7 +146,7 @@ int preload_start(Preload *preload, const SweepSettings *settings, const char *m
     static const CollectorOptions only_for_hooking;
     Problem problem;
     int channel[2];
-    RunOptions options = {.machine = settings->run.machine, .trace = &only_for_hooking};
+    RunOptions options = {.machine = settings->run.machine, .trace = &only_for_hooking, .folder = settings->run.folder};
     if (!run_begin(&preload->run, &options, &problem)) {
         say("error: %s", problem.text);
         return STATUS_TROUBLE;

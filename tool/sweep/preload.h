@@ -15,6 +15,7 @@ typedef struct {
     pid_t server;
     int lifeline; /* The server ends when this is closed. */
     char **stand_in;
+    bool has_python_threads, has_threads; /* Beside its main one. A native pool may start its own again after a fork. */
 } Preload;
 
 /* False if the command is no Python program. */

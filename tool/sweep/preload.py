@@ -1,8 +1,9 @@
 """The Python half of `cufault sweep --preload`.
 
 serve FOLDER MODULES PROGRAM...    Imports the modules, and then forks the program for each stand-in that calls.
-stand-in FOLDER                    Runs in the program's place: it hands over its streams, its environment and its
-                                   signals, and ends as the fork does. So cufault supervises a case as it does any run.
+stand-in FOLDER                    Runs in the program's place: it hands over its streams, its namespaces, its
+                                   environment and its signals, and ends as the fork does. So cufault supervises a case
+                                   as it does any run.
 """
 
 from __future__ import annotations
@@ -19,12 +20,15 @@ import select
 import signal
 import socket
 import sys
+import threading
 import time
 import types
 from importlib.machinery import SourceFileLoader
 
 PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PTRACER = 0x59616D61
 STREAMS = [0, 1, 2]
+NAMESPACES = ["/proc/self/ns/user", "/proc/self/ns/mnt"]
 PASSED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 # As long as cufault gives what a program has left running.
@@ -39,7 +43,8 @@ def address_in(folder: str) -> str:
 def stand_in(folder: str) -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
         link.connect(address_in(folder))
-        socket.send_fds(link, [marshal.dumps(dict(os.environ))], STREAMS)
+        namespaces = [os.open(path, os.O_RDONLY) for path in NAMESPACES]
+        socket.send_fds(link, [marshal.dumps(dict(os.environ))], STREAMS + namespaces)
         for number in PASSED_SIGNALS:
             signal.signal(number, lambda passed, _: link.send(bytes([passed])))
         answer = link.recv(16)
@@ -95,19 +100,23 @@ def supervise(link: socket.socket, program: int) -> None:
     os._exit(0)
 
 
-def take_over(environment: dict[str, str], streams: list[int], before_imports: dict[str, str]) -> None:
+def take_over(environment: dict[str, str], descriptors: list[int], before_imports: dict[str, str]) -> None:
+    *streams, user_namespace, mount_namespace = descriptors
     for stream, number in zip(streams, STREAMS):
         os.dup2(stream, number)
         os.close(stream)
     os.environ.update({name: value for name, value in environment.items() if before_imports.get(name) != value})
     folder = environment["LD_LIBRARY_PATH"].split(":")[0]
-    if not ctypes.CDLL("libcuda.so.1").cufault_go_over(os.fsencode(folder)):
+    if not ctypes.CDLL("libcuda.so.1").cufault_go_over(os.fsencode(folder), user_namespace, mount_namespace):
         sys.exit(f"cufault: a forked case cannot use {folder}")
+    os.close(user_namespace)
+    os.close(mount_namespace)
 
 
 def serve(folder: str, modules: list[str]) -> None:
     """Returns in each fork that is to be the program."""
     before_imports = dict(os.environ)
+    sweep = os.getppid()
     lifeline = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
@@ -120,7 +129,7 @@ def serve(folder: str, modules: list[str]) -> None:
     with lifeline, socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(address_in(folder))
         listener.listen(1024)
-        lifeline.send(b"!")
+        lifeline.send(bytes([threading.active_count() > 1, len(os.listdir("/proc/self/task")) > 1]))
         while True:
             if lifeline in select.select([lifeline, listener], [], [])[0]:
                 os._exit(0)
@@ -130,13 +139,16 @@ def serve(folder: str, modules: list[str]) -> None:
                 break
             link.close()
     with link:
-        message, streams, _, _ = socket.recv_fds(link, 1 << 20, len(STREAMS))
+        message, descriptors, _, _ = socket.recv_fds(link, 1 << 20, len(STREAMS) + len(NAMESPACES))
+        os.setpgid(0, 0)
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         if program := os.fork():
             for number in PASSED_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
             supervise(link, program)
-    take_over(marshal.loads(message), streams, before_imports)
+    # To see that a handler is pausing, cufault needs the right that it has over its own descendants.
+    ctypes.CDLL(None).prctl(PR_SET_PTRACER, sweep, 0, 0, 0)
+    take_over(marshal.loads(message), descriptors, before_imports)
 
 
 def first_on_path(kind: str) -> str:

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     Trace *trace;
+    const SiteBook *book;
     const SweepSettings *settings;
     Sites found;
     Index names, chosen_stacks, site_places, wait_places, members;
@@ -107,7 +108,7 @@ static bool is_chosen_stack(Search *search) {
 static Site *site_in_hand(Search *search) {
     Sites *found = &search->found;
     Site site = {.api = search->row.call.variant->call,
-                 .name = site_name_of(search->trace, &search->names, search->row.stack),
+                 .name = site_name_of(search->book, search->trace, &search->names, search->row.stack),
                  .stack = search->row.stack};
     if (!site.name)
         return NULL;
@@ -155,7 +156,7 @@ static void count_call(Search *search) {
 
 static void join_wait(Search *search, const Pending *pending) {
     Sites *found = &search->found;
-    uint64_t name = site_name_of(search->trace, &search->names, search->row.stack);
+    uint64_t name = site_name_of(search->book, search->trace, &search->names, search->row.stack);
     uint64_t key = hash_word(hash_word(1, name), search->row.call.variant->call->id);
     if (!found->waits || !index_get(&search->wait_places, key)) {
         APPEND(found->waits, found->wait_count) = (WaitSite){.key = key, .launch = pending->site, .nth = pending->nth};
@@ -214,8 +215,8 @@ static void take_call(Search *search, Caller caller, uint64_t ready_ns) {
     history_apply(&process->history, caller.context, &row->call, row->seq);
 }
 
-Sites sites_find(Trace *trace, const SweepSettings *settings) {
-    Search search = {.trace = trace, .settings = settings};
+Sites sites_find(Trace *trace, const SiteBook *book, const SweepSettings *settings) {
+    Search search = {.trace = trace, .book = book, .settings = settings};
     Walker walker;
     walker_begin(
         &walker, trace,

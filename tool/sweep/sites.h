@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/store/reader.h"
+#include "tool/analysis/site_names.h"
 #include "tool/sweep/settings.h"
 
 /* A rule's name in traces and tallies. */
@@ -42,5 +43,5 @@ static inline uint64_t site_key(const Site *site) {
     return hash_word(site->name, site->api->id);
 }
 
-Sites sites_find(Trace *trace, const SweepSettings *settings);
+Sites sites_find(Trace *trace, const SiteBook *book, const SweepSettings *settings);
 void sites_free(Sites *sites);

@@ -5,6 +5,7 @@
 #include "tool/sweep/sites.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Its folder must go if cufault has to give up. */
@@ -19,7 +20,16 @@ static void give_up(const char *message) {
     _exit(STATUS_TROUBLE);
 }
 
-Trial *trial_execute(const SweepSettings *settings, RunOptions options, const char *rules) {
+static void read_last_words(Trial *trial) {
+    const Session *session = trial->run.session;
+    OWNED char *path = session ? session_path(session, SESSION_UNCAUGHT_EXCEPTIONS) : NULL;
+    struct stat marks;
+    trial->uncaught_exceptions = path && stat(path, &marks) == 0 ? (uint64_t)marks.st_size : 0;
+    output_reader_end(trial->capture.lines, trial->uncaught_exceptions || !session || !session->watched_pythons,
+                      &trial->words);
+}
+
+Trial *trial_execute(const SweepSettings *settings, RunOptions options, const char *rules, const Index *usual_lines) {
     static _Atomic bool used_chance;
     Trial *trial = heap_zeroed(sizeof *trial);
     Problem problem;
@@ -32,9 +42,10 @@ Trial *trial_execute(const SweepSettings *settings, RunOptions options, const ch
         script_run(&trial->plan, &(ScriptHost){.fail = give_up, .seed = options.seed, .used_chance = &used_chance});
     options.records_privately = options.watches_crashes = options.supervision.ends_tree = true;
     options.stacks = STACKS_ALL;
-    options.notes_kernel_arguments = true;
+    options.notes_kernel_arguments = options.watches_endings = true;
     options.claim = CLAIM_RECOVERED;
     trial->status = STATUS_TROUBLE;
+    trial->capture.lines = output_reader_begin(options.own_globs, usual_lines, &trial->lines_seen);
     if (!capture_begin(&trial->capture, &options.supervision, &problem))
         give_up(problem.text);
     uint64_t started = clock_ns(CLOCK_MONOTONIC);
@@ -44,6 +55,8 @@ Trial *trial_execute(const SweepSettings *settings, RunOptions options, const ch
         say("error: %s", problem.text);
     trial->duration_ns = clock_ns(CLOCK_MONOTONIC) - started;
     trial->output = capture_end(&trial->capture);
+    read_last_words(trial);
+    working_folder_take_coverage(options.folder, &trial->run.overlay);
     return trial;
 }
 
@@ -52,6 +65,7 @@ void trial_end(Trial *trial) {
     run_end(&trial->run);
     script_free(trial->script);
     plan_free(&trial->plan);
+    index_clear(&trial->lines_seen);
     free(trial->output);
     free(trial);
 }

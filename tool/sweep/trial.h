@@ -10,10 +10,14 @@ typedef struct {
     Script *script;
     Capture capture;
     char *output;
+    LastWords words;
+    Index lines_seen;             /* Of a clean run. */
+    uint64_t uncaught_exceptions; /* In its Python processes that used CUDA. */
     int status;
     uint64_t duration_ns;
 } Trial;
 
-/* Runs it with the scripts and these rules. Whatever keeps it from running has been said. */
-Trial *trial_execute(const SweepSettings *settings, RunOptions options, const char *rules);
+/* Runs it with the scripts and these rules. Whatever keeps it from running has been said. `usual_lines` are those
+ * that the clean run printed, or NULL if this is one. */
+Trial *trial_execute(const SweepSettings *settings, RunOptions options, const char *rules, const Index *usual_lines);
 void trial_end(Trial *trial);

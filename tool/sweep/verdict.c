@@ -2,11 +2,13 @@
 
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/common/secrets.h"
 #include "core/common/text.h"
 #include "core/stacks/stack_text.h"
+#include "tool/analysis/check/unchecked.h"
 #include "tool/analysis/expectations.h"
-#include "tool/sweep/last_words.h"
 #include "tool/sweep/sites.h"
+#include "tool/sweep/unmet.h"
 
 typedef struct {
     const SweepSettings *settings;
@@ -17,7 +19,7 @@ typedef struct {
     Trace *trace;
     Findings findings;
     Lifetimes lifetimes;
-    LastWords words;
+    const Ending *ending;
 } Evidence;
 
 #define WRITE(field, ...) snprintf(evidence->result->field, sizeof evidence->result->field, __VA_ARGS__)
@@ -29,8 +31,9 @@ static __attribute__((format(printf, 3, 4))) CaseVerdict because(Evidence *evide
     va_start(arguments, format);
     OWNED char *reason = heap_format_list(format, arguments);
     va_end(arguments);
-    WRITE(reason, "%s", reason);
-    WRITE(cause, "%s", reason);
+    OWNED char *masked = secrets_masked(reason);
+    WRITE(reason, "%s", masked);
+    WRITE(cause, "%s", masked);
     return verdict;
 }
 
@@ -51,6 +54,13 @@ static const Tally *tally_of_fault(const Scoreboard *scoreboard) {
         last = tally;
     }
     return last;
+}
+
+static bool has_idle_fault(const Scoreboard *scoreboard) {
+    for (size_t i = 0, count = scoreboard_rule_count(scoreboard); i < count; i++)
+        if (!strcmp(scoreboard->tallies[i].label.where, SWEEP_RULE_NAME) && !scoreboard->tallies[i].fired)
+            return true;
+    return false;
 }
 
 /* Where the program met the case's own fault: for a deferred one, at the wait. For a card, at the last refusal. */
@@ -79,16 +89,22 @@ static bool is_at_line(const char *place, const char *own_line) {
 /* A traceback that ends at the fault's own line is evidence too. */
 static CaseReach reach_of(const Evidence *evidence, const Tally *tally, int64_t stack) {
     if (tally->fates[FATE_REACHED_OWN_CODE] || stack_is_own_call(trace_stack(evidence->trace, stack)) ||
-        is_at_line(evidence->result->cause_place, evidence->words.own_line))
+        is_at_line(evidence->result->cause_place, evidence->ending->own_line))
         return CASE_REACHED;
     return tally->fates[FATE_ABSORBED] && !tally->fates[FATE_UNKNOWN] ? CASE_ABSORBED : CASE_REACH_UNKNOWN;
 }
 
-static bool said_allowed_words(const SweepSettings *settings, const Trial *trial) {
+static bool is_allowed_text(const SweepSettings *settings, const char *text) {
     for (size_t i = 0; i < settings->allowed_output_count; i++)
-        if (regexec(&settings->allowed_outputs[i], trial->output, 0, NULL, 0) == 0)
+        if (regexec(&settings->allowed_outputs[i], text, 0, NULL, 0) == 0)
             return true;
     return false;
+}
+
+static bool said_allowed_words(const SweepSettings *settings, const Trial *trial) {
+    const LastWords *words = &trial->words;
+    return is_allowed_text(settings, words->whole_ending) &&
+           (!*words->complaint || is_allowed_text(settings, words->complaint));
 }
 
 /* Of the program, or of one of its processes; or 0. */
@@ -130,15 +146,14 @@ static bool went_on(Trace *trace) {
 }
 
 static void blame_exception(Evidence *evidence) {
-    const LastWords *words = &evidence->words;
+    const Ending *words = evidence->ending;
     const char *error = strcmp(evidence->item->error, "OUT_OF_MEMORY") ? evidence->item->error : "out of memory";
-    OWNED char *type =
-        *words->code ? heap_format("%s (%s)", words->exception, words->code) : heap_copy(words->exception);
+    OWNED char *type = *words->code ? heap_format("%s (%s)", words->type, words->code) : heap_copy(words->type);
     if (case_is_stall(evidence->item))
         WRITE(cause, "it raises %s", type);
     else if (words->is_from_handler)
         WRITE(cause, "a handler raises %s", type);
-    else if (strstr(words->exception, "MemoryError") || strstr(words->exception, "bad_alloc"))
+    else if (strstr(words->type, "MemoryError") || strstr(words->type, "bad_alloc"))
         WRITE(cause, "nothing handles %s", type);
     else if (went_on(evidence->trace))
         WRITE(cause, "it goes on after %s, and later raises %s", error, type);
@@ -146,7 +161,7 @@ static void blame_exception(Evidence *evidence) {
         WRITE(cause, "%s escapes as %s", error, type);
     if (*words->own_line && !case_is_stall(evidence->item) &&
         !is_at_line(evidence->result->cause_place, words->own_line))
-        WRITE(cause_place, "%s", words->own_line);
+        WRITE(cause_place, "%.100s%s", words->own_folder, words->own_line);
 }
 
 /* These two rules tell why a run ended as it did, even where they cannot be sure. */
@@ -163,18 +178,18 @@ static void blame_runtime(Evidence *evidence) {
 static CaseVerdict judge_crash(Evidence *evidence, int signal) {
     const char *who = evidence->trial->run.end.signal ? "it" : "one of its processes";
     CaseVerdict verdict = because(evidence, VERDICT_CRASH, "%s died of a signal: %s", who, strsignal(signal));
-    if (*evidence->words.exception)
-        WRITE(cause, "%.300s, after %s was thrown", evidence->result->reason, evidence->words.exception);
+    if (*evidence->ending->type)
+        WRITE(cause, "%.300s, after %s was thrown", evidence->result->reason, evidence->ending->type);
     blame_runtime(evidence);
     return verdict;
 }
 
 static CaseVerdict judge_bad_status(Evidence *evidence, const char *who) {
     CaseVerdict verdict = because(evidence, VERDICT_FAILED, "%s ended with status %d", who, evidence->trial->status);
-    if (*evidence->words.exception)
+    if (*evidence->ending->type)
         blame_exception(evidence);
-    else if (*evidence->words.message)
-        WRITE(cause, "%.100s, after \"%.160s\"", evidence->result->reason, evidence->words.message);
+    else if (*evidence->ending->message)
+        WRITE(cause, "%.100s, after \"%.160s\"", evidence->result->reason, evidence->ending->message);
     blame_runtime(evidence);
     return verdict;
 }
@@ -269,6 +284,10 @@ static Judgement run_predicate(void *script, Callback predicate, PastCallReader 
     return script_judge(script, predicate, read, source);
 }
 
+static bool has_met_its_fault(const Evidence *evidence) {
+    return case_is_card(evidence->item) || tally_of_fault(evidence->trial->run.scoreboard);
+}
+
 static bool finds_unmet_expectation(Evidence *evidence) {
     const Trial *trial = evidence->trial;
     const ScriptResult *made = script_result(trial->script);
@@ -290,6 +309,39 @@ static bool finds_unmet_expectation(Evidence *evidence) {
     return false;
 }
 
+/* The program's status says nothing of these, and neither does a way to give up that was allowed. */
+static bool finds_dead_worker(Evidence *evidence) {
+    const Trial *trial = evidence->trial;
+    const Baseline *baseline = evidence->baseline;
+    bool is_of_thread = reports_go_beyond(&trial->words.of_dead_threads, baseline->dead_threads);
+    bool is_of_process = trial->status ? evidence->ending->is_passed_on && evidence->ending->is_from_handler
+                                       : trial->uncaught_exceptions > baseline->uncaught_exceptions;
+    if (!is_of_thread && !is_of_process)
+        return false;
+    if (is_of_thread)
+        evidence->ending = &trial->words.of_dead_threads.which;
+    because(evidence, VERDICT_FAILED, "an exception ended one of its threads or workers");
+    if (*evidence->ending->type)
+        blame_exception(evidence);
+    WRITE(message, "%.500s", evidence->ending->message);
+    return true;
+}
+
+/* Nothing else shows it: the program's calls are the clean run's, but for the allocation. */
+static CaseVerdict judge_unchecked_allocation(Evidence *evidence) {
+    UncheckedAllocation found = unchecked_find(&evidence->baseline->lifetimes, &evidence->lifetimes);
+    if (!found.launch_stack)
+        return VERDICT_RECOVERED;
+    OWNED char *launch = trace_place_text(evidence->trace, found.launch_stack, "an unknown place");
+    if (found.is_seen)
+        return because(evidence, VERDICT_MISUSE,
+                       "it goes on as if %s had not failed, and the kernel of %s lacks that memory [%s]",
+                       evidence->item->call, launch, check_rule_names[CHECK_IGNORED_ERROR]);
+    return because(evidence, VERDICT_INCONCLUSIVE,
+                   "it goes on as if %s had not failed, and launches a kernel whose parameters cannot be read, in %s",
+                   evidence->item->call, launch);
+}
+
 static CaseVerdict judge_run(Evidence *evidence) {
     const Trial *trial = evidence->trial;
     const ProgramEnd *end = &trial->run.end;
@@ -298,10 +350,13 @@ static CaseVerdict judge_run(Evidence *evidence) {
     if (signal && !is_allowed_signal(evidence->settings, trial, signal))
         return judge_crash(evidence, signal);
     if (end->timed_out)
-        return because(evidence, VERDICT_HANG, "%s was still running after %s", who,
-                       duration_rounded(trial->run.options.supervision.time_limit_ns).text);
+        return because(evidence, VERDICT_HANG, "%s was still running after %s%s", who,
+                       duration_rounded(trial->run.options.supervision.time_limit_ns).text,
+                       end->paused_ns ? ", not counting its own pauses" : "");
     if (finds_misuse(evidence))
         return VERDICT_MISUSE;
+    if (finds_dead_worker(evidence))
+        return VERDICT_FAILED;
     if (!ended_in_order(evidence->settings, evidence->baseline, trial))
         return judge_bad_status(evidence, who);
     bool gave_up = trial->status || signal;
@@ -310,16 +365,35 @@ static CaseVerdict judge_run(Evidence *evidence) {
         return because(evidence, VERDICT_WRONG_OUTPUT, "its standard output differs from the clean run's");
     if (!gave_up && finds_leak(evidence))
         return VERDICT_LEAK;
-    if (finds_unmet_expectation(evidence))
+    if (has_met_its_fault(evidence) && finds_unmet_expectation(evidence))
         return VERDICT_FAILED;
+    CaseVerdict by_launches = judge_unchecked_allocation(evidence);
+    if (by_launches != VERDICT_RECOVERED)
+        return by_launches;
     if (gave_up)
         WRITE(reason, "%s gave up in a way that is allowed, with status %d", who, trial->status);
     return VERDICT_RECOVERED;
 }
 
+static bool has_sanitizer_report(const Evidence *evidence) {
+    return reports_go_beyond(&evidence->trial->words.of_sanitizers, evidence->baseline->sanitizer_reports) ||
+           evidence->trial->run.end.sanitizer_kills > evidence->baseline->sanitizer_kills;
+}
+
+static CaseVerdict blame_sanitizer(Evidence *evidence) {
+    const char *report = evidence->trial->words.of_sanitizers.which.message;
+    if (!*report)
+        return because(evidence, VERDICT_FAILED, "a sanitizer ended one of its processes, and reported elsewhere");
+    WRITE(message, "%.500s", report);
+    return because(evidence, evidence->trial->run.end.signal ? VERDICT_CRASH : VERDICT_FAILED,
+                   "a sanitizer reports \"%.160s\"", report);
+}
+
 /* Bytes that were withheld or never recorded can lead to any ending, so they come before how the run ended. */
 static CaseVerdict judge_with_playback(Evidence *evidence) {
     const Playback *playback = &evidence->trial->run.playback;
+    if (has_sanitizer_report(evidence))
+        return blame_sanitizer(evidence);
     if (playback->skipped)
         return because(evidence, VERDICT_FAILED, "it skips work: %s", playback->skipped);
     CaseVerdict verdict = judge_run(evidence);
@@ -361,18 +435,36 @@ static CaseVerdict blame_doubt(Evidence *evidence) {
     return because(evidence, VERDICT_INCONCLUSIVE, "%.900s [%s]", text, doubt_name(doubt->kind));
 }
 
+/* The clean run passed with nothing injected, so even a way to give up that is allowed is a bad end here. */
+static CaseVerdict judge_without_fault(Evidence *evidence) {
+    const Trial *trial = evidence->trial;
+    CaseVerdict verdict = judge_with_playback(evidence);
+    if (!verdict_is_bad(verdict) && (trial->status || fatal_signal(evidence->baseline, trial)))
+        verdict = judge_bad_status(evidence, "it");
+    evidence->result->has_missed_fault = has_idle_fault(trial->run.scoreboard);
+    OWNED char *cause = heap_copy(evidence->result->cause);
+    if (verdict_is_bad(verdict)) {
+        WRITE(cause, "without meeting its fault, %.400s", cause);
+        return verdict;
+    }
+    bool has_missed = evidence->result->has_missed_fault;
+    WRITE(reason, "%s", has_missed ? "this run did not get there" : "nothing waited for that work");
+    WRITE(cause, "%s", has_missed ? CAUSE_UNMET : "");
+    return VERDICT_NOT_REACHED;
+}
+
 static CaseVerdict weigh(Evidence *evidence) {
     const Run *run = &evidence->trial->run;
     const Tally *tally = tally_of_fault(run->scoreboard);
     Problem problem;
     WRITE(cause_place, "%s", evidence->item->place);
     if (run->is_spoilt)
-        return blame_doubt(evidence);
-    if (!tally && !case_is_card(evidence->item))
-        return because(evidence, VERDICT_NOT_REACHED, "this run did not get there, or nothing waited for that work");
+        return has_sanitizer_report(evidence) ? blame_sanitizer(evidence) : blame_doubt(evidence);
     if (!(evidence->trace = trace_open(run->options.trace->path, &problem)) ||
-        !check_calls(evidence->trace, &evidence->findings, &evidence->lifetimes, &problem))
+        !check_calls(evidence->trace, &evidence->baseline->sites, &evidence->findings, &evidence->lifetimes, &problem))
         return because(evidence, VERDICT_INCONCLUSIVE, "%.1000s", problem.text);
+    if (!has_met_its_fault(evidence))
+        return judge_without_fault(evidence);
     if (case_is_stall(evidence->item))
         return judge_stall(evidence);
     int64_t stack = stack_of_fault(evidence);
@@ -385,13 +477,13 @@ static CaseVerdict weigh(Evidence *evidence) {
 
 CaseVerdict case_verdict_of(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item,
                             const Trial *trial, CaseResult *result) {
-    Evidence evidence = {settings, baseline, item,
-                         trial,    result,   .words = last_words_read(trial->output, settings->run.own_globs)};
+    Evidence evidence = {settings, baseline, item, trial, result, .ending = &trial->words.ending};
     CaseVerdict verdict = weigh(&evidence);
     /* Of a run that passed, the last line says nothing of what went wrong. */
-    if (verdict_is_bad(verdict) && (trial->status || verdict == VERDICT_CRASH || verdict == VERDICT_WRONG_OUTPUT))
-        snprintf(result->message, sizeof result->message, "%s", evidence.words.message);
-    if (!verdict_is_bad(verdict))
+    if (verdict_is_bad(verdict) && !has_sanitizer_report(&evidence) &&
+        (trial->status || verdict == VERDICT_CRASH || verdict == VERDICT_WRONG_OUTPUT))
+        snprintf(result->message, sizeof result->message, "%.500s", evidence.ending->message);
+    if (verdict == VERDICT_RECOVERED)
         result->cause[0] = result->cause_place[0] = '\0';
     findings_free(&evidence.findings);
     lifetimes_clear(&evidence.lifetimes);

@@ -10,9 +10,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-/* The default time limit leaves room for back-off, and for cases that share a machine. */
-enum { LIMIT_FACTOR = 10, LIMIT_SECONDS = 5 };
+/* The default time limit leaves room for slow fallbacks, and for cases that share a machine. A handler may wait for
+ * another job to end, and a loop that waits for ever must still be found. */
+enum { LIMIT_FACTOR = 10, LIMIT_SECONDS = 5, MOST_PAUSE_SECONDS = 60 };
 
 /* What follows a fault that has already broken the program would only break for the same reason. */
 bool case_leads_further(const SweepSettings *settings, const SweepCase *item, CaseVerdict verdict) {
@@ -27,9 +29,10 @@ char *case_planning_trace(const SweepSettings *settings, const SweepCase *item) 
 
 static bool keep_trace(const SweepSettings *settings, const Trial *trial, const char *path) {
     mkdir(settings->trace_folder, 0777);
-    if (file_copy(trial->run.options.trace->path, path))
+    bool is_foreign = access(path, F_OK) == 0 && !file_is_trace(path);
+    if (!is_foreign && file_copy(trial->run.options.trace->path, path))
         return true;
-    say("warning: cannot write %s: %s", path, strerror(errno));
+    say("warning: cannot write %s: %s", path, is_foreign ? "it exists, and is no trace" : strerror(errno));
     return false;
 }
 
@@ -40,27 +43,48 @@ static uint64_t default_time_limit(const SweepSettings *settings, const Baseline
            stalls * settings->stall_ms * MILLISECOND;
 }
 
-static Trial *run_whole(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item) {
-    RunOptions options = settings->run;
-    options.is_quiet = true;
-    options.symbols = baseline->symbols;
-    options.simulator = &baseline->description;
-    options.stand_in = baseline->stand_in;
+static RunOptions options_of_case(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item) {
+    RunOptions options = baseline_options(settings, baseline);
     options.private_max_size = 32 * MiB + 4 * baseline->trace_size; /* A case may retry for ever. */
-    if (!options.supervision.time_limit_ns)
+    if (!options.supervision.time_limit_ns) {
         options.supervision.time_limit_ns = default_time_limit(settings, baseline, item);
-    Trial *trial = trial_execute(settings, options, item->rules);
-    const Run *run = &trial->run;
-    if (run->end.was_interrupted || !doubts_find(&run->doubts, DOUBT_CAPPED_TRACE) ||
-        !ended_in_order(settings, baseline, trial))
-        return trial;
-    /* Only its calls are left to judge it by. It is now known to end, so all of them can be recorded. */
-    trial_end(trial);
-    options.private_max_size = 0;
-    return trial_execute(settings, options, item->rules);
+        options.supervision.most_pause_ns = MOST_PAUSE_SECONDS * (uint64_t)SECOND;
+    }
+    return options;
 }
 
-void worker_run(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item, CaseResult *result) {
+/* Changes the options, if this run leaves something open that another can settle. */
+static bool needs_another_run(const SweepSettings *settings, const Baseline *baseline, const Trial *trial,
+                              RunOptions *options) {
+    const Run *run = &trial->run;
+    if (run->end.was_interrupted)
+        return false;
+    /* A fork lacks the threads that the preloaded modules have started, and may be waiting for one. */
+    if (run->end.timed_out && options->stand_in && baseline->forks_lack_threads) {
+        options->stand_in = NULL;
+        options->preloader = NULL;
+        return true;
+    }
+    /* It passed, but reached the cap on its trace. It is now known to end, so all its calls can be recorded. */
+    if (doubts_find(&run->doubts, DOUBT_CAPPED_TRACE) && options->private_max_size &&
+        ended_in_order(settings, baseline, trial)) {
+        options->private_max_size = 0;
+        return true;
+    }
+    return false;
+}
+
+static Trial *run_whole(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item) {
+    for (RunOptions options = options_of_case(settings, baseline, item);;) {
+        Trial *trial = trial_execute(settings, options, item->rules, &baseline->lines);
+        if (!needs_another_run(settings, baseline, trial, &options))
+            return trial;
+        trial_end(trial);
+    }
+}
+
+static CaseVerdict try_case(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item,
+                            CaseResult *result) {
     Trial *trial = run_whole(settings, baseline, item);
     const Run *run = &trial->run;
     bool can_be_judged = !run->end.was_interrupted && (run->is_spoilt || (run->has_trace && !run->is_troubled));
@@ -75,19 +99,33 @@ void worker_run(const SweepSettings *settings, const Baseline *baseline, const S
         verdict = VERDICT_NOT_RUN;
     result->status = run->end.was_interrupted ? STATUS_INTERRUPTED : trial->status;
     result->duration_ns = trial->duration_ns;
+    if (run->session)
+        program_files_find_new(&baseline->files, run, result->new_files, sizeof result->new_files);
     trial_end(trial);
+    return verdict;
+}
+
+/* A program's threads may take another way by chance. */
+void worker_run(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item, CaseResult *result) {
+    CaseVerdict verdict = try_case(settings, baseline, item, result);
+    if (verdict == VERDICT_NOT_REACHED && result->has_missed_fault) {
+        case_result_clear(result);
+        verdict = try_case(settings, baseline, item, result);
+    }
     result->verdict = verdict;
 }
 
 int worker_rehearse(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal) {
-    Baseline own = *baseline;
-    Trial *trial;
-    Problem problem;
-    int status = baseline_run(settings, &own, &trial);
-    Trace *trace = status ? NULL : trace_open(trial->run.options.trace->path, &problem);
-    if (trace)
-        *rehearsal =
-            (Rehearsal){cases_summary(trace, settings), trial->run.end.duration_ns, trial->capture.output_hash};
+    RunOptions options = options_of_case(settings, baseline, &(SweepCase){0});
+    options.private_max_size = 0;
+    OWNED char *rules = cases_clean_rules(settings);
+    Trial *trial = trial_execute(settings, options, rules, NULL);
+    const Run *run = &trial->run;
+    bool has_passed = run_can_be_judged(run) && !trial->status;
+    Trace *trace = has_passed ? trace_open(run->options.trace->path, &(Problem){0}) : NULL;
+    *rehearsal = (Rehearsal){trace != NULL, trace ? cases_summary(trace, &baseline->sites, settings) : 0,
+                             run->end.duration_ns, trial->capture.output_hash};
+    int status = run->end.was_interrupted ? STATUS_INTERRUPTED : 0;
     trace_close(trace);
     trial_end(trial);
     return status;

@@ -11,6 +11,7 @@ bool case_leads_further(const SweepSettings *settings, const SweepCase *item, Ca
 char *case_planning_trace(const SweepSettings *settings, const SweepCase *item);
 
 typedef struct {
+    bool has_passed;
     uint64_t summary_of_sites, duration_ns, output_hash;
 } Rehearsal;
 

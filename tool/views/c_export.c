@@ -3,6 +3,7 @@
 #include "core/api/errors.h"
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/common/text.h"
 #include "core/store/routine.h"
 #include "replayer/stand_in_kernel.h"
 #include "replayer/whole_trace.h"
@@ -20,7 +21,7 @@ typedef struct {
     int64_t process, thread;
     Index thread_numbers;
     uint64_t calls, stretch_count, reach, left_out;
-    bool has_threads, has_ballast, is_fork;
+    bool has_threads, has_ballast, is_fork, is_of_wsl2;
 } Export;
 
 static void declare(Export *export, const char *const *symbols) {
@@ -127,6 +128,18 @@ static void choose_process(Export *export, Trace *trace) {
         say("the trace has several processes; the program makes the calls of %" PRId64 " alone", process.pid);
 }
 
+static bool is_of_wsl2(Trace *trace) {
+    bool is_found = false;
+    for (int64_t run = 0; (run = trace_next_run(trace, run));) {
+        Facts facts = {0};
+        trace_facts(trace, run, &facts);
+        is_found |= !strcmp(facts_text(&facts, "platform"), "wsl2") ||
+                    text_starts_with(facts_text(&facts, "modelled_platform"), "wsl2");
+        facts_free(&facts);
+    }
+    return is_found;
+}
+
 static void print_image(FILE *out) {
     fputs("static const char stand_in_ptx[] =", out);
     for (const char *line = strstr(stand_in_ptx, "\n.version") + 1; *line; line += strcspn(line, "\n") + 1)
@@ -188,14 +201,21 @@ static void print_helpers(FILE *out, const Export *export) {
 
 static void print_main(FILE *out, Export *export) {
     fflush(export->main.out);
-    fputs("int main(void) {\n", out);
+    if (export->has_ballast)
+        fprintf(out,
+                "int main(int argc, char **argv) {\n    may_fill_card = (argc > 1 && !strcmp(argv[1], "
+                "\"--fill-card\"))%s;\n",
+                export->is_of_wsl2 ? "" : " || access(\"/dev/dxg\", F_OK) != 0");
+    else
+        fputs("int main(void) {\n", out);
     if (export->is_fork)
         fputs("    go_on_in_a_child();\n", out);
     if (uses_host(export))
         fprintf(out, "    host = host_memory(%" PRIu64 " * MiB);\n", MIN(export->reach, 256 * GiB) / MiB + 3);
     if (uses(export, FILL_OUTPUTS))
         fputs("    for (int i = 0; i < 2048; i++)\n        outputs[i] = host;\n", out);
-    fprintf(out, "%s    return failed_again;\n}\n", export->main.text);
+    fprintf(out, "%s    return %s;\n}\n", export->main.text,
+            export->has_ballast ? "is_untested && !failed_again ? 2 : failed_again" : "failed_again");
 }
 
 bool c_export(FILE *out, Trace *trace, Problem *problem) {
@@ -207,6 +227,7 @@ bool c_export(FILE *out, Trace *trace, Problem *problem) {
     text_buffer_begin(&export.stretches);
     text_buffer_begin(&export.main);
     choose_process(&export, trace);
+    export.is_of_wsl2 = is_of_wsl2(trace);
     visit_steps(trace, 0, NULL, take_step, &export);
     declare_what_helpers_need(&export);
     if (export.thread)

@@ -118,6 +118,20 @@ static void print_cases(FILE *out, const Sweep *sweep) {
     index_free_objects(&names, NULL);
 }
 
+#define JUNIT_CLOSING "  </testsuite>\n</testsuites>\n"
+
+static void print_opening(FILE *out, const char *command) {
+    OWNED char *name = heap_format(JUNIT_NAME "%.200s", command);
+    fputs(JUNIT_OPENING, out);
+    print_attribute(out, "name", name);
+}
+
+static void print_error(FILE *out, const char *message) {
+    fputs("    <testcase classname=\"cufault\" name=\"the sweep\"><error", out);
+    print_attribute(out, "message", message);
+    fputs("/></testcase>\n", out);
+}
+
 /* A sweep that fails with no bad case must not look green. */
 static void print_suite(FILE *out, const Sweep *sweep) {
     size_t failures = 0;
@@ -128,23 +142,34 @@ static void print_suite(FILE *out, const Sweep *sweep) {
             recovered++;
     }
     bool is_empty_handed = !failures && !sweep_has_passed(sweep);
-    OWNED char *name = heap_format("cufault sweep: %.200s", facts_text(&sweep->facts, "command"));
-    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite", out);
-    print_attribute(out, "name", name);
+    print_opening(out, facts_text(&sweep->facts, "command"));
     fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">\n", sweep->count + is_empty_handed,
             failures, is_empty_handed, sweep->count - failures - recovered);
     print_cases(out, sweep);
     if (is_empty_handed)
-        fputs("    <testcase classname=\"cufault\" name=\"the sweep\"><error message=\"it was stopped, a shard is "
-              "missing, or no fault reached the program\"/></testcase>\n",
-              out);
-    fputs("  </testsuite>\n</testsuites>\n", out);
+        print_error(out, "it was stopped, a shard is missing, or no fault reached the program");
+    fputs(JUNIT_CLOSING, out);
+}
+
+static bool close_report(FILE *out, const char *path, Problem *problem) {
+    bool is_written = out && !ferror(out);
+    return (out && fclose(out) == 0 && is_written) || PROBLEM(problem, "cannot write %s: %s", path, strerror(errno));
 }
 
 bool sweep_write_junit(const char *path, const Sweep *sweep, Problem *problem) {
     FILE *out = fopen(path, "we");
     if (out)
         print_suite(out, sweep);
-    bool is_written = out && !ferror(out);
-    return (out && fclose(out) == 0 && is_written) || PROBLEM(problem, "cannot write %s: %s", path, strerror(errno));
+    return close_report(out, path, problem);
+}
+
+bool sweep_write_junit_error(const char *path, const char *command, const char *message, Problem *problem) {
+    FILE *out = fopen(path, "we");
+    if (out) {
+        print_opening(out, command);
+        fputs(" tests=\"1\" failures=\"0\" errors=\"1\" skipped=\"0\">\n", out);
+        print_error(out, message);
+        fputs(JUNIT_CLOSING, out);
+    }
+    return close_report(out, path, problem);
 }

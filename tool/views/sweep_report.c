@@ -23,27 +23,39 @@ static void print_line(FILE *out, const char *opening, const char *text) {
         fprintf(out, "  %s%s%s\n", opening, escaped, strlen(text) > LONGEST_LINE ? "..." : "");
 }
 
+static bool has_namesake(const Sweep *sweep, const char *file) {
+    for (size_t i = 0; i < sweep->count; i++)
+        if (strcmp(sweep->cases[i].own_file, file) != 0 &&
+            !strcmp(text_file_name(sweep->cases[i].own_file), text_file_name(file)))
+            return true;
+    return false;
+}
+
 /* A run that passed has no words that show its fault, but its trace does. */
-static void print_group(FILE *out, const CaseGroup *group) {
+static void print_group(FILE *out, const Sweep *sweep, const CaseGroup *group, bool is_for_terminal) {
     const SweepCase *first = group->cases[0];
     OWNED char *heading = case_group_heading(group);
-    OWNED char *command = text_escaped_lines(first->reproduce, strlen(first->reproduce));
+    const char *reproduce = is_for_terminal && first->runnable ? first->runnable : first->reproduce;
+    OWNED char *command = text_escaped_lines(reproduce, strlen(reproduce));
     text_print(out, heading);
     fputc('\n', out);
     print_line(out, "", first->cause_place);
+    if (case_blames_own_file(first) && has_namesake(sweep, first->own_file))
+        print_line(out, "in ", first->own_file);
     if (!strstr(first->cause, first->message))
         print_line(out, "| ", first->message);
     if (first->verdict == VERDICT_LEAK && !case_is_card(first) && strcmp(first->place, first->cause_place) != 0)
         print_line(out, "after a fault in ", first->place);
     if (!*first->message || first->verdict == VERDICT_MISUSE)
         print_line(out, "trace: ", first->trace);
-    fprintf(out, "  reproduce: %s\n", command);
+    if (*command)
+        fprintf(out, "  reproduce: %s\n", command);
 }
 
 void sweep_report_groups(FILE *out, const Sweep *sweep, size_t most) {
     CaseGroups groups = case_groups_find(sweep);
     for (size_t i = 0; i < MIN(groups.count, most); i++)
-        print_group(out, &groups.all[i]);
+        print_group(out, sweep, &groups.all[i], out == stdout);
     if (groups.count > most)
         fprintf(out, "and %zu more reason%s, which --json and --junit list\n", groups.count - most,
                 text_plural(groups.count - most));

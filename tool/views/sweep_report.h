@@ -24,3 +24,6 @@ void sweep_report_json(FILE *out, const Sweep *sweep);
 
 /* sweep_junit.c */
 bool sweep_write_junit(const char *path, const Sweep *sweep, Problem *problem);
+
+/* For a sweep that has no results. */
+bool sweep_write_junit_error(const char *path, const char *command, const char *message, Problem *problem);

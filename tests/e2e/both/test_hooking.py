@@ -59,10 +59,11 @@ class Routes(HookingCase):
         inner = [PREFIX / "bin/cufault", "inject", "--fail", "cuMemAlloc:NOT_READY", "--", program("linked")]
         self.assertEqual(self.record(*inner, status=125).stdout, "600\n")
 
-    def test_absolute_path_is_missed_and_that_is_said(self):
-        done = self.record(program("loaded"), self.driver_path(), "dlsym")
-        self.assertEqual(done.stdout, "0\n")
-        self.assertRegex(done.stderr, "no CUDA call was seen.*absolute path")
+    def test_absolute_path_is_missed_and_that_is_no_pass(self):
+        both = f"{program('linked')} && {program('loaded')} {self.driver_path()} dlsym"
+        done = self.record("sh", "-c", both, status=125)
+        self.assertEqual(done.stdout, "0\n0\n")
+        self.assertRegex(done.stderr, r"\(loaded\) used the driver past cufault.*absolute path")
 
     @needs_gpu
     def test_static_and_shared_runtime(self):

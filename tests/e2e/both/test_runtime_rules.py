@@ -55,16 +55,16 @@ class StaleErrorOnTheSimulator(SimulatedCase):
     def test_an_error_that_was_cleared_or_is_another_threads_is_none(self):
         self.assertEqual(self.check("fall-back clear launch check", *NO_ROOM, status=0), [])
         self.assertEqual(self.check("fall-back launch check-in-thread", *NO_ROOM, status=0), [])
-        self.assertEqual(self.check("fall-back clear fail", *NO_ROOM, status=0), ["note bad-exit"])
+        self.assertEqual(self.check("fall-back clear fail", *NO_ROOM, status=1), ["error bad-exit"])
 
     def test_a_failed_launch_is_rightly_found_by_a_later_check(self):
-        self.assertEqual(self.check("bad-launch launch check", status=0), ["note bad-exit"])
+        self.assertEqual(self.check("bad-launch launch check", status=1), ["error bad-exit"])
 
     def test_what_is_not_sure_is_a_note(self):
         self.assertEqual(self.check("fall-back launch clear", *NO_ROOM, status=0), ["note stale-error"])
         for steps in ("fall-back launch clear launch fail", "fall-back launch clear wait fail", "unchecked check"):
             with self.subTest(steps):
-                self.assertEqual(self.check(steps, *NO_ROOM, status=0), ["note stale-error", "note bad-exit"])
+                self.assertEqual(self.check(steps, *NO_ROOM, status=1), ["error bad-exit", "note stale-error"])
 
     def test_a_sweep_names_the_cause(self):
         for steps, verdict in (("fall-back launch check", "misuse"), ("aborting fall-back launch check", "crash")):
@@ -101,7 +101,7 @@ class ShutdownOnTheSimulator(SimulatedCase):
         self.assertIn(place("after a question"), self.finding["message"])
 
     def test_a_late_call_that_was_ignored_is_not_blamed_for_the_end(self):
-        self.assertEqual(self.check("tidy-at-exit allocate fail", status=0), ["note bad-exit"])
+        self.assertEqual(self.check("tidy-at-exit allocate fail", status=1), ["error bad-exit"])
         self.assertEqual(self.check("aborting fail-at-exit tidy-at-exit allocate", status=1), ["error crash"])
 
 
@@ -121,16 +121,17 @@ class OnAGpu(RulesCase):
         return command if self.is_real else ("sh", "-c", 'LD_PRELOAD=$LD_PRELOAD:$0 exec "$@"', runtimes, *command)
 
     def test_a_stale_error_is_likely(self):
-        found = self.check("fall-back launch check", *NO_ROOM, status=0)
-        self.assertEqual(found, ["note stale-error", "note bad-exit"])
+        found = self.check("fall-back launch check", *NO_ROOM, status=1)
+        self.assertEqual(found, ["error bad-exit", "note stale-error"])
+        self.finding = self.found[1]
         self.assertIn("likely", self.finding["message"])
         self.assertEqual(self.finding["own_line"], line_of(SOURCE, "64 << 20"))
-        self.assertIn(f"never waited for it @cuLaunchKernel:{line_of(SOURCE, '<<<1, 1>>>')}", self.details())
+        self.assertIn(f"never waited for it @cuLaunchKernel:{line_of(SOURCE, '<<<1, 1>>>')}", self.details(1))
         self.assertRegex(dict(self.swept("fall-back launch check"))["failed"], r"likely.*\[stale-error\]")
 
     def test_a_program_that_got_past_its_launch_had_no_stale_error(self):
         self.assertEqual(self.check("fall-back clear launch check", *NO_ROOM, status=0), [])
-        self.assertEqual(self.check("fall-back clear launch allocate fail", *NO_ROOM, status=0), ["note bad-exit"])
+        self.assertEqual(self.check("fall-back clear launch allocate fail", *NO_ROOM, status=1), ["error bad-exit"])
 
     def test_the_driver_outlives_only_what_is_younger_than_the_first_call(self):
         self.assertEqual(self.check("allocate free-at-exit", status=0), [])
@@ -148,8 +149,8 @@ class OnAGpu(RulesCase):
         self.assertIn(place("after a question"), self.found[1]["message"])
 
     def test_an_exit_after_a_call_that_is_not_in_the_trace(self):
-        self.assertEqual(self.check("ask-at-exit allocate launch", status=0), ["note shutdown", "note bad-exit"])
-        self.assertIn(place("{ exit(1); }"), self.finding["message"])
+        self.assertEqual(self.check("ask-at-exit allocate launch", status=1), ["error bad-exit", "note shutdown"])
+        self.assertIn(place("{ exit(1); }"), self.found[1]["message"])
 
     def test_whichever_calls_the_runtime_makes_for_a_late_free(self):
         found = self.check("aborting free-at-exit allocate", status=1)
@@ -157,7 +158,7 @@ class OnAGpu(RulesCase):
 
     def test_late_calls_that_are_ignored_are_at_most_a_note(self):
         self.assertEqual(self.check("tidy-at-exit allocate launch", status=0), [])
-        self.assertIn("note bad-exit", self.check("tidy-at-exit allocate fail", status=0))
-        self.assertIn("note bad-exit", self.check("fail-at-exit tidy-at-exit allocate launch", status=0))
+        self.assertIn("error bad-exit", self.check("tidy-at-exit allocate fail", status=1))
+        self.assertIn("error bad-exit", self.check("fail-at-exit tidy-at-exit allocate launch", status=1))
         self.assertNotIn("error shutdown", self.check("aborting fail-at-exit tidy-at-exit allocate", status=1))
         self.assertEqual(self.check("aborting allocate fail-at-exit", status=1), ["error crash"])

@@ -127,7 +127,9 @@ class Races(Silent):
 
 class Growth(Silent):
     def test_memory(self):
-        self.assert_finds("creeping_memory", "note growth", "20 rounds, by 4 MiB a round, to 20 allocations of 80 MiB")
+        self.assert_finds(
+            "creeping_memory", "warning growth", "20 rounds, by 4 MiB a round, to 20 allocations of 80 MiB"
+        )
 
     def test_streams(self):
         self.assert_finds("creeping_streams", "note growth", "by 1 a round, to 20 streams")
@@ -138,21 +140,24 @@ class Growth(Silent):
         self.assertIn("close", self.found[0]["fix"])
 
     def test_a_helpers_caller_is_named(self):
-        self.assert_finds("creeping_through_helper", "note growth", "100 rounds")
+        self.assert_finds("creeping_through_helper", "warning growth", "100 rounds")
         line = line_of(SOURCE, "CUdeviceptr kept =")
         self.assertIn(f"100 of them are for creeping_through_helper (silent_bugs.c:{line})", self.details())
 
     def test_it_is_not_blamed_for_a_shortage_that_it_cannot_have_caused(self):
-        found = self.bug("growth_beside_shortage", "--driver", "sim", "--sim-memory", "128M", status=0)
-        self.assertEqual(found, ["note growth", "note growth", "note out-of-memory"])
+        found = self.bug("growth_beside_shortage", "--driver", "sim", "--sim-memory", "128M")
+        self.assertEqual(found, ["warning growth", "note growth", "note out-of-memory"])
+        self.assertNotIn("memory ran out", self.details(0) + self.details(1))
 
     def test_what_levels_off_or_is_built_once_is_none(self):
         for name in ("cache_and_model", "pool_in_one_go"):
             self.assertEqual(self.bug(name, status=0), [])
 
-    def test_it_is_a_warning_only_if_memory_ran_out_by_itself(self):
-        self.assertIn("warning growth", self.bug("creeping_memory", "--driver", "sim", "--sim-memory", "64M"))
-        self.assertIn("note growth", self.bug("creeping_memory", "-e", "limit { device = 64 * MiB }"))
+    def test_it_is_blamed_only_if_memory_ran_out_by_itself(self):
+        found = self.bug("creeping_memory", "--driver", "sim", "--sim-memory", "64M")
+        self.assertIn("memory ran out", self.details(found.index("warning growth")))
+        found = self.bug("creeping_memory", "-e", "limit { device = 64 * MiB }")
+        self.assertNotIn("memory ran out", self.details(found.index("warning growth")))
 
     def no_leaks(self, options, *words, status):
         lua = f"expect.no_leaks {{ {options} }}"

@@ -29,9 +29,9 @@ class Ends(Case):
         self.assertEqual(self.findings("t.db")[0], "error crash")
         self.assertIn("note crash", self.findings(*doubtful("run-and-ignore", *crashing), status=0))
 
-    def test_another_bad_exit_is_a_note_unless_it_is_allowed(self):
-        self.assertIn("note bad-exit", self.findings(*doubtful("exit", 3), status=0))
-        self.assertNotIn("note bad-exit", self.findings("--allow-exit", "2,3", *doubtful("exit", 3), status=0))
+    def test_another_bad_exit_is_an_error_unless_it_is_allowed(self):
+        self.assertIn("error bad-exit", self.findings(*doubtful("exit", 3)))
+        self.assertNotIn("error bad-exit", self.findings("--allow-exit", "2,3", *doubtful("exit", 3), status=0))
 
     def test_a_signal_that_cufault_passed_on_is_a_note(self):
         process = self.start_cufault("record", "-o", "t.db", *doubtful("wait"))

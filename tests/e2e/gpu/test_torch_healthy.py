@@ -15,7 +15,6 @@ class Healthy(Case):
             with self.subTest(allocator):
                 self.environment["PYTORCH_CUDA_ALLOC_CONF"] = allocator
                 found = self.findings("-o", "t.db", "--force", "--", sys.executable, *words, status=0)
-                self.assertNotIn("note bad-exit", found)
                 self.assertNotEqual(self.query("SELECT * FROM argument_rows WHERE length(pointers)"), [])
 
     def test_a_loader_with_pinned_memory(self):

@@ -134,9 +134,7 @@ class Recovery(Checking):
 
     def test_a_failure_that_ends_the_run_is_an_error(self):
         self.assertEqual(self.of_steps("alloc:99999M exit:3"), ["error out-of-memory"])
-        self.assertEqual(
-            self.of_steps("alloc:99999M launch:a exit:3", status=0), ["note out-of-memory", "note bad-exit"]
-        )
+        self.assertEqual(self.of_steps("alloc:99999M launch:a exit:3"), ["error bad-exit", "note out-of-memory"])
 
     def test_a_real_deferred_error_has_candidates(self):
         lua = "fail { call = 'cuMemAlloc', error = 'OOM' } fail { call = '@sync', error = 'OOM', nth = 2, wait = true }"
@@ -188,7 +186,8 @@ class Command(Checking):
         ):
             (self.folder / "known.txt").write_bytes(text.encode(encoding))
             self.assertEqual(
-                self.json("check", "t.db", "--suppress", "known.txt", status=status)["suppressed"], 1 - status
+                self.json("check", "t.db", "--allow-exit", 1, "--suppress", "known.txt", status=status)["suppressed"],
+                1 - status,
             )
         (self.folder / "known.txt").write_text("leak\n\ngranularty\n")
         self.refused(

@@ -74,13 +74,10 @@ class Program(Case):
 
 
 class Drivers(Case):
-    def test_auto_falls_back_with_one_line(self):
-        self.assertEqual(self.record(program("linked"), env=NO_GPU).stderr.count("runs on the simulator"), 1)
-        self.assertEqual(self.facts()["driver"], "sim")
-
-    def test_but_not_in_ci(self):
-        self.refused("record", "--", program("linked"), env={**NO_GPU, "CI": "true"}, saying="choose --driver sim or")
-        self.record(program("linked"), options=["--driver=sim"], env={**NO_GPU, "CI": "true"})
+    def test_a_replay_falls_back_with_one_line_but_not_in_ci(self):
+        self.record(program("linked"))
+        self.assertEqual(self.cufault("replay", "t.db", env=NO_GPU).stderr.count("runs on the simulator"), 1)
+        self.refused("replay", "t.db", env={**NO_GPU, "CI": "true"}, saying="choose --driver sim or")
 
     def test_real_does_not_fall_back_and_is_not_fooled(self):
         self.refused("record", "--driver", "real", "--", program("linked"), env=NO_GPU, saying="no real GPU")

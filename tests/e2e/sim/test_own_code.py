@@ -66,7 +66,7 @@ class OwnCode(Case):
 
     def test_steps_that_keep_their_memory_are_growth(self):
         for scene in ("leak_in_library_loop", "leak_in_own_loop"):
-            self.assertEqual(self.findings("--", *COMMAND, scene, status=0), ["note growth"])
+            self.assertEqual(self.findings("--", *COMMAND, scene), ["warning growth"])
             self.assertIn("rose in 40 rounds, by 2 MiB a round", self.found[0]["message"])
             self.assertIn("warning growth", self.findings("--sim-memory", "64M", "--", *COMMAND, scene))
 

@@ -104,6 +104,13 @@ class Replay(Case):
             said = self.run_exported("small.db", status=1).stdout.splitlines()[-1]
             self.assertRegex(said, rf"{failure['name']}.* returned {failure['recorded']}, as recorded")
 
+    def test_a_trace_from_wsl2_fills_the_card_only_when_told_to(self):
+        self.record(program("steps"), "alloc:60M", "alloc:60M", options=("--sim-memory", "100M"))
+        self.run_exported("t.db", status=1)
+        self.query("UPDATE fact_rows SET value = 'wsl2' WHERE key = 'platform'")
+        self.assertIn("--fill-card", self.run_exported("t.db", status=2).stderr)
+        self.cufault("sim", "--", "./a.out", "--fill-card", status=1)
+
 
 class Diff(Case):
     def diff(self, a, b, status=1):

@@ -60,6 +60,15 @@ def test_dies(): os.abort()
 def test_skips(): pytest.skip("not today")
 @pytest.mark.xfail(strict=True)
 def test_is_known_to_fail(): assert False
+def test_finds_that_it_fails(): pytest.xfail("found out")
+@pytest.mark.xfail(raises=KeyError)
+def test_raises_what_is_known(): {}[0]
+@pytest.mark.xfail(raises=KeyError)
+def test_raises_something_else(): [][0]
+@pytest.mark.xfail(strict=True)
+def test_passes_though_it_must_not(): pass
+@pytest.mark.xfail
+def test_passes_now(): pass
 class TestMore:
     def test_passes(self, tmp_path): pass
 """
@@ -91,10 +100,14 @@ class Pytest(Case):
         self.assertIn("cannot inject", self.record(*self.pytest("--cufault"), status=None).stderr)
         self.assertIn("not on PATH", self.execute(*self.pytest("--cufault"), env={"PATH": ""}, status=4).stderr)
 
+    def test_it_does_not_fall_back_on_the_simulator(self):
+        broken = {"CUFAULT_DRIVER": None, "LD_LIBRARY_PATH": PREFIX / "tests/mocks/broken"}
+        self.assertIn("--cufault-driver sim", self.execute(*self.pytest("--cufault"), env=broken, status=125).stderr)
+
     def test_what_becomes_of_isolated_tests(self):
         (self.folder / "test_isolated.py").write_text(ISOLATED)
         said = self.execute(*self.pytest("--cufault", tests="test_isolated.py"), status=None).stdout
-        self.assertIn("2 failed, 1 passed, 1 skipped, 1 xfailed", said)
+        self.assertIn("4 failed, 1 passed, 1 skipped, 3 xfailed, 1 xpassed", said)
         for words in ("assert (1 + 1) == 3", "said inside", "died of signal 6", "not today"):
             self.assertIn(words, said)
 

@@ -86,7 +86,8 @@ class Verdicts(Sweeping):
     def test_accepted_cases(self):
         self.sweep("--write-accepted", "known.txt", *self.fragile, status=1)
         self.assertRegex(
-            (self.folder / "known.txt").read_text(), r"\A#.*\nfailed cuMemMap OUT_OF_MEMORY pool_grow site=\S+\n\Z"
+            (self.folder / "known.txt").read_text(),
+            r"\A#.*\nfailed cuMemMap OUT_OF_MEMORY pool_grow site=\S+ cause=\S+\n\Z",
         )
         self.assertEqual(
             [case["accepted"] for case in self.sweep("--accept", "known.txt", *self.fragile)], [True, True]
@@ -107,8 +108,8 @@ class Verdicts(Sweeping):
 
     @needs_plain_build
     def test_a_program_that_varies_gets_no_wrong_verdict(self):
-        script = f"if mkdir once; then exec {program('pool_fragile')} 2; else exit 7; fi"
-        self.assertEqual(set(self.verdicts("--", "sh", "-c", script, status=1)), {"not-reached"})
+        script = f"if mkdir once; then exec {program('pool_fragile')} 2; fi"
+        self.assertEqual(set(self.verdicts("--in-place", "--", "sh", "-c", script, status=125)), {"inconclusive"})
 
     @needs_plain_build
     def test_jobs_are_spread_over_the_gpus(self):
@@ -156,7 +157,6 @@ class Results(Sweeping):
             case["reproduce"],
             r"^cufault inject --driver sim --sim-memory 1G .* -- env 'PYTORCH_CUDA_ALLOC_CONF=a b' sh",
         )
-        (self.folder / "argument").unlink()
         again = self.execute(
             "sh",
             "-c",
@@ -235,7 +235,7 @@ class Results(Sweeping):
     def test_an_interruption_leaves_no_process_and_keeps_what_was_done(self):
         script = f"trap '' INT TERM; {program('pool_fragile')} 2 && exit; mkdir once && exit 1; "
         script += "setsid sleep 600 & echo $! $$ >pids; sleep 600"
-        sweep = self.start_cufault("sweep", "--timeout", 500, "--", "sh", "-c", script)
+        sweep = self.start_cufault("sweep", "--in-place", "--timeout", 500, "--", "sh", "-c", script)
         while not (self.folder / "pids").exists() or not (pids := (self.folder / "pids").read_text().split()):
             time.sleep(0.02)
         while self.column("SELECT verdict FROM cases LIMIT 2", trace="cufault-sweep.db") != ["failed", "not-run"]:

@@ -131,7 +131,7 @@ class Preloading(Python):
             return [(case["reproduce"], case["verdict"], case["cause"], case["status"]) for case in report["cases"]]
 
         for words, status in (([], 0), (["broken"], 1)):
-            options = ("--depth", 2, "--compare-output")
+            options = ("--in-place", "--depth", 2, "--compare-output")
             fresh = self.sweep(*options, words=words, status=status)
             before = self.imports()
             self.assertEqual(
@@ -159,7 +159,7 @@ class Preloading(Python):
         report = self.sweep("--preload", "framework", words=["broken", "import os; os.abort()"], status=1)
         self.assertEqual({(case["verdict"], case["status"]) for case in report["cases"]}, {("crash", 134)})
         hang = "import os, time; open(f'{os.getpid()}.pid', 'w'); time.sleep(600)"
-        report = self.sweep("--preload", "framework", "--timeout", 3, words=["broken", hang], status=1)
+        report = self.sweep("--in-place", "--preload", "framework", "--timeout", 3, words=["broken", hang], status=1)
         self.assertEqual({case["verdict"] for case in report["cases"]}, {"hang"})
         pids = [path.stem for path in self.folder.glob("*.pid")]
         self.assertEqual([os.path.exists(f"/proc/{pid}") for pid in pids], [False, False])
@@ -180,7 +180,7 @@ class Preloading(Python):
 
     def test_one_run_that_differs_does_not_end_the_preloading(self):
         self.write(LOADER + "with open('runs', 'a') as runs:\n    if runs.tell() == 1: load(8)\n    runs.write('x')")
-        done = self.cufault("sweep", "--preload", "framework", "--", sys.executable, "job.py")
+        done = self.cufault("sweep", "--in-place", "--preload", "framework", "--", sys.executable, "job.py")
         self.assertNotIn("afresh", done.stderr)
 
     def test_no_verdict_is_given_once_the_modules_have_gone(self):
@@ -207,7 +207,7 @@ class Resuming(Python):
             LOADER.replace("framework.relax()", stall).replace("load(64)\nload(128)", "for size in 64, 128: load(size)")
         )
         self.write("", "stall")
-        command = ("--depth", 2, "--timeout", 500, "--", sys.executable, "job.py", "broken")
+        command = ("--in-place", "--depth", 2, "--timeout", 500, "--", sys.executable, "job.py", "broken")
         sweep = self.start_cufault("sweep", *command)
         while not (self.folder / "faults").exists() or (self.folder / "faults").read_text() != "..":
             self.assertIsNone(sweep.poll())

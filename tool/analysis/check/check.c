@@ -31,6 +31,13 @@ static void add_circumstances(const Walk *walk, Finding *finding) {
         finding_detail(finding, 0, "the failure was injected%s%s", *remark->rule ? " by " : "", remark->rule);
 }
 
+/* The error is that of the work, so the wait got to its end. */
+static bool has_waited(const Walk *walk) {
+    return walk->wait.scope && walk->row->result != CUDA_ERROR_NOT_READY && !cause_is_misuse(walk->cause.kind) &&
+           (api_is_meant_to_wait(walk->api) ||
+            (walk->row->remark && walk->row->remark->injection == INJECTION_DELIVERED));
+}
+
 static void take_failure(Walk *walk) {
     static Finding *(*const explainers[])(Walk *) = {answers_explain,      ignored_explain,   mappings_explain,
                                                      misuse_explain,       transient_explain, shortage_explain,
@@ -64,6 +71,10 @@ static void take_failure(Walk *walk) {
     process->recent[process->failure_count++ % RECENT_FAILURES] = failure;
     if (walk->api->ordering == ORDERING_ENDS_CAPTURE && !trace_call_injected(row))
         captures_follow(&process->timeline.captures, walk->call, walk->place.stream, row->seq);
+    if (has_waited(walk)) {
+        races_follow_failed_wait(walk);
+        timeline_follow(&process->timeline, &process->history, walk->call, &walk->place, walk->wait, row->seq);
+    }
     if (walk->api->call_class == CLASS_QUERY)
         return;
     if (walk->api->effect == API_ACQUIRES || walk->api->id == API_cuMemSetAccess)
@@ -77,6 +88,7 @@ static void take_failure(Walk *walk) {
     retries_fail(walk, finding);
     leaks_fail(walk, &failure);
     null_pointers_fail(walk, &failure);
+    unchecked_fail(walk);
     if (walk->cause.kind == CAUSE_KERNEL_FAULT)
         null_pointers_fault(walk);
     if (row->result == CUDA_ERROR_OUT_OF_MEMORY && !trace_call_injected(row) && !cause_is_impossible_size(walk->call)) {
@@ -124,6 +136,7 @@ static void take_success(Walk *walk) {
     managed_follow(walk);
     leaks_follow(walk);
     lifetimes_follow(walk);
+    unchecked_follow(walk);
     races_follow(walk);
     sharing_follow(walk);
     rounds_follow(walk);
@@ -299,6 +312,7 @@ static void walk_trace(Trace *trace, const CheckOptions *options, const Index *f
     index_clear(&walk.own_stacks);
     index_clear(&walk.shutdown_stacks);
     index_clear(&walk.site_names);
+    index_clear(&walk.stack_lines);
     index_clear(&walk.suppressed_sites);
 }
 

@@ -32,7 +32,7 @@ RunEnd ending_of(const Walk *walk, const TraceRun *run) {
         return END_WELL;
     if (passed_signal(run))
         return END_STOPPED;
-    if (run->signal)
+    if (run->signal || facts_number(&run->facts, "sanitized.pid"))
         return END_CRASH;
     if (facts_number(&run->facts, "allowed_exit") ||
         (walk->options.allowed_statuses && status < 256 && walk->options.allowed_statuses[status]))
@@ -89,8 +89,12 @@ static void report_crash(Walk *walk, const TraceRun *run, Severity severity) {
     uint64_t own = severity == SEVERITY_ERROR ? run->signal : 0;
     uint64_t workers = own ? 0 : facts_number(&run->facts, "crash.signal");
     uint64_t pid = workers ? facts_number(&run->facts, "crash.pid") : 0;
-    Finding *finding = find_at_last_calls(walk, CHECK_CRASH, severity, run->id, pid);
-    if (own)
+    uint64_t sanitized = own || workers ? 0 : facts_number(&run->facts, "sanitized.pid");
+    Finding *finding = find_at_last_calls(walk, CHECK_CRASH, severity, run->id, sanitized ? sanitized : pid);
+    if (sanitized)
+        finding_say(finding, "a sanitizer ended process %" PRIu64 ", and the program ended with status %" PRIu64,
+                    sanitized, status);
+    else if (own)
         finding_say(finding, "the program died of signal %" PRIu64 " (%s)", own, signal_name(own));
     else if (workers)
         finding_say(finding,
@@ -103,6 +107,8 @@ static void report_crash(Walk *walk, const TraceRun *run, Severity severity) {
                     status, signal_behind_status(status), signal_name(signal_behind_status(status)));
     if (severity == SEVERITY_NOTE)
         finding_fix(finding, "nothing, if that process is meant to die");
+    else if (sanitized)
+        finding_fix(finding, "read the sanitizer's report");
     else if (status == SHELL_SIGNAL_BASE + SIGKILL)
         finding_fix(finding, "look for who killed it: a time limit, or the kernel when the host ran out of memory");
     else
@@ -111,7 +117,7 @@ static void report_crash(Walk *walk, const TraceRun *run, Severity severity) {
 
 static void report_bad_exit(Walk *walk, const TraceRun *run) {
     uint64_t passed = passed_signal(run);
-    Finding *finding = find_at_last_calls(walk, CHECK_BAD_EXIT, SEVERITY_NOTE, run->id, 0);
+    Finding *finding = find_at_last_calls(walk, CHECK_BAD_EXIT, passed ? SEVERITY_NOTE : SEVERITY_ERROR, run->id, 0);
     if (passed) {
         finding_say(finding, "the program was stopped by signal %" PRIu64 " (%s), which cufault sent or passed on",
                     passed, signal_name(passed));
@@ -125,24 +131,34 @@ static void report_bad_exit(Walk *walk, const TraceRun *run) {
     }
 }
 
+/* A finding that is suppressed explains nothing, or the run would pass. */
 static bool has_rule(const Findings *findings, CheckRule rule) {
     for (size_t i = 0; i < findings->count; i++)
-        if (findings->items[i]->rule == rule)
+        if (findings->items[i]->rule == rule && !findings->items[i]->is_suppressed)
             return true;
     return false;
+}
+
+static size_t count_errors(const Findings *findings) {
+    size_t count = 0;
+    for (size_t i = 0; i < findings->count; i++)
+        count += findings->items[i]->severity == SEVERITY_ERROR && !findings->items[i]->is_suppressed;
+    return count;
 }
 
 static void report_end(Walk *walk, const TraceRun *run, bool is_explained) {
     RunEnd end = ending_of(walk, run);
     bool is_managed_access = has_rule(walk->findings, CHECK_MANAGED_ACCESS);
-    size_t errors = findings_count(walk->findings, SEVERITY_ERROR);
+    size_t errors = count_errors(walk->findings);
     stale_error_report(walk, run, is_explained);
-    if (shutdown_report(walk, run))
+    size_t before_shutdown = count_errors(walk->findings);
+    if (shutdown_report(walk, run) && count_errors(walk->findings) > before_shutdown)
         return;
-    is_explained |= findings_count(walk->findings, SEVERITY_ERROR) > errors;
+    is_explained |= count_errors(walk->findings) > errors;
     if (end == END_CRASH && !is_managed_access)
         report_crash(walk, run, SEVERITY_ERROR);
-    else if (facts_number(&run->facts, "crash.signal") && !is_managed_access)
+    else if ((facts_number(&run->facts, "crash.signal") || facts_number(&run->facts, "sanitized.pid")) &&
+             !is_managed_access)
         report_crash(walk, run, SEVERITY_NOTE);
     if (end == END_STOPPED || (end == END_BAD_EXIT && !is_explained))
         report_bad_exit(walk, run);
@@ -162,7 +178,7 @@ void ending_finish(Walk *walk) {
     /* A program that the simulator could not serve has not failed by any fault of its own. */
     bool is_unfair = doubts_find(doubts, DOUBT_NO_RUNTIME) || doubts_find(doubts, DOUBT_NOT_SIMULATED) ||
                      doubts_find(doubts, DOUBT_RESULTS_MISFIT);
-    bool is_explained = findings_count(walk->findings, SEVERITY_ERROR) || has_rule(walk->findings, CHECK_LOW_FREE);
+    bool is_explained = count_errors(walk->findings) || has_rule(walk->findings, CHECK_LOW_FREE);
     for (int64_t id = 0; !is_unfair && (id = trace_next_run(walk->trace, id));) {
         const TraceRun *run = walker_run(&walk->walker, id);
         if (!run->is_shrunk)

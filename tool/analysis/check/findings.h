@@ -105,7 +105,8 @@ void findings_free(Findings *findings);
 typedef struct {
     const bool *allowed_statuses; /* A flag for each exit status with which the program may give up. */
     const struct Suppressions *suppressions;
-    struct Lifetimes *lifetimes; /* To be filled in. */
+    struct Lifetimes *lifetimes; /* To be filled in, with these names for its sites. */
+    const struct SiteBook *sites;
 } CheckOptions;
 
 /* check.c. The worst come first, and otherwise the earliest. Free the findings whatever this returns. */

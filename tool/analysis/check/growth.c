@@ -13,6 +13,9 @@ enum { FEWEST_ROUNDS_OF_FEW_BLOCKS = 32 };
 /* A run may end with other work, such as saving its result: for two rounds, or a twentieth of them. */
 enum { ROUNDS_OF_GRACE = 2, SHARE_OF_GRACE = 20 };
 
+/* A step may read what the one or two before it wrote, and that does not make their memory worth keeping. */
+enum { STEPS_OF_USE = 2 };
+
 /* A trace does not tell what streams, events and their like take of a card. */
 enum { OBJECTS_THAT_FILL_A_CARD = 1000 };
 
@@ -35,6 +38,8 @@ typedef struct Growth {
     uint64_t count, bytes;
     uint64_t ended_count; /* What has gone since only because the process or a context was ending. */
     uint64_t most_count, most_bytes;
+    uint64_t made, used_again, freed_at_exit;
+    uint64_t first_old_seq;                /* When its first had become old enough to be used again. */
     uint64_t rounds, last_round, last_lap; /* In which it reached a new height. */
     uint64_t first_time, last_time;
     uint64_t ran_out; /* The first call that really lacked memory while it was rising. */
@@ -92,6 +97,8 @@ static GrowthRoute *add(Walk *walk, ApiKind kind, ApiMemory memory, uint64_t siz
     route->kept++;
     growth->ended_count = 0;
     growth->count++;
+    if (growth->made++ == STEPS_OF_USE + 1)
+        growth->first_old_seq = walk->row->seq;
     growth->bytes += size;
     if (size ? growth->bytes > growth->most_bytes : growth->count > growth->most_count)
         note_height(walk, growth);
@@ -110,10 +117,25 @@ static void subtract(GrowthRoute *route, uint64_t size, bool is_ending) {
 void growth_acquire(Walk *walk, Resource *made) {
     if (can_grow(made))
         made->growth = add(walk, made->entry.kind, made->entry.memory, made->entry.size);
+    made->place_in_growth = made->growth ? made->growth->growth->made : 0;
 }
 
 void growth_release(Resource *resource, void *process) {
     subtract(resource->growth, resource->entry.size, ((const Process *)process)->is_ending);
+    if (resource->growth)
+        resource->growth->growth->freed_at_exit += ((const Process *)process)->is_freeing;
+}
+
+/* A kernel that is given one mapping can run on into the next. */
+static void follow_use(Walk *walk, const MemoryUse *use) {
+    Resource *memory = use->kind <= USE_BY_WORD ? history_live_at(&walk->process->history, use->address) : NULL;
+    Growth *growth = memory && memory->growth ? memory->growth->growth : NULL;
+    if (!growth || !memory->place_in_growth || memory->place_in_growth + STEPS_OF_USE >= growth->made)
+        return;
+    memory->place_in_growth = 0;
+    growth->used_again++;
+    if (memory->entry.kind != KIND_MEMORY)
+        walk->process->last_unseen_use = walk->row->seq;
 }
 
 static bool is_at_shutdown(Walk *walk) {
@@ -128,8 +150,13 @@ static bool is_at_shutdown(Walk *walk) {
 /* Closing a descriptor is no call of CUDA's. It shows when the number is given out again, as the lowest free one is. */
 void growth_follow(Walk *walk) {
     Process *process = walk->process;
-    process->is_ending = walk->api->effect == API_ENDS_CONTEXT || walk->api->kind == KIND_CONTEXT ||
-                         (walk->api->effect == API_RELEASES && is_at_shutdown(walk));
+    bool ends_context = walk->api->effect == API_ENDS_CONTEXT || walk->api->kind == KIND_CONTEXT;
+    process->is_freeing = !ends_context && walk->api->effect == API_RELEASES && is_at_shutdown(walk);
+    process->is_ending = ends_context || process->is_freeing;
+    for (size_t i = 0; i < walk->uses.count; i++)
+        follow_use(walk, &walk->uses.items[i]);
+    if (walk->api->call_class == CLASS_SHARE)
+        process->last_unseen_use = walk->row->seq;
     if (!call_gives_descriptor(walk->call))
         return;
     subtract(index_find_object(&process->descriptor_routes, arg_shared(walk->call)), 0, false);
@@ -209,6 +236,19 @@ static bool mirrors_handles(const Walk *walk, const Growth *growth) {
            handles->most_bytes == growth->most_bytes;
 }
 
+/* Only where the trace would show a use: the host needs no call for one, a kernel may find its pointers anywhere, and a
+ * framework's cache is meant to be kept. */
+static bool is_abandoned(const Walk *walk, const Growth *growth) {
+    const Process *process = walk->process;
+    bool is_on_device =
+        growth->kind == KIND_HANDLE || growth->kind == KIND_MAPPING ||
+        (growth->kind == KIND_MEMORY && (growth->memory == MEMORY_DEVICE || growth->memory == MEMORY_POOLED));
+    return is_on_device && process->is_whole && process->end != END_STOPPED &&
+           MAX(process->last_launch, process->last_unseen_use) < growth->first_old_seq &&
+           growth->used_again + growth->freed_at_exit < growth->most_count / 2 &&
+           !stack_is_kept_by_framework(trace_stack(walk->trace, growth->stack));
+}
+
 /* A program that gives it all back was building something up, or looking for the card's limit. */
 static void report_if_grown(void *object, void *context) {
     const Growth *growth = object;
@@ -218,8 +258,9 @@ static void report_if_grown(void *object, void *context) {
     bool ran_out = growth->ran_out && (walk->process->ended_badly || is_still_rising);
     if ((!ran_out && !is_still_rising) || mirrors_handles(walk, growth))
         return;
-    Finding *finding = walk_find_at(walk, CHECK_GROWTH, ran_out ? SEVERITY_WARNING : SEVERITY_NOTE, growth->last_seq,
-                                    growth->stack, hash_word(growth->kind, growth->memory));
+    bool is_lost = is_still_rising && is_abandoned(walk, growth);
+    Finding *finding = walk_find_at(walk, CHECK_GROWTH, ran_out || is_lost ? SEVERITY_WARNING : SEVERITY_NOTE,
+                                    growth->last_seq, growth->stack, hash_word(growth->kind, growth->memory));
     if (finding->count > 1)
         return;
     OWNED char *bytes = growth->most_bytes ? heap_format(" of %s in all", size_rounded(growth->most_bytes).text) : NULL;
@@ -229,6 +270,8 @@ static void report_if_grown(void *object, void *context) {
                 growth->rounds, rate, growth->most_count, api_kind_noun(growth->kind), text_plural(growth->most_count),
                 bytes ? bytes : "");
     add_origin(walk, growth, finding);
+    if (is_lost)
+        finding_detail(finding, 0, "most of them were never used again, and never freed");
     if (ran_out)
         finding_detail(finding, growth->ran_out, "and then memory ran out");
     finding_fix(finding, "%s", fix_for(walk, growth));

@@ -1,6 +1,7 @@
 #include "tool/analysis/check/lifetimes.h"
 
 #include "tool/analysis/check/rules.h"
+#include "tool/analysis/site_names.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -28,7 +29,9 @@ typedef struct {
 } Held;
 
 uint64_t lifetimes_site(Walk *walk) {
-    uint64_t name = walk->options.lifetimes ? site_name_of(walk->trace, &walk->site_names, walk->row->stack) : 0;
+    uint64_t name = walk->options.lifetimes
+                        ? site_name_of(walk->options.sites, walk->trace, &walk->site_names, walk->row->stack)
+                        : 0;
     return name ? hash_word(name, walk->api->id) : 0;
 }
 
@@ -148,6 +151,11 @@ bool lifetimes_gave_all_back(const Lifetimes *clean, const Leftover *leftover) {
     return origin && !origin->live;
 }
 
+bool lifetimes_held_after(const Lifetimes *run, uint64_t site, uint64_t seq) {
+    const Origin *origin = index_find_object(&run->origins, site);
+    return origin && (origin->live || origin->last_release > seq);
+}
+
 bool lifetimes_kept_as_many(const Lifetimes *clean, const Lifetimes *run, const Leftover *leftover) {
     const Origin *then = index_find_object(&clean->origins, leftover->site);
     const Origin *now = index_find_object(&run->origins, leftover->site);
@@ -206,6 +214,7 @@ static void end_origin(void *origin) {
 void lifetimes_clear(Lifetimes *lifetimes) {
     index_free_objects(&lifetimes->origins, end_origin);
     index_free_objects(&lifetimes->places, NULL);
+    index_free_objects(&lifetimes->work_lines, NULL);
     index_clear(&lifetimes->pointers);
     free(lifetimes->null_pointers);
     free(lifetimes->leftovers);

@@ -26,6 +26,8 @@ typedef struct Lifetimes {
     Index pointers; /* The set of such keys, for the parameters that did point into an allocation. */
     NullPointer *null_pointers;
     size_t null_pointer_count;
+    Index work_lines;                   /* These three are for unchecked.c. */
+    uint64_t refused_line, refused_seq; /* The last allocation of own code that was made to fail. */
 } Lifetimes;
 
 /* Whether the clean run gave back everything from the leftover's site. */
@@ -33,6 +35,9 @@ bool lifetimes_gave_all_back(const Lifetimes *clean, const Leftover *leftover);
 
 /* Whether `run` went on past the place where the clean run did so. A run that ends early has not. */
 bool lifetimes_went_past(const Lifetimes *clean, const Lifetimes *run, const Leftover *leftover);
+
+/* Whether the run held memory from that site at any time after that call. */
+bool lifetimes_held_after(const Lifetimes *run, uint64_t site, uint64_t seq);
 
 /* Whether the clean run was left with as many from that site. */
 bool lifetimes_kept_as_many(const Lifetimes *clean, const Lifetimes *run, const Leftover *leftover);

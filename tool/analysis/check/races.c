@@ -180,6 +180,11 @@ void races_follow(Walk *walk) {
         order_finish_context(&races->order, ended);
 }
 
+void races_follow_failed_wait(Walk *walk) {
+    if (walk->process->races)
+        follow_wait(walk);
+}
+
 void races_acquire(Walk *walk, const Resource *made) {
     bool is_pooled = made->entry.memory == MEMORY_POOLED && !made->is_of_graph;
     if ((!is_pooled && made->entry.kind != KIND_MAPPING) || !walk_knows_history(walk))

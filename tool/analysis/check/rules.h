@@ -23,6 +23,7 @@ void retries_follow(Walk *walk);
 void managed_follow(Walk *walk); /* And those that never returned. */
 void leaks_follow(Walk *walk);
 void races_follow(Walk *walk);
+void races_follow_failed_wait(Walk *walk);
 void sharing_follow(Walk *walk);
 void rounds_follow(Walk *walk);
 void growth_follow(Walk *walk);
@@ -108,3 +109,7 @@ void lifetimes_finish(Walk *walk);
 /* Of the call in hand; or 0. */
 uint64_t lifetimes_site(Walk *walk);
 void lifetimes_note_null(Walk *walk, const MemoryUse *use, uint64_t failed_site, const Finding *finding);
+
+/* unchecked.c */
+void unchecked_follow(Walk *walk);
+void unchecked_fail(Walk *walk);

@@ -31,8 +31,12 @@ static void add_parameters(Walk *walk) {
     const History *history = &walk->process->history;
     KernelArguments arguments;
     bool are_known = trace_kernel_arguments(walk->trace, walk->row, &arguments);
-    if (!are_known || !arguments.is_complete)
-        add(walk, (MemoryUse){.kind = USE_UNKNOWN});
+    bool is_unread =
+        !are_known || (arguments.count && arguments.pointers[arguments.count - 1].traits & POINTER_IS_UNREAD);
+    if (is_unread || !arguments.is_complete)
+        add(walk, (MemoryUse){.kind = USE_UNKNOWN, .is_unread = is_unread});
+    if (are_known)
+        arguments.count -= is_unread;
     for (size_t i = 0; are_known && i < arguments.count; i++) {
         const KernelPointer *pointer = &arguments.pointers[i];
         const Resource *before =

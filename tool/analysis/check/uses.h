@@ -22,6 +22,7 @@ typedef struct {
     uint64_t seq;  /* The call that names it. */
     uint64_t node; /* 0 unless the program has a handle with which to change it. */
     uint32_t parameter;
+    bool is_unread; /* Of USE_UNKNOWN: some of the kernel's own parameters could not be read. */
     bool is_unsure; /* It may be the end of another range, or may have been changed by a call that is not recorded. */
 } MemoryUse;
 

@@ -89,10 +89,12 @@ typedef struct {
     struct Opening *stale_imports; /* Their exporters have freed them since its last call. */
     size_t stale_import_count;
     Index growths, descriptor_routes;
+    uint64_t last_unseen_use; /* The last call by which any memory, or any handle's, may have been used again. */
     uint64_t time, round, lap;
     bool counts_laps; /* From when a framework first holds something. */
     bool is_in_step;  /* It has launched since it last waited. */
     bool is_ending;   /* The call in hand ends a context, or releases something as the process shuts down. */
+    bool is_freeing;  /* It is the second of those. */
     DeviceUse devices[BUDGET_DEVICES];
     Index optional_parameters;
     Finding *null_pointer; /* The latest. */
@@ -139,7 +141,7 @@ typedef struct {
     const Index *fatal_seqs; /* The failures that their findings must lead with. */
     Findings *findings;
     Walker walker;
-    Index groups, sites, own_lines, own_stacks, shutdown_stacks, suppressed_sites, site_names, held;
+    Index groups, sites, own_lines, own_stacks, shutdown_stacks, suppressed_sites, site_names, stack_lines, held;
     Shortage *shortages; /* In the order of their calls. */
     size_t shortage_count;
     Index exported, exports;          /* From a token to the seq that acquired its memory, and from that on. */

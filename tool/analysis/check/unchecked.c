@@ -1,0 +1,82 @@
+#include "tool/analysis/check/unchecked.h"
+
+#include "tool/analysis/check/rules.h"
+
+/* The calls of one kind that allocate or start work, from one line through the same lines. */
+typedef struct {
+    uint64_t key, count, first_seq, last_seq;
+    int64_t stack;
+    uint64_t site;     /* Of its first call. */
+    uint64_t pointers; /* How many words of its launches pointed into memory. */
+    bool has_unread_parameters;
+} WorkLine;
+
+static uint64_t line_key(Walk *walk) {
+    uint64_t lines = index_get(&walk->stack_lines, (uint64_t)walk->row->stack);
+    if (!lines) {
+        const Stack *stack = trace_stack(walk->trace, walk->row->stack);
+        for (size_t depth = stack->site; depth < stack->count; depth++)
+            if (stack->frames[depth].is_own)
+                lines = frame_line_hash(lines, &stack->frames[depth]);
+        index_put(&walk->stack_lines, (uint64_t)walk->row->stack, lines |= 1);
+    }
+    return hash_word(lines, walk->api->id);
+}
+
+void unchecked_follow(Walk *walk) {
+    if (!walk->options.lifetimes || !(walk->api->work || walk->api->call_class == CLASS_ALLOC))
+        return;
+    uint64_t key = line_key(walk);
+    WorkLine *line = index_object(&walk->options.lifetimes->work_lines, key, sizeof *line);
+    if (!line->count++)
+        *line = (WorkLine){key, 1, walk->row->seq, .stack = walk->row->stack, .site = lifetimes_site(walk)};
+    line->last_seq = walk->row->seq;
+    for (const MemoryUse *use = walk->uses.items; use && use < walk->uses.items + walk->uses.count; use++) {
+        bool is_of_kernel = use->kind == USE_BY_POINTER || use->kind == USE_BY_WORD;
+        line->pointers += is_of_kernel && history_live_at(&walk->process->history, use->address);
+        line->has_unread_parameters |= use->is_unread;
+    }
+}
+
+/* A library tells its caller by an exception or a status of its own, and the host can do without pinned memory. */
+void unchecked_fail(Walk *walk) {
+    const ApiCall *api = walk->api;
+    if (walk->options.lifetimes && trace_call_injected(walk->row) && api->call_class == CLASS_ALLOC &&
+        api->kind == KIND_MEMORY && api->memory != MEMORY_PINNED && api->memory != MEMORY_REGISTERED &&
+        stack_is_own_call(trace_stack(walk->trace, walk->row->stack))) {
+        walk->options.lifetimes->refused_line = line_key(walk);
+        walk->options.lifetimes->refused_seq = walk->row->seq;
+    }
+}
+
+typedef struct {
+    const Lifetimes *clean, *run;
+    const WorkLine *refused; /* In the clean run. */
+    size_t shared_lines;
+    bool has_noticed;
+    UncheckedAllocation found;
+} LineComparison;
+
+static void compare_line(void *object, void *context) {
+    const WorkLine *then = object;
+    LineComparison *comparison = context;
+    const WorkLine *now = index_find_object(&comparison->run->work_lines, then->key);
+    uint64_t count = now ? now->count : 0;
+    comparison->shared_lines += now != NULL;
+    comparison->has_noticed |= then == comparison->refused ? count >= then->count : count != then->count;
+    if (!now || now->last_seq < comparison->run->refused_seq || comparison->found.is_seen)
+        return;
+    bool had_memory = then->last_seq > comparison->refused->first_seq &&
+                      lifetimes_held_after(comparison->clean, comparison->refused->site, then->first_seq);
+    if (had_memory && (now->pointers < then->pointers || now->has_unread_parameters))
+        comparison->found = (UncheckedAllocation){now->stack, now->pointers < then->pointers};
+}
+
+UncheckedAllocation unchecked_find(const Lifetimes *clean, const Lifetimes *run) {
+    LineComparison comparison = {clean, run, .refused = index_find_object(&clean->work_lines, run->refused_line)};
+    if (!run->refused_seq || !comparison.refused)
+        return (UncheckedAllocation){0};
+    index_visit_objects(&clean->work_lines, compare_line, &comparison);
+    bool has_new_line = run->work_lines.count > comparison.shared_lines;
+    return comparison.has_noticed || has_new_line ? (UncheckedAllocation){0} : comparison.found;
+}
