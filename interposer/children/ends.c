@@ -8,8 +8,6 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-extern __typeof__(cufault_child_was_killed) cufault_child_was_killed __attribute__((weak, visibility("default")));
-
 static __typeof__(wait4) *next_wait4;
 static __typeof__(waitid) *next_waitid;
 

@@ -139,7 +139,7 @@ static int start_worker(void) {
     char self[4096] = "";
     char command[sizeof self + 32];
     char *argv[] = {self, "free-twice", NULL};
-    char *variables[] = {"KEPT=1", "LD_LIBRARY_PATH=/nowhere", NULL};
+    static char *variables[] = {"KEPT=1", "LD_LIBRARY_PATH=/nowhere", NULL};
     pid_t pid;
     int status = 0;
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)

@@ -39,7 +39,7 @@ bool file_is_coverage_part(const char *path) {
 static bool is_passed_over(const char *folder) {
     OWNED char *tag = heap_format("%s/CACHEDIR.TAG", folder);
     return IS_NAMED(folder, "__pycache__", ".*cache", ".hypothesis", ".nv", ".triton", ".cupy", "torchinductor_*",
-                    ".git", SESSION_FOLDER_PREFIX "*", "*" SWEEP_TRACES_SUFFIX, "/proc", "/sys", "/dev") ||
+                    ".git", (SESSION_FOLDER_PREFIX "*"), ("*" SWEEP_TRACES_SUFFIX), "/proc", "/sys", "/dev") ||
            access(tag, F_OK) == 0;
 }
 
