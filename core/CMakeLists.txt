@@ -1,3 +1,3 @@
-foreach(folder common api session model stacks results store)
+foreach(folder common api session model stacks place python signatures store)
   add_subdirectory(${folder})
 endforeach()

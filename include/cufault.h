@@ -68,7 +68,7 @@ static inline int cufault_fail(const char *call, const char *error) {
     return cufault_arm(lua);
 }
 
-/* How many of their faults have reached the program. */
+/* How many of their faults have been delivered. */
 static inline long cufault_fired(int rules) {
     return cufault_request(CUFAULT_FIRED, "", rules);
 }

@@ -4,10 +4,10 @@
 #include "core/common/heap.h"
 
 /* Work in one stream fails once: a second error behind the first, with no wait between them, would never be seen. */
-static bool is_hidden(Deferrals *deferrals, const DeferredError *error, const CallPlace *place) {
+static bool is_hidden(Deferrals *deferrals, const DeferredError *error, const CallTarget *target) {
     VectorClock ahead = {0};
-    if (place->stream)
-        order_ahead_in_stream(&deferrals->order, place, &ahead);
+    if (target->stream)
+        order_ahead_in_stream(&deferrals->order, target, &ahead);
     bool hidden = false;
     for (size_t i = 0; i < deferrals->count && !hidden; i++) {
         const PendingError *earlier = &deferrals->pending[i];
@@ -16,29 +16,29 @@ static bool is_hidden(Deferrals *deferrals, const DeferredError *error, const Ca
         if (earlier->has_stream)
             hidden = vector_clock_includes(&ahead, earlier->work);
         else
-            hidden = !place->stream && earlier->context == place_home(place);
+            hidden = !target->stream && earlier->context == target_home(target);
     }
     vector_clock_clear(&ahead);
     return hidden;
 }
 
-void deferrals_add(Deferrals *deferrals, DeferredError error, const CallPlace *place) {
+void deferrals_add(Deferrals *deferrals, DeferredError error, const CallTarget *target) {
     pthread_mutex_lock(&deferrals->lock);
-    if (!is_hidden(deferrals, &error, place)) {
+    if (!is_hidden(deferrals, &error, target)) {
         WorkId work = {.number = ++deferrals->made};
-        if (place->stream)
-            work = order_add_work(&deferrals->order, place, work.number);
+        if (target->stream)
+            work = order_add_work(&deferrals->order, target, work.number);
         APPEND(deferrals->pending, deferrals->count) =
-            (PendingError){.error = error, .work = work, .has_stream = place->stream, .context = place_home(place)};
+            (PendingError){.error = error, .work = work, .has_stream = target->stream, .context = target_home(target)};
     }
     deferrals->any_pending = true;
     pthread_mutex_unlock(&deferrals->lock);
 }
 
-static bool is_awaited(const PendingError *pending, const CallPlace *place, const VectorClock *awaited) {
+static bool is_awaited(const PendingError *pending, const CallTarget *target, const VectorClock *awaited) {
     if (pending->has_stream)
         return vector_clock_includes(awaited, pending->work);
-    return !place->capture && (pending->context == place_home(place) || !pending->context);
+    return !target->capture && (pending->context == target_home(target) || !pending->context);
 }
 
 /* A free has happened by the time that it would return the error, and a program that tried it again would free twice.
@@ -58,23 +58,23 @@ static bool is_chosen_wait(PendingError *pending, const Attempt *attempt) {
 void deferrals_follow_release(Deferrals *deferrals, const Call *call) {
     pthread_mutex_lock(&deferrals->lock);
     if (deferrals->count)
-        order_follow(&deferrals->order, call, &(CallPlace){0});
+        order_follow(&deferrals->order, call, &(CallTarget){0});
     pthread_mutex_unlock(&deferrals->lock);
 }
 
-bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallPlace *place, DeferralStart start,
+bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallTarget *target, DeferralStart start,
                       DeferredError *error) {
     bool delivers = false;
     size_t kept = 0;
     VectorClock awaited = {0};
     pthread_mutex_lock(&deferrals->lock);
-    order_ahead_of_wait(&deferrals->order, attempt->call, place, start.wait, &awaited);
+    order_ahead_of_wait(&deferrals->order, attempt->call, target, start.wait, &awaited);
     for (size_t i = 0; i < deferrals->count; i++) {
         PendingError *pending = &deferrals->pending[i];
         if (pending->error.turn.rule->is_disarmed)
             continue;
         if (!delivers && start.wait.reports_fault && pending->work.number <= start.made &&
-            is_awaited(pending, place, &awaited) && is_chosen_wait(pending, attempt)) {
+            is_awaited(pending, target, &awaited) && is_chosen_wait(pending, attempt)) {
             delivers = true;
             *error = pending->error;
         } else {
@@ -85,7 +85,7 @@ bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallPl
     if (!kept)
         order_clear(&deferrals->order);
     else if (!releases_handle(attempt->call->variant->call))
-        order_follow(&deferrals->order, attempt->call, place);
+        order_follow(&deferrals->order, attempt->call, target);
     deferrals->count = kept;
     deferrals->any_pending = kept > 0;
     pthread_mutex_unlock(&deferrals->lock);

@@ -34,11 +34,11 @@ typedef struct {
     Wait wait;
 } DeferralStart;
 
-void deferrals_add(Deferrals *deferrals, DeferredError error, const CallPlace *place);
+void deferrals_add(Deferrals *deferrals, DeferredError error, const CallTarget *target);
 
 /* Takes in a call that is about to release a handle. */
 void deferrals_follow_release(Deferrals *deferrals, const Call *call);
 
 /* Takes in a call that did not fail. True, with `error` set, if it is to return a deferred error. */
-bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallPlace *place, DeferralStart start,
+bool deferrals_follow(Deferrals *deferrals, const Attempt *attempt, const CallTarget *target, DeferralStart start,
                       DeferredError *error);

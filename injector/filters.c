@@ -1,7 +1,7 @@
 #include "injector/filters.h"
 
 #include "core/session/process.h"
-#include "injector/place.h"
+#include "injector/call_target.h"
 #include "injector/stack_questions.h"
 
 #include <fnmatch.h>
@@ -37,7 +37,7 @@ bool filters_match_stack(const StackPattern *pattern, const Attempt *attempt) {
 
 static bool is_at_site(uint64_t site, const Attempt *attempt) {
     SiteNames names = stack_ask_names(attempt);
-    return site == names.whole || site == names.exact || site == names.innermost;
+    return site == names.whole || site == names.exact;
 }
 
 static bool thread_is_named(const char *glob) {

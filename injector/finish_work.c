@@ -2,7 +2,7 @@
 
 #include "core/common/clock.h"
 #include "core/common/index.h"
-#include "injector/place.h"
+#include "injector/call_target.h"
 #include "injector/stall.h"
 
 #include <sched.h>

@@ -1,10 +1,10 @@
 #include "injector/first_attempts.h"
 
 #include "core/common/index.h"
-#include "core/common/text.h"
+#include "core/place/libraries.h"
 #include "core/stacks/capture.h"
+#include "injector/call_target.h"
 #include "injector/injector.h"
-#include "injector/place.h"
 
 _Thread_local FirstAttempt first_attempt __attribute__((tls_model("initial-exec")));
 
@@ -25,7 +25,7 @@ void first_attempt_keep(const Attempt *attempt, const RuleList *rules, const Cho
     /* Opening a process's own IPC handle gets the same answer, and is not tried again. */
     if (attempt->call->variant->call->call_class == CLASS_SHARE)
         return;
-    if (has_runtime || text_starts_with(stack_module_name(attempt->caller), "libcudart.so"))
+    if (has_runtime || library_of(stack_module_name(attempt->caller))->is_runtime)
         first_attempt = (FirstAttempt){rules, *choice, request_of(attempt->call)};
 }
 

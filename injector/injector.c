@@ -3,12 +3,12 @@
 #include "core/api/errors.h"
 #include "core/common/branches.h"
 #include "core/common/clock.h"
+#include "injector/call_target.h"
 #include "injector/finish_work.h"
 #include "injector/first_attempts.h"
 #include "injector/guard/guard.h"
 #include "injector/leak_watch.h"
 #include "injector/limiter.h"
-#include "injector/place.h"
 #include "injector/poison.h"
 #include "injector/reach.h"
 #include "injector/runaway.h"
@@ -104,9 +104,9 @@ static CUresult deliver(DeferredError error, InjectorNote *note) {
     return (CUresult)error.turn.error;
 }
 
-static void poison_if_sticky(DeferredError error, CallPlace place) {
+static void poison_if_sticky(DeferredError error, CallTarget target) {
     if (error_is_sticky(error.turn.error)) {
-        poison_context(place_home(&place), error);
+        poison_context(target_home(&target), error);
         injector.is_poisoned = true;
     }
 }
@@ -169,19 +169,19 @@ static void override_outputs(const Attempt *attempt, InjectorNote *note) {
 
 static CUresult follow_deferrals(const Attempt *attempt, Turn turn, DeferralStart start, CUresult result,
                                  InjectorNote *note) {
-    CallPlace place = place_of(injector.driver, attempt->call, attempt->thread);
+    CallTarget target = call_target_of(injector.driver, attempt->call, attempt->thread);
     DeferredError error;
-    bool delivers = deferrals_follow(&injector.deferrals, attempt, &place, start, &error);
+    bool delivers = deferrals_follow(&injector.deferrals, attempt, &target, start, &error);
     if (turn.rule && turn.rule->rule->label.action == RULE_DEFER) {
         DeferredError left = {turn, ++injector.scoreboard->last_link};
-        deferrals_add(&injector.deferrals, left, &place);
+        deferrals_add(&injector.deferrals, left, &target);
         note_turn(note, INJECTION_DEFERRED, turn, attempt);
         note->link = left.link;
     }
     if (!delivers)
         return result;
     turns_note_delivery(error.turn, attempt);
-    poison_if_sticky(error, place);
+    poison_if_sticky(error, target);
     return deliver(error, note);
 }
 
@@ -191,7 +191,7 @@ static CUresult take_turn(const Attempt *attempt, const Choice *choice, Injector
     const Rule *rule = turn.rule ? turn.rule->rule : &only_the_limit;
     if (rule->waits_first) {
         guard_invoke(attempt);
-        poison_if_sticky((DeferredError){turn, 0}, place_of(injector.driver, attempt->call, attempt->thread));
+        poison_if_sticky((DeferredError){turn, 0}, call_target_of(injector.driver, attempt->call, attempt->thread));
     }
     if (rule->reach && !turn.goes_on)
         reach_begin(turn, attempt);
@@ -229,7 +229,7 @@ static __attribute__((noinline)) CUresult intervene(const Attempt *attempt, cons
     DeferredError cause;
     CUresult result;
     if (attempt->call->variant->call->id == API_cuGreenCtxCreate)
-        place_expect_green_contexts();
+        call_target_expect_green_contexts();
     if (injector.is_poisoned && poison_stops(attempt->call, attempt->thread, &cause)) {
         call_clear_outputs(attempt->call);
         result = deliver(cause, note);
@@ -276,7 +276,7 @@ CUresult injector_call(const Call *call, void *caller, uint32_t thread, Injector
     Attempt attempt = {call, caller, thread};
     if (RARELY(call->variant->call->library == LIBRARY_NVML))
         return call_nvml(&attempt, note);
-    if (RARELY(reach_pursuit_count) && !filters_is_refused_probe(&attempt)) {
+    if (RARELY(reach_tracked_count) && !filters_is_refused_probe(&attempt)) {
         /* A library's further attempt belongs to the first, so no rule counts it. */
         Turn turn = reach_follow(&attempt);
         if (turn.rule)

@@ -3,6 +3,7 @@
 #include "core/common/heap.h"
 #include "core/common/shelter.h"
 #include "core/common/text.h"
+#include "core/place/leak.h"
 #include "injector/limiter.h"
 #include "injector/stack_questions.h"
 
@@ -14,7 +15,7 @@ typedef struct {
     const ApiCall *api;
     uint64_t seq; /* Of its entry in the ledger, which tells it from a later one at the same address. */
     long newest_watch;
-    char place[sizeof((StackAnswer){0}).place];
+    char place[sizeof((StackAnswer){0}).text];
 } Acquisition;
 
 _Atomic unsigned leak_watch_count;
@@ -48,13 +49,13 @@ static void keep_acquisition(const Ledger *ledger, void *context) {
         return;
     Acquisition *kept = index_object(&watches.acquisitions, key_of(entry), sizeof *kept);
     *kept = (Acquisition){.api = call->variant->call, .seq = entry->seq, .newest_watch = watches.last_number};
-    memcpy(kept->place, acquired->stack.place, sizeof kept->place - 1);
+    memcpy(kept->place, acquired->stack.text, sizeof kept->place - 1);
 }
 
 static void follow(void *argument) {
     Acquired acquired = {.attempt = argument};
     stack_ask_cufault(acquired.attempt, &(StackPattern){0}, &acquired.stack);
-    if (!acquired.stack.is_for_a_library)
+    if (leak_is_possible(acquired.stack.owner, LEAK_AFTER_EMPTYING))
         limiter_read_ledger(keep_acquisition, &acquired);
 }
 

@@ -3,8 +3,8 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/model/budget.h"
+#include "injector/call_target.h"
 #include "injector/guard/guard.h"
-#include "injector/place.h"
 #include "injector/sharing.h"
 
 #include <pthread.h>

@@ -22,7 +22,7 @@ static void note(const ArmedRule *armed, const Attempt *attempt, uint32_t missed
         nearest->size = UINT64_MAX;
     if (armed->filters.stack.count || armed->at.count || armed->filters.site)
         stack_ask_cufault(attempt, &(StackPattern){0}, &answer);
-    memcpy(nearest->place, answer.place, sizeof nearest->place);
+    memcpy(nearest->place, answer.text, sizeof nearest->place);
 }
 
 static bool is_of_interest(const ArmedRule *armed) {

@@ -1,7 +1,7 @@
 #include "injector/poison.h"
 
 #include "core/common/heap.h"
-#include "injector/place.h"
+#include "injector/call_target.h"
 
 #include <sys/param.h>
 
@@ -44,11 +44,11 @@ static bool stops(Poisoned *poisoned, const Call *call, uint64_t context) {
 }
 
 bool poison_stops(const Call *call, uint32_t thread, DeferredError *cause) {
-    CallPlace place = place_of(poison.driver, call, thread);
+    CallTarget target = call_target_of(poison.driver, call, thread);
     bool stopped = false;
     pthread_mutex_lock(&poison.lock);
     for (size_t i = 0; i < poison.count && !stopped; i++)
-        if ((stopped = stops(&poison.contexts[i], call, place_home(&place))))
+        if ((stopped = stops(&poison.contexts[i], call, target_home(&target))))
             *cause = poison.contexts[i].cause;
     pthread_mutex_unlock(&poison.lock);
     return stopped;

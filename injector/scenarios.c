@@ -32,10 +32,10 @@ typedef struct {
     Suggestion suggestion;
     char *path;
     const char *phrase;
-} Search;
+} ScenarioSearch;
 
 static void compare(const char *name, const char *path, void *context) {
-    Search *search = context;
+    ScenarioSearch *search = context;
     if (!strcmp(name, search->suggestion.typed))
         search->path = heap_copy(path);
     suggestion_consider(&search->suggestion, name);
@@ -43,7 +43,7 @@ static void compare(const char *name, const char *path, void *context) {
 }
 
 char *shipped_path(bool is_platform, const char *name, Problem *problem) {
-    Search search = {.suggestion.typed = name, .phrase = ""};
+    ScenarioSearch search = {.suggestion.typed = name, .phrase = ""};
     for_each(is_platform ? PLATFORM_FOLDER : SCENARIO_FOLDER, compare, &search);
     if (!search.path)
         problem_describe(problem, "there is no %s '%s'%s", is_platform ? "platform" : "script or scenario", name,

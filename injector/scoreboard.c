@@ -116,7 +116,7 @@ uint64_t scoreboard_most_counted(const Scoreboard *scoreboard, const Tally *tall
 
 bool scoreboard_has_fault(const Scoreboard *scoreboard) {
     for (size_t i = 0; i < SCOREBOARD_MAX_RULES && scoreboard->tallies[i].key; i++)
-        if (scoreboard->tallies[i].label.action != RULE_OVERRIDE && tally_reached_program(&scoreboard->tallies[i]))
+        if (scoreboard->tallies[i].label.action != RULE_OVERRIDE && tally_was_delivered(&scoreboard->tallies[i]))
             return true;
     return scoreboard->fired_by_program;
 }

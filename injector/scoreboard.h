@@ -84,6 +84,6 @@ void tally_count(_Atomic uint64_t *total, Firing examples[TALLY_EXAMPLES], ApiCa
                  uint64_t count);
 
 /* Whether the program ever met the rule's effect. */
-static inline bool tally_reached_program(const Tally *tally) {
+static inline bool tally_was_delivered(const Tally *tally) {
     return tally->label.action == RULE_DEFER ? tally->delivered : tally->fired;
 }

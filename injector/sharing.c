@@ -1,7 +1,7 @@
 #include "injector/sharing.h"
 
 #include "core/common/heap.h"
-#include "injector/place.h"
+#include "injector/call_target.h"
 
 #include <sys/stat.h>
 

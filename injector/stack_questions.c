@@ -2,8 +2,8 @@
 
 #include "core/common/files.h"
 #include "core/common/heap.h"
+#include "core/python/python.h"
 #include "core/stacks/capture.h"
-#include "core/stacks/python/python.h"
 
 #include <unistd.h>
 
@@ -17,8 +17,9 @@ static struct {
 
 void stack_questions_start(Session *session) {
     OWNED char *mailbox = session_path(session, MAILBOX_FILE);
-    asking = (__typeof__(asking)){
-        .session = session, .mailbox = file_map(mailbox, sizeof(Mailbox)), .own = {.globs = session->own_globs}};
+    asking = (__typeof__(asking)){.session = session,
+                                  .mailbox = file_map(mailbox, sizeof(Mailbox)),
+                                  .own = {.globs = session->own_globs, .working_folder = session->working_folder}};
     pthread_mutex_init(&asking.lock, NULL);
 }
 
@@ -41,8 +42,9 @@ static Known find_out(const StackPattern *pattern, const CapturedStack *captured
     python_pack_frames(&packed, asking.own.globs);
     if (!pattern) {
         Stack stack;
-        packed_unpack(&packed, NULL, NULL, &asking.own, &stack);
-        known.names = stack_site_names(&stack, &asking.own, asking.session->working_folder);
+        packed_unpack(&packed, NULL, NULL, &stack);
+        own_code_mark(&asking.own, &stack);
+        known.names = stack_site_names(&stack, &asking.own);
         return known;
     }
     known.is_answered =

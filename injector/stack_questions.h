@@ -1,7 +1,7 @@
 /* Private to injector/: what rules want to know of the stack of the call in hand. Answers are remembered. */
 #pragma once
 
-#include "core/stacks/mailbox.h"
+#include "core/place/mailbox.h"
 #include "injector/filters.h"
 
 void stack_questions_start(Session *session);

@@ -2,8 +2,8 @@
 
 #include "core/common/clock.h"
 #include "core/common/heap.h"
+#include "injector/call_target.h"
 #include "injector/guard/guard.h"
-#include "injector/place.h"
 #include "injector/stalled_graphs.h"
 
 #include <pthread.h>

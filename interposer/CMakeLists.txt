@@ -1,18 +1,12 @@
-# These only give the stand-ins their dependencies' names. At run time those lead to the chosen driver's libraries.
+# These only give the interposers their dependencies' names. At run time those lead to the chosen driver's libraries.
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
 add_library(cufault-driver SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 add_library(cufault-nvml SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 
-add_library(interposer SHARED callers.c chroot.c control.c crashes.c dispatch.c endings.c exports.c lua_stdio.c
+add_library(interposer SHARED arguments.c callers.c chroot.c control.c crashes.c dispatch.c endings.c exports.c lua_stdio.c
                               observations.c open_exports.c proc_address.c real_driver.c used_stack.c)
 cufault_embed(interposer endings_source ${CMAKE_CURRENT_SOURCE_DIR}/endings.py)
-foreach(name arguments mangled_names ptx_entries signature)
-  target_sources(interposer PRIVATE arguments/${name}.c)
-endforeach()
-foreach(name follower graphs host_regions keeper kernels notes played_changes played_copies player requests shadows strands transfers)
-  target_sources(interposer PRIVATE results/${name}.c)
-endforeach()
-target_link_libraries(interposer PRIVATE hooked_entries injector recorder results
+target_link_libraries(interposer PRIVATE hooked_entries injector playback recorder
                                          -Wl,--push-state,--no-as-needed cufault-driver -Wl,--pop-state)
 target_link_options(interposer PRIVATE LINKER:--exclude-libs,ALL LINKER:--wrap=stdin,--wrap=stdout,--wrap=stderr
                                        LINKER:-z,separate-code)

@@ -1,7 +1,7 @@
 #include "interposer/endings.h"
 
 #include "core/common/heap.h"
-#include "core/stacks/python/watch.h"
+#include "core/python/watch.h"
 
 #include <dlfcn.h>
 #include <link.h>

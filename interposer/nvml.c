@@ -1,4 +1,5 @@
-/* The stand-in for libnvidia-ml.so.1. Like the driver's, it exports only the hooked calls, and depends on the real one.
+/* The interposer for libnvidia-ml.so.1. Like the driver's, it exports only the hooked calls, and depends on the real
+ * one.
  */
 #include "interposer/nvml.h"
 

@@ -1,5 +1,5 @@
-/* Between the stand-ins for libnvidia-ml.so.1 and for libcuda.so.1. The first is loaded only into programs that ask for
- * NVML, and leaves all its work to the second, so that a process has one recorder and one injector. */
+/* Between the interposers for libnvidia-ml.so.1 and for libcuda.so.1. The first is loaded only into programs that ask
+ * for NVML, and leaves all its work to the second, so that a process has one recorder and one injector. */
 #pragma once
 
 #include "core/api/entry.h"

@@ -1,6 +1,7 @@
 #include "interposer/observations.h"
 
 #include "core/common/shelter.h"
+#include "core/signatures/signature.h"
 
 #include <dlfcn.h>
 #include <sys/param.h>
@@ -9,7 +10,7 @@ _Thread_local SpoolRemark *log_listener __attribute__((tls_model("initial-exec")
 
 static void take_log_line(void *data, int level, char *line, size_t length) {
     (void)data, (void)level;
-    if (!log_listener)
+    if (!log_listener || is_asking_for_signature)
         return;
     length = strnlen(line, length);
     while (length && line[length - 1] == '\n')

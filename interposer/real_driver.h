@@ -1,4 +1,4 @@
-/* The driver behind the stand-in. The loader has already loaded it, as a dependency under another name. */
+/* The driver behind the interposer. The loader has already loaded it, as a dependency under another name. */
 #pragma once
 
 #include "core/api/driver.h"
@@ -7,7 +7,7 @@
 typedef struct {
     void *library;
     Driver driver;
-    Session *session; /* NULL if the stand-in was loaded from outside a run. It then only forwards. */
+    Session *session; /* NULL if the interposer was loaded from outside a run. It then only forwards. */
 } RealDriver;
 
 /* Safe from any thread, and before this library's constructor has run. */

@@ -4,8 +4,8 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
+#include "core/python/python.h"
 #include "core/stacks/capture.h"
-#include "core/stacks/python/python.h"
 #include "recorder/ticks.h"
 
 #include <errno.h>

@@ -3,9 +3,9 @@
 #include "core/common/branches.h"
 #include "core/common/heap.h"
 #include "core/common/secrets.h"
+#include "core/python/python.h"
 #include "core/session/process.h"
 #include "core/stacks/capture.h"
-#include "core/stacks/python/python.h"
 #include "recorder/ticks.h"
 
 #include <pthread.h>

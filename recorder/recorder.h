@@ -22,7 +22,7 @@ uint64_t recorder_returned(const Lane *lane);
 void recorder_write(Lane *lane, const Call *call, void *caller, CUresult result, uint64_t end, bool has_remark);
 
 /* A plain call is one whose record has only its caller for a stack, and its arguments as they are at its return. If the
- * thread is ready, the last two can stand in for recorder_enter, and for recorder_write of a success with no remark. */
+ * thread is ready, the last two can replace recorder_enter, and for recorder_write of a success with no remark. */
 bool recorder_is_plain(const ApiVariant *variant);
 bool recorder_is_ready(const RecorderThread *thread);
 void recorder_enter_plain(Lane *lane, const ApiVariant *variant, const Call *call, void *caller);

@@ -10,14 +10,14 @@ typedef struct {
     const History *history;
     const ApiCall *api;
     Step *step;
-} Walk;
+} GapFinder;
 
-static void skip(const Walk *walk, SkipReason reason) {
+static void skip(const GapFinder *walk, SkipReason reason) {
     walk->step->outcome.reason = reason;
 }
 
 /* A stand-in is not refused for the reasons for which the real one is. */
-static void refer(const Walk *walk, Filling filling, void *at, Resource *resource, uint64_t offset) {
+static void refer(const GapFinder *walk, Filling filling, void *at, Resource *resource, uint64_t offset) {
     step_add_gap(walk->step, filling, at, resource, offset);
     if (!resource->is_stand_in || filling != FILL_RESOURCE)
         return;
@@ -27,13 +27,13 @@ static void refer(const Walk *walk, Filling filling, void *at, Resource *resourc
 }
 
 /* Calls about ranges go by the reservation, so that one cuMemUnmap goes ahead even if a mapping is missing here. */
-static Resource *range_at(const Walk *walk, uint64_t address) {
+static Resource *range_at(const GapFinder *walk, uint64_t address) {
     bool is_of_range = walk->api->kind == KIND_RESERVATION || (walk->api->kind == KIND_MAPPING);
     Resource *reservation = is_of_range ? history_live(walk->history, KIND_RESERVATION, address, 1) : NULL;
     return reservation ? reservation : history_live_at(walk->history, address);
 }
 
-static Resource *unsized_before(const Walk *walk, uint64_t address) {
+static Resource *unsized_before(const GapFinder *walk, uint64_t address) {
     Resource *nearest = NULL;
     for (uint64_t from = address - UNKNOWN_SIZE; from < address;) {
         Resource *next = history_live(walk->history, KIND_MEMORY, from, address - from);
@@ -45,7 +45,7 @@ static Resource *unsized_before(const Walk *walk, uint64_t address) {
     return nearest && nearest->is_stand_in && !nearest->entry.size ? nearest : NULL;
 }
 
-static void find_hint(const Walk *walk, void *at, uint64_t address) {
+static void find_hint(const GapFinder *walk, void *at, uint64_t address) {
     Resource *resource = range_at(walk, address);
     if (!resource) /* A range that is meant to grow is asked for just past its end. */
         resource = range_at(walk, address - 1);
@@ -55,7 +55,7 @@ static void find_hint(const Walk *walk, void *at, uint64_t address) {
         memcpy(at, &(uint64_t){address % KEPT_ALIGNMENT}, sizeof address);
 }
 
-static void find_unknown_address(const Walk *walk, const ApiField *field, void *at, uint64_t address) {
+static void find_unknown_address(const GapFinder *walk, const ApiField *field, void *at, uint64_t address) {
     Step *step = walk->step;
     bool had_failed = step->outcome.had_failed;
     Resource *dead = had_failed ? history_dead_at(walk->history, address) : NULL;
@@ -77,14 +77,14 @@ static void find_unknown_address(const Walk *walk, const ApiField *field, void *
 }
 
 /* A graph's memory is there again after each launch, although its address was given out only once. */
-static Resource *freed_pool_memory_at(const Walk *walk, uint64_t address) {
+static Resource *freed_pool_memory_at(const GapFinder *walk, uint64_t address) {
     Resource *dead = history_dead_at(walk->history, address);
     bool may_be_back =
         dead && dead->entry.memory == MEMORY_POOLED && (dead->is_of_graph || !walk->step->outcome.had_failed);
     return may_be_back ? dead : NULL;
 }
 
-static void find_address(const Walk *walk, const ApiField *field, void *at, uint64_t address) {
+static void find_address(const GapFinder *walk, const ApiField *field, void *at, uint64_t address) {
     bool is_written_by_the_host = field->role == API_POINTER && walk->api->id == API_cuMemRangeGetAttribute;
     Resource *resource = is_written_by_the_host ? NULL : range_at(walk, address);
     if (!resource && !is_written_by_the_host)
@@ -105,7 +105,7 @@ static void find_address(const Walk *walk, const ApiField *field, void *at, uint
 }
 
 /* Where a function was refused, it matters which context it was loaded into. */
-static void find_kernel(const Walk *walk, void *at, Resource *kernel) {
+static void find_kernel(const GapFinder *walk, void *at, Resource *kernel) {
     bool was_refused = walk->step->outcome.recorded == CUDA_ERROR_INVALID_HANDLE;
     if (was_refused && kernel)
         step_add_gap(walk->step, FILL_RESOURCE, at, kernel, 0);
@@ -116,7 +116,7 @@ static void find_kernel(const Walk *walk, void *at, Resource *kernel) {
 }
 
 /* A stale handle could crash the driver. For most kinds, NULL is refused in the same way. */
-static void find_object(const Walk *walk, ApiKind kind, void *at, uint64_t value) {
+static void find_object(const GapFinder *walk, ApiKind kind, void *at, uint64_t value) {
     if (!value || (kind == KIND_STREAM && value <= (uintptr_t)CU_STREAM_PER_THREAD))
         return;
     Resource *resource = history_live(walk->history, kind, value, 1);
@@ -144,7 +144,7 @@ static bool is_device_of_location(const ApiField *field, const void *at) {
 }
 
 static bool find_in_field(const ApiField *field, void *at, void *context) {
-    const Walk *walk = context;
+    const GapFinder *walk = context;
     uint64_t value = field_load(field, at);
     if (field->role == API_DEVICE || is_device_of_location(field, at))
         field_store(field, at, (uint64_t)planner_device_here(walk->planner, (int)value));
@@ -165,7 +165,7 @@ static bool find_in_field(const ApiField *field, void *at, void *context) {
     return !walk->step->outcome.reason;
 }
 
-static void find_in_argument(Walk *walk, unsigned arg) {
+static void find_in_argument(GapFinder *walk, unsigned arg) {
     Step *step = walk->step;
     Call *call = &step->call;
     const ApiField *field = &call->variant->args[arg];
@@ -190,7 +190,7 @@ static void find_in_argument(Walk *walk, unsigned arg) {
 }
 
 /* The mappings, past and present, that a call about a range has to come after. */
-static void find_mappings(const Walk *walk, Resource *(*first_in)(const History *, ApiKind, uint64_t, uint64_t)) {
+static void find_mappings(const GapFinder *walk, Resource *(*first_in)(const History *, ApiKind, uint64_t, uint64_t)) {
     const Call *call = &walk->planner->row->call;
     uint64_t end = saturating_add(arg_ptr(call), arg_size(call));
     Resource *mapping;
@@ -201,7 +201,7 @@ static void find_mappings(const Walk *walk, Resource *(*first_in)(const History 
 
 void gaps_find(Planner *planner, Step *step) {
     const ApiCall *api = step->call.variant->call;
-    Walk walk = {planner, &planner->history, api, step};
+    GapFinder walk = {planner, &planner->history, api, step};
     for (unsigned arg = 0; arg < step->call.variant->arg_count && !step->outcome.reason; arg++)
         find_in_argument(&walk, arg);
     if (api->id == API_cuMemUnmap || api->id == API_cuMemSetAccess)

@@ -3,10 +3,10 @@
  * nothing, and so may be overtaken. */
 #include "replayer/plan.h"
 
-static void follow_wait(Planner *planner, Step *step, const CallPlace *place, Wait wait) {
+static void follow_wait(Planner *planner, Step *step, const CallTarget *target, Wait wait) {
     Order *order = &planner->timeline.order;
     VectorClock ahead = {0};
-    order_ahead_of_wait(order, &planner->row->call, place, wait, &ahead);
+    order_ahead_of_wait(order, &planner->row->call, target, wait, &ahead);
     for (WorkId work = {0}; order_find_unfinished_among(order, &ahead, work.slot, &work); work.slot++) {
         step_add_predecessor(step, work.number);
         index_put(&planner->wait_of_slot, work.slot, planner->row->seq);
@@ -15,12 +15,12 @@ static void follow_wait(Planner *planner, Step *step, const CallPlace *place, Wa
 }
 
 /* A wait knows only of each stream's newest work, so that has to come after the rest. */
-static void follow_work(Planner *planner, Step *step, const CallPlace *place) {
+static void follow_work(Planner *planner, Step *step, const CallTarget *target) {
     Order *order = &planner->timeline.order;
     WorkId work;
-    if (order_find_unfinished_in_stream(order, place->stream, &work))
+    if (order_find_unfinished_in_stream(order, target->stream, &work))
         step_add_predecessor(step, work.number);
-    work = order_add_work(order, place, planner->row->seq);
+    work = order_add_work(order, target, planner->row->seq);
     for (const Gap *gap = step->gaps; gap && gap < step->gaps + step->gap_count; gap++)
         if (gap->resource && api_kind_is_memory(gap->resource->entry.kind))
             gap->resource->last_work = work;
@@ -40,18 +40,18 @@ void predecessors_find(Planner *planner, Step *step) {
     const Call *call = &row->call;
     const ApiCall *api = call->variant->call;
     Timeline *timeline = &planner->timeline;
-    CallPlace place = timeline_place(timeline, &planner->history, planner->caller, call);
+    CallTarget target = timeline_target(timeline, &planner->history, planner->caller, call);
     if (!trace_call_succeeded(row)) {
         if (api->ordering == ORDERING_ENDS_CAPTURE && !trace_call_injected(row))
-            captures_follow(&timeline->captures, call, place.stream, row->seq);
+            captures_follow(&timeline->captures, call, target.stream, row->seq);
         return;
     }
     Wait wait = timeline_wait(&planner->history, call);
     if (api->effect == API_RELEASES)
         follow_release(planner, step);
     if (wait.scope)
-        follow_wait(planner, step, &place, wait);
-    else if (timeline_starts_work(call, &place, wait) && !api_runs_kernel(api))
-        follow_work(planner, step, &place);
-    timeline_follow(timeline, &planner->history, call, &place, wait, row->seq);
+        follow_wait(planner, step, &target, wait);
+    else if (timeline_starts_work(call, &target, wait) && !api_runs_kernel(api))
+        follow_work(planner, step, &target);
+    timeline_follow(timeline, &planner->history, call, &target, wait, row->seq);
 }

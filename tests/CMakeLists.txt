@@ -1,4 +1,4 @@
-find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 pkg_check_modules(Cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 add_subdirectory(mocks)
@@ -7,19 +7,19 @@ foreach(probe driver_facts waits)
   cufault_cuda_program(${probe} tests/programs conformance/${probe}.c)
 endforeach()
 
-# These link to the stand-ins only for their names and versions, so on a GPU the first gets NVIDIA's libraries.
+# These link to the simulated libraries only for their names and versions, so on a GPU the first gets NVIDIA's libraries.
 cufault_cuda_program(library_facts tests/programs conformance/library_facts.c)
-cufault_cuda_program(stand_ins tests/programs programs/stand_ins.c)
-foreach(program library_facts stand_ins)
+cufault_cuda_program(simulated_libraries tests/programs programs/simulated_libraries.c)
+foreach(program library_facts simulated_libraries)
   target_link_libraries(${program} PRIVATE cublas13 cublaslt13 cudnn9 nccl2 ${CMAKE_DL_LIBS})
 endforeach()
-set_target_properties(stand_ins PROPERTIES ENABLE_EXPORTS ON)
+set_target_properties(simulated_libraries PROPERTIES ENABLE_EXPORTS ON)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
 foreach(source ${unit_tests})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE analysis replay PkgConfig::Cmocka)
+  target_link_libraries(${name} PRIVATE analysis replay signatures sweep PkgConfig::Cmocka)
   add_test(NAME unit.${name} COMMAND ${name})
 endforeach()
 
@@ -41,7 +41,9 @@ set_tests_properties(sim.test_conformance sim.test_doubts sim.test_packages sim.
 
 add_test(NAME call_table COMMAND ${CUFAULT_LUA} ${CMAKE_CURRENT_SOURCE_DIR}/call_table.lua ${PROJECT_SOURCE_DIR}
                                  ${PROJECT_BINARY_DIR}/core/api ${CUFAULT_CUDA_INCLUDE_DIR})
-add_test(NAME layers COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_SOURCE_DIR})
+add_test(NAME layers COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_SOURCE_DIR}
+                             "$<JOIN:$<TARGET_OBJECTS:simulator>,$<COMMA>>" "$<JOIN:$<TARGET_OBJECTS:runtime13>,$<COMMA>>"
+                             "$<JOIN:$<TARGET_OBJECTS:playback>,$<COMMA>>")
 
 # In a toolkit the libraries' headers are beside cuda.h; NVIDIA's pip packages give some a folder of their own.
 set(pip_packages ${CUFAULT_CUDA_INCLUDE_DIR}/../..)

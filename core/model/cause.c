@@ -53,9 +53,9 @@ typedef struct {
     const History *history;
     const Call *call;
     Cause cause;
-} Search;
+} CauseSearch;
 
-static bool found(Search *search, CauseKind kind, const Resource *resource) {
+static bool found(CauseSearch *search, CauseKind kind, const Resource *resource) {
     if (kind == CAUSE_NEVER_ALLOCATED && search->history->has_gaps)
         kind = CAUSE_NOT_HELD;
     search->cause = (Cause){resource ? resource->entry.seq : 0, resource ? resource->released : 0, kind,
@@ -63,7 +63,7 @@ static bool found(Search *search, CauseKind kind, const Resource *resource) {
     return false;
 }
 
-static bool check_address(Search *search, const ApiField *field, uint64_t address) {
+static bool check_address(CauseSearch *search, const ApiField *field, uint64_t address) {
     const Call *call = search->call;
     const ApiCall *api = call->variant->call;
     const Resource *live = history_live_at(search->history, address);
@@ -95,7 +95,7 @@ static bool may_be_unseen(const Call *call, ApiKind kind) {
     return kind == KIND_DESCRIPTOR || kind == KIND_KERNEL || kind == KIND_NODE || (kind == KIND_GRAPH && edits_graph);
 }
 
-static bool check_object(Search *search, ApiKind kind, uint64_t value) {
+static bool check_object(CauseSearch *search, ApiKind kind, uint64_t value) {
     const ApiCall *api = search->call->variant->call;
     bool is_default_stream = kind == KIND_STREAM && value <= (uintptr_t)CU_STREAM_PER_THREAD;
     if (is_default_stream || may_be_unseen(search->call, kind) || history_live(search->history, kind, value, 1))
@@ -111,7 +111,7 @@ static bool check_object(Search *search, ApiKind kind, uint64_t value) {
 }
 
 static bool check_field(const ApiField *field, void *at, void *context) {
-    Search *search = context;
+    CauseSearch *search = context;
     ApiCallId id = search->call->variant->call->id;
     uint64_t value = field_load(field, at);
     bool is_virtual =
@@ -258,7 +258,7 @@ static CauseKind cause_of_code(int result) {
 }
 
 Cause cause_of_failure(const History *history, const Call *call, int result) {
-    Search search = {
+    CauseSearch search = {
         history, call, {.kind = is_unsupported(history, call, result) ? CAUSE_UNSUPPORTED : cause_of_code(result)}};
     if (search.cause.kind == CAUSE_BAD_ARGUMENT && cause_finds_garbage(history, call, &(DirtyFields){0}))
         return (Cause){.kind = CAUSE_DIRTY_STRUCT};

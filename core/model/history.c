@@ -15,8 +15,10 @@ Resource *resource_hold(Resource *resource) {
 }
 
 void resource_let_go(Resource *resource) {
-    if (resource && --resource->users == 0)
-        free(resource);
+    if (!resource || --resource->users)
+        return;
+    free(resource->notes);
+    free(resource);
 }
 
 static void forget(History *history, Resource *resource) {

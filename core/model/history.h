@@ -25,16 +25,7 @@ typedef struct Resource {
     WorkId last_work;
     bool is_stand_in;
 
-    /* For check. */
-    bool is_used, met_failure;
-    bool has_device_pointer; /* Of registered memory: the program has asked for it. */
-    uint8_t access;          /* Of a mapping, as are `handle` and the call that set that. */
-    uint64_t handle, access_seq;
-    uint32_t mappings; /* Of a handle. */
-    int64_t stack;
-    uint64_t site;
-    struct GrowthRoute *growth;
-    uint64_t place_in_growth;
+    void *notes; /* For any other reader, on the heap. It is freed with the rest. */
 } Resource;
 
 typedef struct {

@@ -115,56 +115,56 @@ static void end_sequence(Order *order, Sequence *sequence) {
     order->last_retired = slot;
 }
 
-static Sequence *sequence_of(Order *order, const CallPlace *place) {
-    Stream *stream = stream_of(order, place->stream);
-    if (!place->capture)
+static Sequence *sequence_of(Order *order, const CallTarget *target) {
+    Stream *stream = stream_of(order, target->stream);
+    if (!target->capture)
         return &stream->queued;
-    if (stream->capture != place->capture)
+    if (stream->capture != target->capture)
         end_sequence(order, &stream->captured);
-    stream->capture = place->capture;
+    stream->capture = target->capture;
     return &stream->captured;
 }
 
 /* Joins into `ahead` what a new call in the stream waits for without being told to. */
-static void join_implicit(Order *order, const CallPlace *place, VectorClock *ahead) {
-    if (place->capture)
+static void join_implicit(Order *order, const CallTarget *target, VectorClock *ahead) {
+    if (target->capture)
         return;
-    const Context *context = context_of(order, place->context);
+    const Context *context = context_of(order, target->context);
     vector_clock_join(ahead, &context->awaited);
-    if (place->primary)
-        vector_clock_join(ahead, &context_of(order, place->primary)->awaited);
-    if (place->is_legacy)
+    if (target->primary)
+        vector_clock_join(ahead, &context_of(order, target->primary)->awaited);
+    if (target->is_legacy)
         vector_clock_join(ahead, &context->blocking);
-    else if (place->is_blocking)
+    else if (target->is_blocking)
         vector_clock_join(ahead, &context->legacy);
 }
 
-static Sequence *enqueue(Order *order, const CallPlace *place) {
-    Sequence *sequence = sequence_of(order, place);
-    join_implicit(order, place, &sequence->clock);
-    if (place->is_legacy) {
-        Context *context = context_of(order, place->context);
+static Sequence *enqueue(Order *order, const CallTarget *target) {
+    Sequence *sequence = sequence_of(order, target);
+    join_implicit(order, target, &sequence->clock);
+    if (target->is_legacy) {
+        Context *context = context_of(order, target->context);
         vector_clock_join(&context->legacy, &sequence->clock);
     }
     return sequence;
 }
 
 /* The clock through which other streams wait for this one without being told to; NULL if it is non-blocking. */
-static VectorClock *implicit_clock_of(Context *context, const CallPlace *place) {
-    if (place->is_legacy)
+static VectorClock *implicit_clock_of(Context *context, const CallTarget *target) {
+    if (target->is_legacy)
         return &context->legacy;
-    return place->is_blocking ? &context->blocking : NULL;
+    return target->is_blocking ? &context->blocking : NULL;
 }
 
-static void make_stream_await(Order *order, const CallPlace *place, const VectorClock *awaited) {
-    vector_clock_join(&enqueue(order, place)->clock, awaited);
-    if (place->capture)
+static void make_stream_await(Order *order, const CallTarget *target, const VectorClock *awaited) {
+    vector_clock_join(&enqueue(order, target)->clock, awaited);
+    if (target->capture)
         return;
-    Context *context = context_of(order, place->context);
+    Context *context = context_of(order, target->context);
     vector_clock_join(&context->everything, awaited);
-    if (place->primary)
-        vector_clock_join(&context_of(order, place->primary)->everything, awaited);
-    VectorClock *implicit = implicit_clock_of(context, place);
+    if (target->primary)
+        vector_clock_join(&context_of(order, target->primary)->everything, awaited);
+    VectorClock *implicit = implicit_clock_of(context, target);
     if (implicit)
         vector_clock_join(implicit, awaited);
 }
@@ -176,44 +176,44 @@ static void list_as_newest(Order *order, Slot *slot) {
     slot->is_listed = true;
 }
 
-WorkId order_add_work(Order *order, const CallPlace *place, uint64_t number) {
-    Sequence *sequence = enqueue(order, place);
+WorkId order_add_work(Order *order, const CallTarget *target, uint64_t number) {
+    Sequence *sequence = enqueue(order, target);
     if (!sequence->slot)
         sequence->slot = take_slot(order);
     sequence->slot->newest.number = number;
     WorkId work = sequence->slot->newest;
     vector_clock_add(&sequence->clock, work);
-    if (place->capture)
+    if (target->capture)
         return work;
-    Context *context = context_of(order, place->context);
+    Context *context = context_of(order, target->context);
     vector_clock_add(&context->everything, work);
-    context->is_green = place->primary;
-    if (place->primary)
-        vector_clock_add(&context_of(order, place->primary)->everything, work);
-    VectorClock *implicit = implicit_clock_of(context, place);
+    context->is_green = target->primary;
+    if (target->primary)
+        vector_clock_add(&context_of(order, target->primary)->everything, work);
+    VectorClock *implicit = implicit_clock_of(context, target);
     if (implicit)
         vector_clock_add(implicit, work);
     list_as_newest(order, sequence->slot);
     return work;
 }
 
-static void record_event(Order *order, Event *event, const CallPlace *place) {
+static void record_event(Order *order, Event *event, const CallTarget *target) {
     vector_clock_clear(&event->clock);
-    event->is_captured = place->capture;
-    if (place->stream)
-        vector_clock_join(&event->clock, &enqueue(order, place)->clock);
+    event->is_captured = target->capture;
+    if (target->stream)
+        vector_clock_join(&event->clock, &enqueue(order, target)->clock);
     else
-        vector_clock_join(&event->clock, &context_of(order, place->context)->everything);
+        vector_clock_join(&event->clock, &context_of(order, target->context)->everything);
 }
 
-static void await_event(Order *order, const Event *event, const CallPlace *place) {
-    if (event->is_captured && !place->capture) /* The stream is only joining the capture. */
+static void await_event(Order *order, const Event *event, const CallTarget *target) {
+    if (event->is_captured && !target->capture) /* The stream is only joining the capture. */
         return;
-    if (place->stream) {
-        make_stream_await(order, place, &event->clock);
+    if (target->stream) {
+        make_stream_await(order, target, &event->clock);
         return;
     }
-    Context *context = context_of(order, place->context);
+    Context *context = context_of(order, target->context);
     vector_clock_join(&context->awaited, &event->clock);
     vector_clock_join(&context->everything, &event->clock);
 }
@@ -251,9 +251,9 @@ static void add_node(Order *order, const Call *call) {
 }
 
 /* The nodes wait in a graph of the capture's, since the real one has no handle until that ends. */
-static void capture_event_node(Order *order, const Call *call, const CallPlace *place) {
-    Graph *graph = index_object(&order->captures, place->capture, sizeof *graph);
-    sequence_of(order, place);
+static void capture_event_node(Order *order, const Call *call, const CallTarget *target) {
+    Graph *graph = index_object(&order->captures, target->capture, sizeof *graph);
+    sequence_of(order, target);
     APPEND(graph->events, graph->event_count) =
         (struct EventNode){arg_event(call), call->variant->call->ordering == ORDERING_RECORDS_EVENT};
 }
@@ -268,41 +268,41 @@ static void end_capture(Order *order, Graph *graph, Stream *stream) {
     end_sequence(order, &stream->captured);
 }
 
-static void launch_graph(Order *order, Graph *graph, const CallPlace *place) {
-    make_stream_await(order, place, &graph->captured);
-    make_stream_await(order, place, &graph->last_launch);
+static void launch_graph(Order *order, Graph *graph, const CallTarget *target) {
+    make_stream_await(order, target, &graph->captured);
+    make_stream_await(order, target, &graph->last_launch);
     for (size_t i = 0; i < graph->event_count; i++)
         if (!graph->events[i].records)
-            await_event(order, event_of(order, graph->events[i].event), place);
+            await_event(order, event_of(order, graph->events[i].event), target);
     for (size_t i = 0; i < graph->event_count; i++)
         if (graph->events[i].records)
-            record_event(order, event_of(order, graph->events[i].event), place);
-    if (!place->capture)
-        vector_clock_join(&graph->last_launch, &sequence_of(order, place)->clock);
+            record_event(order, event_of(order, graph->events[i].event), target);
+    if (!target->capture)
+        vector_clock_join(&graph->last_launch, &sequence_of(order, target)->clock);
 }
 
-static bool enters_stream(const ApiCall *api, const CallPlace *place) {
+static bool enters_stream(const ApiCall *api, const CallTarget *target) {
     bool only_looks = api->call_class == CLASS_SYNC || api->call_class == CLASS_POLL;
-    return place->stream && !only_looks && api->kind != KIND_STREAM;
+    return target->stream && !only_looks && api->kind != KIND_STREAM;
 }
 
-void order_follow(Order *order, const Call *call, const CallPlace *place) {
+void order_follow(Order *order, const Call *call, const CallTarget *target) {
     const ApiCall *api = call->variant->call;
-    if (place->capture && call_is_external_event(call)) {
-        capture_event_node(order, call, place);
+    if (target->capture && call_is_external_event(call)) {
+        capture_event_node(order, call, target);
         return;
     }
     switch (api->ordering) {
     case ORDERING_RECORDS_EVENT:
-        record_event(order, event_of(order, arg_event(call)), place);
+        record_event(order, event_of(order, arg_event(call)), target);
         break;
     case ORDERING_AWAITS_EVENT:
-        await_event(order, event_of(order, arg_event(call)), place);
+        await_event(order, event_of(order, arg_event(call)), target);
         break;
     case ORDERING_BEGINS_CAPTURE:
         break;
     case ORDERING_ENDS_CAPTURE:
-        end_capture(order, graph_made_by(order, call), stream_of(order, place->stream));
+        end_capture(order, graph_made_by(order, call), stream_of(order, target->stream));
         break;
     case ORDERING_CLONES_GRAPH:
         join_graphs(graph_made_by(order, call), graph_of(order, KIND_GRAPH, arg_original(call)));
@@ -315,11 +315,11 @@ void order_follow(Order *order, const Call *call, const CallPlace *place) {
         join_graphs(graph_of(order, KIND_GRAPH_EXEC, arg_exec(call)), graph_of(order, KIND_GRAPH, arg_graph(call)));
         break;
     case ORDERING_LAUNCHES_GRAPH:
-        launch_graph(order, graph_of(order, KIND_GRAPH_EXEC, arg_exec(call)), place);
+        launch_graph(order, graph_of(order, KIND_GRAPH_EXEC, arg_exec(call)), target);
         break;
     case ORDERING_NONE:
-        if (enters_stream(api, place))
-            enqueue(order, place);
+        if (enters_stream(api, target))
+            enqueue(order, target);
         if (call_adds_node(call))
             add_node(order, call);
         if (api->effect == API_RELEASES)
@@ -328,30 +328,30 @@ void order_follow(Order *order, const Call *call, const CallPlace *place) {
     }
 }
 
-void order_ahead_in_stream(Order *order, const CallPlace *place, VectorClock *ahead) {
-    vector_clock_join(ahead, &sequence_of(order, place)->clock);
-    join_implicit(order, place, ahead);
+void order_ahead_in_stream(Order *order, const CallTarget *target, VectorClock *ahead) {
+    vector_clock_join(ahead, &sequence_of(order, target)->clock);
+    join_implicit(order, target, ahead);
 }
 
 static void join_everything(void *context, void *ahead) {
     vector_clock_join(ahead, &((Context *)context)->everything);
 }
 
-void order_ahead_of_wait(Order *order, const Call *call, const CallPlace *place, Wait wait, VectorClock *ahead) {
+void order_ahead_of_wait(Order *order, const Call *call, const CallTarget *target, Wait wait, VectorClock *ahead) {
     if (wait.scope == KIND_EVENT && !event_of(order, arg_event(call))->is_captured)
         vector_clock_join(ahead, &event_of(order, arg_event(call))->clock);
     bool frees = call->variant->call->effect == API_RELEASES;
-    if (wait.scope == KIND_CONTEXT && place->context)
-        join_everything(context_of(order, frees ? place_home(place) : place->context), ahead);
-    if (wait.scope == KIND_CONTEXT && !place->context) /* A thread needs no context to free. */
+    if (wait.scope == KIND_CONTEXT && target->context)
+        join_everything(context_of(order, frees ? target_home(target) : target->context), ahead);
+    if (wait.scope == KIND_CONTEXT && !target->context) /* A thread needs no context to free. */
         index_visit_objects(&order->contexts, join_everything, ahead);
-    if (wait.scope != KIND_STREAM || place->capture)
+    if (wait.scope != KIND_STREAM || target->capture)
         return;
     /* Synchronizing a blocking stream adds nothing to it, and so does not wait for the legacy stream. */
-    if (enters_stream(call->variant->call, place) || place->is_legacy)
-        order_ahead_in_stream(order, place, ahead);
+    if (enters_stream(call->variant->call, target) || target->is_legacy)
+        order_ahead_in_stream(order, target, ahead);
     else
-        vector_clock_join(ahead, &sequence_of(order, place)->clock);
+        vector_clock_join(ahead, &sequence_of(order, target)->clock);
 }
 
 void order_finish(Order *order, const VectorClock *done) {

@@ -18,11 +18,11 @@ typedef struct {
     uint64_t capture; /* 0 unless the stream is capturing. No two captures have the same. */
     bool is_legacy;
     bool is_blocking; /* It synchronizes with the legacy stream. */
-} CallPlace;
+} CallTarget;
 
 /* The context whose memory the call uses, and which a fault in it ruins. */
-static inline uint64_t place_home(const CallPlace *place) {
-    return place->primary ? place->primary : place->context;
+static inline uint64_t target_home(const CallTarget *target) {
+    return target->primary ? target->primary : target->context;
 }
 
 static inline bool stream_is_default(CUstream handle) {
@@ -48,10 +48,10 @@ typedef struct {
 
 /* Adds work to the end of a stream. Its number must be greater than that of any work added before. Work that is
  * captured comes before whatever follows a launch of its graph. */
-WorkId order_add_work(Order *order, const CallPlace *place, uint64_t number);
+WorkId order_add_work(Order *order, const CallTarget *target, uint64_t number);
 
 /* Takes in a successful call, for what it does to the order of later ones. */
-void order_follow(Order *order, const Call *call, const CallPlace *place);
+void order_follow(Order *order, const Call *call, const CallTarget *target);
 
 /* Inside a program such a call is followed before it is made, since another thread can be given the handle before it
  * has returned. */
@@ -61,8 +61,8 @@ static inline bool releases_handle(const ApiCall *api) {
 
 /* Each joins into `ahead` the work that is done first: before the next call in a stream has its turn, and before a
  * call that waits returns. */
-void order_ahead_in_stream(Order *order, const CallPlace *place, VectorClock *ahead);
-void order_ahead_of_wait(Order *order, const Call *call, const CallPlace *place, Wait wait, VectorClock *ahead);
+void order_ahead_in_stream(Order *order, const CallTarget *target, VectorClock *ahead);
+void order_ahead_of_wait(Order *order, const Call *call, const CallTarget *target, Wait wait, VectorClock *ahead);
 
 /* The host now knows that this work is done; or all of a context's, which has been destroyed or reset. */
 void order_finish(Order *order, const VectorClock *done);

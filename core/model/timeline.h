@@ -12,15 +12,15 @@ typedef struct {
 } Timeline;
 
 /* In each of these the history has yet to take in the call. */
-CallPlace timeline_place(const Timeline *timeline, const History *history, Caller caller, const Call *call);
+CallTarget timeline_target(const Timeline *timeline, const History *history, Caller caller, const Call *call);
 Wait timeline_wait(const History *history, const Call *call);
 
 /* Whether the call leaves work running when it returns. Whoever cares about that work adds it to the order, before
  * timeline_follow. */
-bool timeline_starts_work(const Call *call, const CallPlace *place, Wait wait);
+bool timeline_starts_work(const Call *call, const CallTarget *target, Wait wait);
 
 /* Takes in a successful call. */
-void timeline_follow(Timeline *timeline, const History *history, const Call *call, const CallPlace *place, Wait wait,
+void timeline_follow(Timeline *timeline, const History *history, const Call *call, const CallTarget *target, Wait wait,
                      uint64_t seq);
 
 void timeline_clear(Timeline *timeline);

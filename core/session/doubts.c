@@ -40,7 +40,7 @@ static const struct {
     [DOUBT_DROPPED_CALLS] = {"dropped-calls", {SAID, SAID, SPOILS, SAID, SAID, SAID}, "--keep-last has dropped"},
     [DOUBT_NEVER_FIRED] = {"never-fired",
                            {FAILS, FAILS, FAILS, SAID, SAID, SAID},
-                           "a fault never reached the program, so its recovery was not tested"},
+                           "a fault was never delivered, so its recovery was not tested"},
     [DOUBT_NOT_PLACED] = {"not-placed",
                           {FAILS, FAILS, FAILS, SAID, SAID, SAID},
                           "failures of the recorded run were not placed"},
@@ -90,44 +90,47 @@ void doubts_free(Doubts *doubts) {
     *doubts = (Doubts){0};
 }
 
+FactKey doubt_key(DoubtKind kind) {
+    return fact_of(FACTS_OF_DOUBTS, doubt_name(kind));
+}
+
 void doubts_to_facts(const Doubts *doubts, Facts *facts) {
-    for (size_t i = 0; i < doubts->count; i++) {
-        OWNED char *key = heap_format(DOUBT_FACT_PREFIX "%s", doubt_name(doubts->items[i].kind));
-        facts_set(facts, key, "%s", doubts->items[i].detail);
-    }
+    for (size_t i = 0; i < doubts->count; i++)
+        facts_set(facts, doubt_key(doubts->items[i].kind), "%s", doubts->items[i].detail);
 }
 
 static void add_cut(Doubts *doubts, const Facts *facts, int64_t run) {
-    const char *reason = facts_text(facts, "cut.reason");
+    const char *reason = facts_text(facts, FACT_CUT_REASON);
     OWNED char *detail =
-        heap_format("after call %.20s%s%s", facts_text(facts, "cut.after"), *reason ? ": " : "", reason);
+        heap_format("after call %.20s%s%s", facts_text(facts, FACT_CUT_AFTER), *reason ? ": " : "", reason);
     /* Lost calls cut the trace too, and have been told with the same reason. */
-    if (!*reason || strcmp(reason, facts_text(facts, DOUBT_FACT_PREFIX "lost-calls")) != 0)
+    if (!*reason || strcmp(reason, facts_text(facts, doubt_key(DOUBT_LOST_CALLS))) != 0)
         add(doubts, strcmp(reason, CAPPED_REASON) ? DOUBT_CUT_TRACE : DOUBT_CAPPED_TRACE, run, detail);
 }
 
 static void add_dropped(Doubts *doubts, const Facts *facts, int64_t run) {
-    uint64_t failures = facts_number(facts, "dropped.failures");
+    uint64_t failures = facts_number(facts, FACT_DROPPED_FAILURES);
     OWNED char *among = failures ? heap_format(", of which %" PRIu64 " failed", failures) : heap_copy("");
-    OWNED char *detail = heap_format("%" PRIu64 " calls before the last %" PRIu64 "%s",
-                                     facts_number(facts, "dropped.calls"), facts_number(facts, "keep_last"), among);
+    OWNED char *detail =
+        heap_format("%" PRIu64 " calls before the last %" PRIu64 "%s", facts_number(facts, FACT_DROPPED_CALLS),
+                    facts_number(facts, FACT_KEEP_LAST), among);
     add(doubts, DOUBT_DROPPED_CALLS, run, detail);
 }
 
 void doubts_from_facts(Doubts *doubts, const Facts *facts, int64_t run) {
     for (size_t i = 0; i < facts->count; i++) {
         const Fact *fact = &facts->items[i];
-        for (DoubtKind kind = 0; kind < DOUBT_KIND_COUNT && text_starts_with(fact->key, DOUBT_FACT_PREFIX); kind++)
-            if (!strcmp(fact->key + strlen(DOUBT_FACT_PREFIX), kinds[kind].name))
+        for (DoubtKind kind = 0; kind < DOUBT_KIND_COUNT && fact_name_in(FACTS_OF_DOUBTS, fact->key); kind++)
+            if (!strcmp(fact_name_in(FACTS_OF_DOUBTS, fact->key), kinds[kind].name))
                 add(doubts, kind, run, fact->value);
     }
-    if (*facts_text(facts, "cut.after"))
+    if (*facts_text(facts, FACT_CUT_AFTER))
         add_cut(doubts, facts, run);
-    if (facts_number(facts, "dropped.calls"))
+    if (facts_number(facts, FACT_DROPPED_CALLS))
         add_dropped(doubts, facts, run);
-    if (facts_number(facts, "snapshot"))
+    if (facts_number(facts, FACT_SNAPSHOT))
         add(doubts, DOUBT_SNAPSHOT, run, "");
-    if (facts_number(facts, "repaired"))
+    if (facts_number(facts, FACT_REPAIRED))
         add(doubts, DOUBT_UNKNOWN_END, run, "");
 }
 

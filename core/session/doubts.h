@@ -8,8 +8,6 @@
 
 #include <stdbool.h>
 
-#define DOUBT_FACT_PREFIX "doubt."
-
 /* The two reasons for which a trace can end early have no doubt fact: they are in "cut.after" and "cut.reason". */
 #define CAPPED_REASON "it reached --max-size; after that it has only failures"
 
@@ -73,6 +71,7 @@ void doubts_add_all(Doubts *doubts, const Doubts *more);
 const Doubt *doubts_find(const Doubts *doubts, DoubtKind kind);
 void doubts_free(Doubts *doubts);
 
+FactKey doubt_key(DoubtKind kind);
 void doubts_to_facts(const Doubts *doubts, Facts *facts);
 
 /* Adds those that the facts of a run show, whichever release wrote them. */

@@ -227,7 +227,7 @@ void session_doubts(const Session *session, Doubts *doubts) {
     }
 }
 
-bool session_is_reachable(const Session *session) {
+bool session_has_its_folder(const Session *session) {
     OWNED char *path = session_path(session, "session");
     OWNED char *library = session_path(session, "libcuda.so.1");
     return access(path, F_OK) == 0 && access(library, F_OK) == 0;

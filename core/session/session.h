@@ -61,21 +61,21 @@ typedef struct {
 
 /* A call that the simulator lacks, after which its process has not asked for any GPU work. */
 typedef struct {
-    _Atomic int32_t pid; /* 0 while the place is free. */
+    _Atomic int32_t pid; /* 0 while the slot is free. */
     char what[124];
 } DeadEnd;
 
 /* The last call of a thread that the simulator refused because it had unloaded. */
 typedef struct {
-    _Atomic int32_t pid;       /* 0 while the place is free. */
+    _Atomic int32_t pid;       /* 0 while the slot is free. */
     uint32_t call, occurrence; /* Which refusal of that call in the process, from 1; 0 if the call is not hooked. */
     int32_t exit_status;       /* With which the process had begun to exit. */
-    bool is_in_handler;        /* An exit handler made it, and the place is given back when that returns. */
+    bool is_in_handler;        /* An exit handler made it, and the slot is given back when that returns. */
 } LateCall;
 
 /* Lets cufault see that a process is stuck in one callback of a script. */
 typedef struct {
-    _Atomic int32_t pid, tid; /* The pid is 0 while the place is free. */
+    _Atomic int32_t pid, tid; /* The pid is 0 while the slot is free. */
     _Atomic uint64_t turn;    /* Odd while a callback runs. */
     char where[128];
 } CallbackWatch;
@@ -186,7 +186,7 @@ void session_doubt(Session *session, DoubtKind kind, const char *format, ...) __
 void session_doubts(const Session *session, Doubts *doubts);
 
 /* Whether this process can still get to the session's files by their paths. */
-bool session_is_reachable(const Session *session);
+bool session_has_its_folder(const Session *session);
 
 /* crashes.c. For the signal handler of a process that is about to die. */
 void session_note_crash(Session *session, int signal);
@@ -212,7 +212,7 @@ void session_of_library_lacks(const char *what);
 
 void session_note_table_request(Session *session, const char *file);
 
-/* A place for this process, or NULL if all are taken. */
+/* A slot for this process, or NULL if all are taken. */
 LateCall *session_take_late_call(Session *session);
 
 /* This process has asked for GPU work, or has met an injected fault: it did not end on a call that the simulator lacks.

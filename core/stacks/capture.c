@@ -64,11 +64,11 @@ typedef struct {
     void *const *addresses;
     size_t count;
     CodeAddress *located;
-} Search;
+} ModuleSearch;
 
 static int search_module(struct dl_phdr_info *module, size_t size, void *context) {
     (void)size;
-    const Search *search = context;
+    const ModuleSearch *search = context;
     for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
@@ -85,7 +85,7 @@ static void locate(void *const *addresses, size_t count, CodeAddress *located) {
     for (size_t i = 0; i < count; i++)
         located[i] = is_fork ? locate_in_fork(addresses[i]) : (CodeAddress){"", 0};
     if (!is_fork)
-        dl_iterate_phdr(search_module, &(Search){addresses, count, located});
+        dl_iterate_phdr(search_module, &(ModuleSearch){addresses, count, located});
 }
 
 void stack_pack(void *const *addresses, size_t count, PackedStack *packed) {

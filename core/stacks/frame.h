@@ -1,4 +1,4 @@
-/* One frame of a stack, in source terms. */
+/* A stack in source terms: native and Python frames, from the innermost outwards. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,8 +20,18 @@ typedef struct {
     const char *module, *function, *file;
     uint64_t offset;
     uint32_t line;
-    bool is_own; /* It is in the program's own code, and not in an installed library. */
+
+    /* What it means. core/place/own_code.h fills these in. */
+    const struct Library *library;
+    unsigned origin, roles;
+    bool is_in_own_file, is_own; /* A library's inline function is only the first. */
 } Frame;
+
+typedef struct {
+    size_t count;
+    size_t site; /* The first frame outside the CUDA runtime. */
+    Frame frames[STACK_MAX_SOURCE_FRAMES + STACK_MAX_PYTHON_FRAMES];
+} Stack;
 
 #define NO_FRAME ((Frame){.module = "", .function = "", .file = ""})
 
@@ -29,18 +39,14 @@ static inline bool frame_is_python(const Frame *frame) {
     return !strcmp(frame->module, FRAME_PYTHON_MODULE);
 }
 
-uint64_t frame_hash(uint64_t hash, const Frame *frame);
+static inline const char *frame_path(const Frame *frame) {
+    return frame_is_python(frame) ? frame->file : frame->module;
+}
 
-/* The same for every copy that a compiler has made of one call, as far as names and lines are known. */
-uint64_t frame_line_hash(uint64_t hash, const Frame *frame);
+uint64_t frame_hash(uint64_t hash, const Frame *frame);
 
 /* The function without its parameters or a compiler's suffix, which is what survives a rebuild. The caller frees it. */
 char *frame_bare_function(const Frame *frame);
 
-/* Whether the glob fits its function, its file, "FILE:LINE" or its module. */
-bool frame_matches(const Frame *frame, const char *glob);
-
-bool frame_is_in_runtime(const Frame *frame);
-
-/* "grow (pool.c:41)", or as much of that as is known. The caller frees it. Safe for a terminal. */
-char *frame_text(const Frame *frame, bool whole_paths);
+/* For one whose texts are copies. */
+void frame_end(Frame *frame);

@@ -3,7 +3,6 @@
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/text.h"
-#include "core/stacks/stack.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -102,12 +101,12 @@ static size_t add_python_frames(const PackedStack *packed, size_t next, uint32_t
     return next;
 }
 
-void packed_unpack(const PackedStack *packed, AddressNamer *name, void *namer, OwnCode *own, Stack *stack) {
+void packed_unpack(const PackedStack *packed, AddressNamer *name, void *namer, Stack *stack) {
     Frame native[STACK_MAX_SOURCE_FRAMES];
     size_t native_count = name_addresses(packed, name, namer, native);
     size_t next_python = address_count(packed);
     uint32_t evaluations = 0;
-    stack->count = 0;
+    stack->count = stack->site = 0;
     for (size_t i = 0; i < native_count; i++) {
         if (is_interpreter_loop(&native[i], i + 1 < native_count ? &native[i + 1] : NULL))
             next_python = add_python_frames(packed, next_python, ++evaluations, stack);
@@ -115,6 +114,4 @@ void packed_unpack(const PackedStack *packed, AddressNamer *name, void *namer, O
     }
     /* These lie beyond the return addresses that were kept. */
     add_python_frames(packed, next_python, UINT32_MAX, stack);
-    stack_find_site(stack);
-    stack_mark_own(stack, own);
 }

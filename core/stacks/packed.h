@@ -37,9 +37,6 @@ bool packed_is_sound(const PackedStack *packed);
 /* Gives the frames of one address, innermost first: at least 1, and at most `room`. */
 typedef size_t AddressNamer(void *namer, CodeAddress address, Frame *frames, size_t room);
 
-/* Puts the Python frames in their places among the others, and finds the site and the own frames. Without `name`,
- * native frames have only their modules and offsets. The stack points into `packed`. */
-struct Stack;
-struct OwnCode;
-void packed_unpack(const PackedStack *packed, AddressNamer *name, void *namer, struct OwnCode *own,
-                   struct Stack *stack);
+/* Puts the Python frames in their places among the others. Without `name`, native frames have only their modules and
+ * offsets. The stack points into `packed`. */
+void packed_unpack(const PackedStack *packed, AddressNamer *name, void *namer, Stack *stack);

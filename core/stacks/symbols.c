@@ -34,10 +34,13 @@ struct Symbols {
     char **texts;
     size_t text_count;
     int root;
+    bool (*needs_lines)(const char *path);
 };
 
-Symbols *symbols_create(void) {
-    return heap_zeroed(sizeof(Symbols));
+Symbols *symbols_create(bool (*needs_lines)(const char *path)) {
+    Symbols *symbols = heap_zeroed(sizeof *symbols);
+    symbols->needs_lines = needs_lines;
+    return symbols;
 }
 
 void symbols_set_root(Symbols *symbols, int root) {
@@ -179,7 +182,8 @@ static void add_frames(Symbols *symbols, CodeAddress code) {
     uint64_t call_instruction = code.offset - 1;
     Dwarf_Addr address = call_instruction;
     Dwarf_Die unit;
-    Dwarf_Line *line = find_unit(module, &address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
+    bool has_unit = symbols->needs_lines(module->path) && find_unit(module, &address, &unit);
+    Dwarf_Line *line = has_unit ? dwarf_getsrc_die(&unit, address) : NULL;
     int number;
     if (line && dwarf_lineno(line, &number) == 0) {
         frame.file = dwarf_linesrc(line, NULL, NULL);
@@ -204,11 +208,11 @@ static size_t resolve(void *namer, CodeAddress address, Frame *frames, size_t ro
     return count;
 }
 
-void symbols_resolve_stack(Symbols *symbols, const PackedStack *packed, OwnCode *own, Stack *stack) {
-    packed_unpack(packed, resolve, symbols, own, stack);
+void symbols_resolve_stack(Symbols *symbols, const PackedStack *packed, Stack *stack) {
+    packed_unpack(packed, resolve, symbols, stack);
 }
 
-uint64_t symbols_build_of(Symbols *symbols, const char *path) {
+uint64_t symbols_build_of(void *symbols, const char *path) {
     const Module *module = module_at(symbols, path);
     const unsigned char *id;
     GElf_Addr address;

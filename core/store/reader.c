@@ -2,13 +2,14 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/secrets.h"
-#include "core/stacks/stack_text.h"
+#include "core/place/text.h"
 #include "core/store/trace_private.h"
 #include "core/store/varint.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static bool load_ops(Trace *trace) {
     Database *database = &trace->database;
@@ -55,11 +56,8 @@ Trace *trace_open(const char *path, Problem *problem) {
 }
 
 static void forget_stack(Stack *stack) {
-    for (size_t i = 0; i < stack->count; i++) {
-        free((char *)stack->frames[i].module);
-        free((char *)stack->frames[i].function);
-        free((char *)stack->frames[i].file);
-    }
+    for (size_t i = 0; i < stack->count; i++)
+        frame_end(&stack->frames[i]);
     stack->count = stack->site = 0;
 }
 
@@ -67,7 +65,9 @@ void trace_close(Trace *trace) {
     if (!trace)
         return;
     forget_stack(&trace->stack);
+    index_free_objects(&trace->places, place_end);
     own_code_forget(&trace->own);
+    free((char *)trace->own.working_folder);
     free((char *)trace->own.globs);
     database_close(&trace->database);
     free(trace->command);
@@ -93,7 +93,7 @@ void trace_facts(Trace *trace, int64_t run, Facts *facts) {
         if (count > TRACE_MAX_FACTS || bytes > 16 * MiB)
             database_damaged(database, "it has more facts about a run than cufault ever writes");
         else
-            facts_set_masked(facts, column_text(rows, 0), column_text(rows, 1));
+            facts_set_masked(facts, fact_named(column_text(rows, 0)), column_text(rows, 1));
     }
 }
 
@@ -170,7 +170,7 @@ OwnCode *trace_own_code(Trace *trace) {
     Database *database = &trace->database;
     if (trace->own.globs)
         return &trace->own;
-    trace->own.globs = heap_copy("");
+    trace->own = (OwnCode){.globs = heap_copy(""), .working_folder = getcwd(NULL, 0)};
     sqlite3_stmt *rows =
         database_bind(database, "SELECT DISTINCT substr(value, 1, 4096) FROM fact_rows WHERE key = 'own' LIMIT 16", "");
     while (database_step(database, rows))
@@ -182,6 +182,7 @@ void trace_claim_as_own(Trace *trace, const char *globs) {
     own_code_forget(trace_own_code(trace));
     add_own_globs(trace, globs);
     forget_stack(&trace->stack);
+    index_free_objects(&trace->places, place_end);
     trace->stack_id = 0;
 }
 
@@ -205,13 +206,24 @@ const Stack *trace_stack(Trace *trace, int64_t id) {
                                                 .line = (uint32_t)sqlite3_column_int64(rows, 4)};
     uint64_t site = (uint64_t)SQL(database, "SELECT site FROM stack_rows WHERE id = ?", "i", id);
     stack->site = site < stack->count ? site : 0;
-    stack_mark_own(stack, trace_own_code(trace));
+    own_code_mark(trace_own_code(trace), stack);
     return stack;
 }
 
-char *trace_place_text(Trace *trace, int64_t id, const char *otherwise) {
-    const Stack *stack = trace_stack(trace, id);
-    return stack->count ? stack_place_text(stack) : heap_copy(otherwise);
+const Place *trace_place(Trace *trace, int64_t stack) {
+    Place *place = index_object(&trace->places, (uint64_t)stack, sizeof *place);
+    if (!place->text)
+        *place = place_of(trace_stack(trace, stack), trace_own_code(trace));
+    return place;
+}
+
+const char *trace_place_text(Trace *trace, int64_t stack) {
+    return trace_place(trace, stack)->depth ? trace_place(trace, stack)->text : "an unknown place";
+}
+
+char *trace_lead_text(Trace *trace, int64_t stack) {
+    const Place *place = trace_place(trace, stack);
+    return heap_format("%.*s", place->depth ? place->lead_length : -1, trace_place_text(trace, stack));
 }
 
 void trace_doubts(Trace *trace, Doubts *doubts) {

@@ -6,8 +6,8 @@
 
 #include "core/common/facts.h"
 #include "core/common/problem.h"
+#include "core/place/place.h"
 #include "core/session/doubts.h"
-#include "core/stacks/stack.h"
 #include "core/store/rows.h"
 
 enum { TRACE_MAX_FACTS = 8192 };
@@ -44,8 +44,12 @@ const Stack *trace_stack(Trace *trace, int64_t id);
 /* The first stack after that one, or 0. */
 int64_t trace_next_stack(Trace *trace, int64_t id);
 
-/* What stack_place_text makes of it, or `otherwise`. This calls trace_stack. The caller frees it. */
-char *trace_place_text(Trace *trace, int64_t stack, const char *otherwise);
+/* What it means. Both last as long as the trace, and the second is never "". */
+const Place *trace_place(Trace *trace, int64_t stack);
+const char *trace_place_text(Trace *trace, int64_t stack);
+
+/* The first part of that text. The caller frees it. */
+char *trace_lead_text(Trace *trace, int64_t stack);
 
 /* Calls are read in order, from the start or from the last seek. The caller may change what `row->call` points to. */
 void trace_seek(Trace *trace, uint64_t first_seq);

@@ -37,11 +37,10 @@ bool trace_call_is_probe(Trace *trace, const TraceCall *row) {
     /* Opening a process's own IPC handle is INVALID_CONTEXT too, and the runtime passes that on. */
     if (!api_lacks_context(row->result) || trace_call_injected(row) || api->call_class == CLASS_SHARE)
         return false;
-    const Stack *stack = trace_stack(trace, row->stack);
-    bool is_in_runtime = stack->count && (stack->site || frame_is_in_runtime(stack->frames));
-    if (is_in_runtime && row->result == CUDA_ERROR_INVALID_CONTEXT)
+    const Place *place = trace_place(trace, row->stack);
+    if (place->is_through_runtime && row->result == CUDA_ERROR_INVALID_CONTEXT)
         return true;
-    if (!is_in_runtime && stack->count && *stack->frames[0].function)
+    if (place->is_known_direct)
         return false;
     /* A runtime that was linked in and stripped, as cuBLAS's is, shows only by what it does next. */
     NextCall next = next_real_call(trace, row);

@@ -2,8 +2,8 @@
 
 #include "core/common/files.h"
 #include "core/common/heap.h"
-#include "core/results/results.h"
 #include "core/store/trace_private.h"
+#include "playback/format/results.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-/* The GPU's results in a trace: the block of core/results/results.h, compressed in pieces. */
+/* The GPU's results in a trace: the block of playback/format/results.h, compressed in pieces. */
 #pragma once
 
 #include "core/store/writer.h"

@@ -4,6 +4,7 @@
 #include "core/common/numbers.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
+#include "core/place/text.h"
 #include "core/store/database.h"
 
 #include <inttypes.h>
@@ -63,19 +64,19 @@ uint64_t sweep_missing_cases(const Sweep *sweep) {
     for (size_t i = 0; i < sweep->count; i++)
         if (!sweep->cases[i].parent)
             present++;
-    bool is_merged = !strcmp(facts_text(&sweep->facts, "shard"), "merged");
-    return is_merged ? saturating_subtract(facts_number(&sweep->facts, "cases"), present) : 0;
+    bool is_merged = !strcmp(facts_text(&sweep->facts, FACT_SHARD), "merged");
+    return is_merged ? saturating_subtract(facts_number(&sweep->facts, FACT_CASES), present) : 0;
 }
 
 bool sweep_has_passed(const Sweep *sweep) {
-    bool was_reached = !sweep->count && facts_number(&sweep->facts, "cases");
+    bool was_reached = !sweep->count && facts_number(&sweep->facts, FACT_CASES);
     for (size_t i = 0; i < sweep->count; i++) {
         const SweepCase *item = &sweep->cases[i];
         if (!item->verdict || case_fails_sweep(item))
             return false;
         was_reached |= item->verdict != VERDICT_NOT_REACHED;
     }
-    return was_reached && !sweep_missing_cases(sweep) && !facts_number(&sweep->facts, SWEEP_UNFINISHED);
+    return was_reached && !sweep_missing_cases(sweep) && !facts_number(&sweep->facts, FACT_UNFINISHED);
 }
 
 /* The first release did not note that. */
@@ -83,7 +84,7 @@ bool sweep_is_unfinished(const Sweep *sweep) {
     for (size_t i = 0; i < sweep->count; i++)
         if (!sweep->cases[i].verdict)
             return true;
-    return facts_number(&sweep->facts, SWEEP_UNFINISHED);
+    return facts_number(&sweep->facts, FACT_UNFINISHED);
 }
 
 /* A bug that was found stays found, whatever could not be judged beside it. */
@@ -148,7 +149,7 @@ SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, P
         database_execute(database, "PRAGMA locking_mode = NORMAL; BEGIN");
     }
     for (size_t i = 0; i < sweep->facts.count; i++)
-        sweep_set_fact(writer, sweep->facts.items[i].key, sweep->facts.items[i].value);
+        sweep_set_fact(writer, fact_named(sweep->facts.items[i].key), sweep->facts.items[i].value);
     for (size_t i = 0; i < sweep->count; i++)
         sweep_update(writer, &sweep->cases[i], problem);
     database_execute(database, "COMMIT");
@@ -158,9 +159,9 @@ SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, P
     return NULL;
 }
 
-void sweep_set_fact(SweepWriter *writer, const char *key, const char *value) {
+void sweep_set_fact(SweepWriter *writer, FactKey key, const char *value) {
     OWNED char *masked = fact_masked(key, value);
-    SQL(&writer->database, "INSERT OR REPLACE INTO fact_rows VALUES (?, ?)", "tt", key, masked);
+    SQL(&writer->database, "INSERT OR REPLACE INTO fact_rows VALUES (?, ?)", "tt", key.name, masked);
 }
 
 void sweep_close(SweepWriter *writer) {
@@ -206,6 +207,12 @@ static SweepCase read_case(Database *database, sqlite3_stmt *row) {
                        .trace = text_at(row, 19)};
 }
 
+/* Format 1 has both parts of a place in one column. */
+static int lead_length_of(const char *place) {
+    const char *through = strstr(place, PLACE_THROUGH);
+    return (int)(through ? (size_t)(through - place) : strlen(place));
+}
+
 /* Columns of no row read as NULL, as they should for a file that lacks the table. */
 static void read_details(Database *database, bool has_table, SweepCase *item) {
     sqlite3_stmt *row =
@@ -228,6 +235,8 @@ static void read_details(Database *database, bool has_table, SweepCase *item) {
     item->cause = row ? text_at(row, 11) : heap_copy(item->reason);
     item->cause_place = row ? text_at(row, 12) : heap_copy(item->place);
     item->message = row ? masked_text_at(row, 13) : text_last_line(item->output);
+    item->lead_length = lead_length_of(item->place);
+    item->cause_lead_length = lead_length_of(item->cause_place);
 }
 
 bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
@@ -236,7 +245,7 @@ bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
     database_open(&database, &sweep_format, path, false);
     for (sqlite3_stmt *row = database_bind(&database, "SELECT key, value FROM fact_rows LIMIT 8192", "");
          database_step(&database, row);)
-        facts_set_masked(&sweep->facts, column_text(row, 0), column_text(row, 1));
+        facts_set_masked(&sweep->facts, fact_named(column_text(row, 0)), column_text(row, 1));
     for (sqlite3_stmt *row = database_bind(&database, "SELECT * FROM case_rows ORDER BY number", "");
          database_step(&database, row);)
         APPEND(sweep->cases, sweep->count) = read_case(&database, row);

@@ -39,7 +39,8 @@ typedef struct {
     int64_t nth, occurrences;
     char *function, *file, *own_function, *own_file;
     int64_t line, own_line;
-    char *place;                /* As stack_place_text has it. */
+    char *place;                        /* As Place.text has it. */
+    int lead_length, cause_lead_length; /* Of that and of `cause_place`, as Place has it. */
     char *stack, *folded_stack; /* A line for each of the innermost frames; and all of it, as stack_lines has it. */
     char *rules, *reproduce;
     char *runnable; /* The same command with its secrets, for the terminal alone; or NULL. */
@@ -98,12 +99,6 @@ typedef struct {
 
 SweepCounts sweep_count(const Sweep *sweep);
 
-/* This fact is "1" while runs may still show more cases. */
-#define SWEEP_UNFINISHED "unfinished"
-
-/* This one stands for the cases that it lets pass. */
-#define SWEEP_ACCEPTS "accepts"
-
 bool sweep_is_unfinished(const Sweep *sweep);
 
 /* Of a merged sweep: those of shards that were not given. */
@@ -123,7 +118,7 @@ typedef struct SweepWriter SweepWriter;
 /* Writes the facts and every case as it stands. */
 SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, Problem *problem);
 bool sweep_update(SweepWriter *writer, const SweepCase *item, Problem *problem);
-void sweep_set_fact(SweepWriter *writer, const char *key, const char *value);
+void sweep_set_fact(SweepWriter *writer, FactKey key, const char *value);
 void sweep_close(SweepWriter *writer);
 
 /* The file may come from anyone. Free the sweep whatever this returns. */

@@ -20,7 +20,8 @@ struct Trace {
     char *command; /* Of the process that was read last. Earlier releases stored its secrets. */
     Stack stack;
     int64_t stack_id;
-    OwnCode own; /* Its globs are NULL until they are first needed. */
+    Index places; /* By stack. */
+    OwnCode own;  /* Its globs are NULL until they are first needed. */
     struct {
         int64_t id;
         TraceThread thread;

@@ -15,15 +15,15 @@ const TraceRun *walker_run(Walker *walker, int64_t id) {
     const Facts *facts = &run->facts;
     trace_facts(walker->trace, id, &run->facts);
     run->id = id;
-    run->last_whole_seq = *facts_text(facts, "cut.after") ? facts_number(facts, "cut.after") : UINT64_MAX;
-    run->exit_status = facts_number(facts, "exit_status");
-    run->signal = facts_number(facts, "signal");
-    run->granularity = facts_number(facts, "gpu.0.granularity");
-    run->cuda_version = facts_number(facts, "driver.cuda");
-    run->device_count = facts_number(facts, "gpu.count");
-    run->is_shrunk = facts_number(facts, "shrunk");
-    run->is_snapshot = facts_number(facts, "snapshot");
-    run->is_thinned = facts_number(facts, run->is_shrunk ? "keep_last" : "dropped.calls");
+    run->last_whole_seq = *facts_text(facts, FACT_CUT_AFTER) ? facts_number(facts, FACT_CUT_AFTER) : UINT64_MAX;
+    run->exit_status = facts_number(facts, FACT_EXIT_STATUS);
+    run->signal = facts_number(facts, FACT_SIGNAL);
+    run->granularity = facts_number(facts, fact_of(FACTS_OF_GPUS, "0.granularity"));
+    run->cuda_version = facts_number(facts, FACT_DRIVER_CUDA);
+    run->device_count = facts_number(facts, FACT_GPU_COUNT);
+    run->is_shrunk = facts_number(facts, FACT_SHRUNK);
+    run->is_snapshot = facts_number(facts, FACT_SNAPSHOT);
+    run->is_thinned = facts_number(facts, run->is_shrunk ? FACT_KEEP_LAST : FACT_DROPPED_CALLS);
     return run;
 }
 

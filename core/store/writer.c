@@ -67,21 +67,21 @@ Trace *writer_trace(TraceWriter *writer) {
     return writer->trace;
 }
 
-void writer_set_fact(TraceWriter *writer, int64_t run, const char *key, const char *value) {
+void writer_set_fact(TraceWriter *writer, int64_t run, FactKey key, const char *value) {
     OWNED char *masked = fact_masked(key, value);
     SQL(writer->database,
         "INSERT OR REPLACE INTO fact_rows VALUES (?1, ?2,"
         " CASE WHEN CAST(CAST(?3 AS INTEGER) AS TEXT) = ?3 THEN CAST(?3 AS INTEGER) ELSE coalesce(?3, '') END)",
-        "itt", run, key, masked);
+        "itt", run, key.name, masked);
 }
 
 void writer_set_facts(TraceWriter *writer, int64_t run, const Facts *facts) {
     for (size_t i = 0; i < facts->count; i++)
-        writer_set_fact(writer, run, facts->items[i].key, facts->items[i].value);
+        writer_set_fact(writer, run, fact_named(facts->items[i].key), facts->items[i].value);
 }
 
-void writer_remove_fact(TraceWriter *writer, int64_t run, const char *key) {
-    SQL(writer->database, "DELETE FROM fact_rows WHERE run = ? AND key = ?", "it", run, key);
+void writer_remove_fact(TraceWriter *writer, int64_t run, FactKey key) {
+    SQL(writer->database, "DELETE FROM fact_rows WHERE run = ? AND key = ?", "it", run, key.name);
 }
 
 void writer_add_process(TraceWriter *writer, const TraceProcess *process) {

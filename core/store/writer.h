@@ -16,9 +16,9 @@ TraceWriter *writer_reopen(const char *path, Problem *problem);
 /* What has been written, for reading. */
 Trace *writer_trace(TraceWriter *writer);
 
-void writer_set_fact(TraceWriter *writer, int64_t run, const char *key, const char *value);
+void writer_set_fact(TraceWriter *writer, int64_t run, FactKey key, const char *value);
 void writer_set_facts(TraceWriter *writer, int64_t run, const Facts *facts);
-void writer_remove_fact(TraceWriter *writer, int64_t run, const char *key);
+void writer_remove_fact(TraceWriter *writer, int64_t run, FactKey key);
 
 /* Adding a process, thread, text or stack again changes nothing. The last three return its id. */
 void writer_add_process(TraceWriter *writer, const TraceProcess *process);

@@ -1,7 +1,7 @@
 /* Tells the guard's segmentation faults from the program's own. The thread that faults may hold any lock, malloc's or
  * the guard's, so the handler takes none and allocates nothing. */
 #include "core/common/files.h"
-#include "core/stacks/python/python.h"
+#include "core/python/python.h"
 #include "injector/guard/guard_private.h"
 #include "injector/guard/managed_access.h"
 

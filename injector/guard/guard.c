@@ -1,9 +1,9 @@
 /* Follows the program's work, and its waits for that work. */
 #include "core/common/heap.h"
+#include "injector/call_target.h"
 #include "injector/guard/guard_private.h"
 #include "injector/guard/managed_access.h"
 #include "injector/host_callback.h"
-#include "injector/place.h"
 
 #include <stdlib.h>
 
@@ -72,19 +72,19 @@ static void leave_callback(HostCallback *wrapper) {
 }
 
 /* `place` is NULL for a call that describes a node. */
-static CUresult invoke_with_callback(const Call *call, const CallPlace *place) {
+static CUresult invoke_with_callback(const Call *call, const CallTarget *target) {
     WrappedCall wrapped;
     GuardedCallback *callback = heap_zeroed(sizeof *callback);
-    *callback =
-        (GuardedCallback){{.enter = enter_callback, .leave = leave_callback}, .is_in_graph = !place || place->capture};
+    *callback = (GuardedCallback){{.enter = enter_callback, .leave = leave_callback},
+                                  .is_in_graph = !target || target->capture};
     if (!host_callback_wrap(&callback->wrapper, call, &wrapped)) {
         free(callback);
         return driver_invoke(guard.driver, call);
     }
-    if (place) {
+    if (target) {
         pthread_mutex_lock(&guard.lock);
-        order_ahead_in_stream(&guard.order, place, &callback->ahead);
-        order_follow(&guard.order, call, place);
+        order_ahead_in_stream(&guard.order, target, &callback->ahead);
+        order_follow(&guard.order, call, target);
         if (!callback->is_in_graph)
             guard.queued_callbacks++;
         pthread_mutex_unlock(&guard.lock);
@@ -97,7 +97,7 @@ static CUresult invoke_with_callback(const Call *call, const CallPlace *place) {
 
 typedef struct {
     const Attempt *attempt;
-    CallPlace place;
+    CallTarget target;
     Wait wait;
     VectorClock ahead;      /* What it waits for; or for an attachment, what that comes after. */
     uint64_t ended_context; /* If it succeeds. */
@@ -111,7 +111,7 @@ static bool open_for_copy(const ApiField *field, void *at, void *context) {
     Region *region = api_is_address(field) ? region_at(field_load(field, at)) : NULL;
     if (region) {
         region->copies++;
-        region->is_in_graph |= guarded->place.capture || guarded->attempt->call->variant->call->node;
+        region->is_in_graph |= guarded->target.capture || guarded->attempt->call->variant->call->node;
         protection_update(region);
         APPEND(guarded->copied, guarded->copied_count) = region->start;
     }
@@ -142,14 +142,14 @@ static void detach_from(uint64_t stream) {
 static void before(GuardedCall *guarded) {
     const Call *call = guarded->attempt->call;
     const ApiCall *api = call->variant->call;
-    order_ahead_of_wait(&guard.order, call, &guarded->place, guarded->wait, &guarded->ahead);
+    order_ahead_of_wait(&guard.order, call, &guarded->target, guarded->wait, &guarded->ahead);
     if (api->id == API_cuStreamAttachMemAsync)
-        order_ahead_in_stream(&guard.order, &guarded->place, &guarded->ahead);
+        order_ahead_in_stream(&guard.order, &guarded->target, &guarded->ahead);
     guarded->ended_context = tracker_context_ended_by(&guard.tracker, call);
     if (api_moves_bytes(api) && guard.region_count)
         call_visit_inputs(call, open_for_copy, guarded);
     if (releases_handle(api))
-        order_follow(&guard.order, call, &guarded->place);
+        order_follow(&guard.order, call, &guarded->target);
     if (api->id == API_cuStreamDestroy)
         detach_from(arg_stream(call));
 }
@@ -164,7 +164,7 @@ static void attach(const GuardedCall *guarded) {
         vector_clock_join(&region->attaching, &guarded->ahead);
     }
     region->attachment = (unsigned)arg_flags(call);
-    region->stream = guarded->place.stream;
+    region->stream = guarded->target.stream;
     protection_update(region);
 }
 
@@ -177,7 +177,7 @@ static void after_success(const GuardedCall *guarded, Sighting *work) {
     bool was_busy = order_find_unfinished(&guard.order, &(WorkId){0});
     if (work) {
         work->occurrence = index_get(&guard.occurrences, key);
-        uint32_t slot = order_add_work(&guard.order, &guarded->place, ++guard.seq).slot;
+        uint32_t slot = order_add_work(&guard.order, &guarded->target, ++guard.seq).slot;
         *(Sighting *)index_object(&guard.work_of_slot, slot, sizeof *work) = *work;
     }
     if (guarded->wait.scope)
@@ -185,7 +185,7 @@ static void after_success(const GuardedCall *guarded, Sighting *work) {
     if (guarded->ended_context)
         order_finish_context(&guard.order, guarded->ended_context);
     if (!releases_handle(call->variant->call))
-        order_follow(&guard.order, call, &guarded->place);
+        order_follow(&guard.order, call, &guarded->target);
     if (id == API_cuStreamAttachMemAsync)
         attach(guarded);
     if (work || (was_busy && (guarded->wait.scope || guarded->ended_context)))
@@ -195,7 +195,7 @@ static void after_success(const GuardedCall *guarded, Sighting *work) {
 /* A copy keeps the host from managed memory only if it is of such memory. */
 static bool leaves_work_running(const GuardedCall *guarded) {
     ApiWork work = guarded->attempt->call->variant->call->work;
-    return work && !guarded->wait.scope && !guarded->place.capture && (work != WORK_COPY || guarded->copied_count);
+    return work && !guarded->wait.scope && !guarded->target.capture && (work != WORK_COPY || guarded->copied_count);
 }
 
 /* CUDA may take an end of a copy that is not declared as the device's from the host, with no work on the GPU. */
@@ -208,7 +208,7 @@ static bool is_no_region_on_device(const ApiField *field, void *at, void *unused
 static bool surely_starts_work(const GuardedCall *guarded) {
     const Call *call = guarded->attempt->call;
     ApiWork work = call->variant->call->work;
-    if (!work || guarded->place.capture || !guard.region_count)
+    if (!work || guarded->target.capture || !guard.region_count)
         return false;
     return work != WORK_COPY || !call_visit_inputs(call, is_no_region_on_device, NULL);
 }
@@ -218,12 +218,12 @@ static void give_other_threads_time(const GuardedCall *guarded) {
     bool starts_work = surely_starts_work(guarded);
     pthread_mutex_unlock(&guard.lock);
     if (starts_work || (guarded->wait.scope && guard.region_count))
-        linger(guarded->attempt, starts_work ? &guarded->place : NULL);
+        linger(guarded->attempt, starts_work ? &guarded->target : NULL);
 }
 
-static CUresult make_guarded_call(const Attempt *attempt, CallPlace place) {
+static CUresult make_guarded_call(const Attempt *attempt, CallTarget target) {
     const Call *call = attempt->call;
-    GuardedCall guarded = {.attempt = attempt, .place = place, .wait = guard_wait_of(call)};
+    GuardedCall guarded = {.attempt = attempt, .target = target, .wait = guard_wait_of(call)};
     give_other_threads_time(&guarded);
     pthread_mutex_lock(&guard.lock);
     before(&guarded);
@@ -271,7 +271,7 @@ CUresult guard_invoke(const Attempt *attempt) {
     if (call_class == CLASS_QUERY || call_class == CLASS_LOAD)
         return regions_invoke(attempt);
     bool needs_place = call_class != CLASS_SETUP || call->variant->call->waits;
-    CallPlace place = needs_place ? place_of(guard.driver, call, attempt->thread) : (CallPlace){0};
+    CallTarget target = needs_place ? call_target_of(guard.driver, call, attempt->thread) : (CallTarget){0};
     bool is_callback = arg_callback(call);
-    return is_callback ? invoke_with_callback(call, &place) : make_guarded_call(attempt, place);
+    return is_callback ? invoke_with_callback(call, &target) : make_guarded_call(attempt, target);
 }

@@ -93,4 +93,4 @@ void fault_wait_for_report(void);
 /* linger.c. Call the second without the lock, before a call that starts work at a place; or with NULL, before one
  * that waits. */
 void linger_start(void);
-void linger(const Attempt *attempt, const CallPlace *starts_work_at);
+void linger(const Attempt *attempt, const CallTarget *starts_work_at);

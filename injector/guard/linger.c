@@ -39,7 +39,7 @@ enum { FIRST_PAUSE_NS = MILLISECOND / 10, LONGEST_PAUSE_NS = 4 * MILLISECOND };
 typedef struct {
     uint64_t looks, lingered_ns;
     unsigned threads;
-} Site;
+} LingerSite;
 
 /* The guard's lock covers the amounts. Whoever has set `is_taken` owns the sighting. */
 static struct {
@@ -54,11 +54,11 @@ void linger_start(void) {
 }
 
 /* Looking is worth it again when threads have come or gone. */
-static Site *site_of(const Sighting *sighting, unsigned threads) {
+static LingerSite *site_of(const Sighting *sighting, unsigned threads) {
     uint64_t key = 0;
     for (size_t i = 0; i < sighting->depth; i++)
         key = hash_word(key, (uintptr_t)sighting->stack[i]);
-    Site *site = index_object(&lingering.sites, key, sizeof *site);
+    LingerSite *site = index_object(&lingering.sites, key, sizeof *site);
     if (site->threads != threads)
         site->looks = 0;
     site->threads = threads;
@@ -66,7 +66,7 @@ static Site *site_of(const Sighting *sighting, unsigned threads) {
 }
 
 /* 0 if it is not the site's turn. */
-static uint64_t longest_stay(const Site *site, uint64_t run_ns) {
+static uint64_t longest_stay(const LingerSite *site, uint64_t run_ns) {
     bool may_look = site->looks < FREE_LOOKS_OF_SITE || lingering.looked_ns < run_ns / LOOKING_SHARE_OF_RUN;
     if (!may_look || site->lingered_ns >= SITE_NS + run_ns / SITE_SHARE_OF_RUN)
         return 0;
@@ -92,10 +92,10 @@ static bool is_anything_closed(void) {
 }
 
 typedef struct {
-    const CallPlace *starts_work_at; /* Or NULL. */
+    const CallTarget *starts_work_at; /* Or NULL. */
     bool gives_way;
     uint64_t longest_ns;
-    Site *site;
+    LingerSite *site;
 } Stay;
 
 /* Whoever lingers has no more reason to once another thread's own wait has opened the memory. */
@@ -133,7 +133,7 @@ static void stay_in_call(void *argument) {
     pthread_mutex_unlock(&guard.lock);
 }
 
-void linger(const Attempt *attempt, const CallPlace *starts_work_at) {
+void linger(const Attempt *attempt, const CallTarget *starts_work_at) {
     static _Thread_local bool has_started_work __attribute__((tls_model("initial-exec")));
     has_started_work |= starts_work_at != NULL;
     bool gives_way = !starts_work_at && !is_anything_closed();

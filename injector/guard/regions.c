@@ -1,7 +1,7 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "injector/call_target.h"
 #include "injector/guard/guard_private.h"
-#include "injector/place.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

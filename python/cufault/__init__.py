@@ -85,7 +85,7 @@ class Rules:
 
     @property
     def fired(self) -> int:
-        """How many of their faults have reached the program."""
+        """How many of their faults have been delivered."""
         return ask(Request.FIRED, number=self._number)
 
     def __enter__(self) -> Rules:

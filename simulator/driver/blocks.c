@@ -31,22 +31,7 @@ static bool add_block(Heap *heap, uint64_t size) {
     return true;
 }
 
-Allocation *blocks_allocate(Heap **heap, uint64_t size) {
-    uint64_t taken = round_up(size, size < SIM_GRANULARITY ? SPAN_ALIGNMENT : SIM_GRANULARITY);
-    if (!*heap)
-        *heap = heap_zeroed(sizeof **heap);
-    Span *span = spans_take(*heap, taken);
-    if (!span && !(add_block(*heap, round_up(taken, SIM_GRANULARITY)) && (span = spans_take(*heap, taken))))
-        return NULL;
-    Block *block = span->range;
-    Allocation *allocation = allocation_create(MEMORY_DEVICE, span->start, size);
-    allocation->span = span;
-    allocation->backing = &block->backing;
-    allocation->backing_start = block->start;
-    return allocation;
-}
-
-void blocks_free(const Allocation *allocation) {
+static void blocks_free(const Allocation *allocation) {
     Block *block = allocation->span->range;
     Span *gap = spans_give_back(block->heap, allocation->span);
     if (!span_is_whole(gap))
@@ -59,4 +44,20 @@ void blocks_free(const Allocation *allocation) {
         addresses_free(block->start, block->backing.size);
     backing_free(&block->backing);
     free(block);
+}
+
+Allocation *blocks_allocate(Heap **heap, uint64_t size) {
+    uint64_t taken = round_up(size, size < SIM_GRANULARITY ? SPAN_ALIGNMENT : SIM_GRANULARITY);
+    if (!*heap)
+        *heap = heap_zeroed(sizeof **heap);
+    Span *span = spans_take(*heap, taken);
+    if (!span && !(add_block(*heap, round_up(taken, SIM_GRANULARITY)) && (span = spans_take(*heap, taken))))
+        return NULL;
+    Block *block = span->range;
+    Allocation *allocation = allocation_create(MEMORY_DEVICE, span->start, size);
+    allocation->span = span;
+    allocation->give_back = blocks_free;
+    allocation->backing = &block->backing;
+    allocation->backing_start = block->start;
+    return allocation;
 }

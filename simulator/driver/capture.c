@@ -179,7 +179,7 @@ static CUresult begin_into(Graph *graph, unsigned mode) {
     REQUIRE_OR(!stream_is_legacy(now.stream), STREAM_CAPTURE_UNSUPPORTED);
     REQUIRE_OR(!now.stream->capture, ILLEGAL_STATE);
     Capture *capture = heap_zeroed(sizeof *capture);
-    *capture = (Capture){.id = memory_new_id(),
+    *capture = (Capture){.id = gpu_new_id(),
                          .mode = mode,
                          .thread = &thread_mode,
                          .graph = graph ? graph : graph_create(KIND_GRAPH),

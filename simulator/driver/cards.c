@@ -9,9 +9,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+void (*give_up_idle[IDLE_KIND_COUNT])(int device);
+
 static SessionCards private_cards;
 static SessionCards *cards = &private_cards;
-static size_t own_place;
+static size_t own_slot;
 
 /* Memory that this process has freed, and that is still open elsewhere. */
 typedef struct {
@@ -22,21 +24,21 @@ typedef struct {
 static Lingering *lingering;
 static size_t lingering_count;
 
-/* The descriptor, if nobody has that place. */
-static int lock_place(size_t place) {
-    OWNED char *path = heap_format("%s/card-user-%zu", gpu.session->folder, place);
+/* The descriptor, if nobody has that slot. */
+static int lock_slot(size_t slot) {
+    OWNED char *path = heap_format("%s/card-user-%zu", gpu.session->folder, slot);
     int descriptor = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
     if (descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
         close(descriptor);
         return -1;
     }
     for (size_t card = 0; descriptor >= 0 && card < SESSION_MAX_DEVICES; card++)
-        gpu.session->cards.used[card] -= atomic_exchange(&gpu.session->cards.held[place][card], 0);
+        gpu.session->cards.used[card] -= atomic_exchange(&gpu.session->cards.held[slot][card], 0);
     return descriptor;
 }
 
-static bool claim_place(size_t place) {
-    int descriptor = lock_place(place);
+static bool claim_slot(size_t slot) {
+    int descriptor = lock_slot(slot);
     if (descriptor < 0)
         return false;
     void *mapping = mmap(NULL, 1, PROT_NONE, MAP_SHARED, descriptor, 0);
@@ -45,8 +47,8 @@ static bool claim_place(size_t place) {
 }
 
 static void take_back_from_the_dead(int card) {
-    for (size_t place = 0; place < SESSION_CARD_USERS; place++) {
-        int descriptor = place != own_place && cards->held[place][card] ? lock_place(place) : -1;
+    for (size_t slot = 0; slot < SESSION_CARD_USERS; slot++) {
+        int descriptor = slot != own_slot && cards->held[slot][card] ? lock_slot(slot) : -1;
         if (descriptor >= 0)
             close(descriptor);
     }
@@ -70,11 +72,11 @@ static void choose_visible(int count) {
 
 void cards_open(void) {
     choose_visible(gpu.session ? (int)gpu.session->sim_devices : 1);
-    for (size_t place = 0; gpu.session && gpu.device_count && place < SESSION_CARD_USERS; place++) {
-        if (claim_place(place)) {
+    for (size_t slot = 0; gpu.session && gpu.device_count && slot < SESSION_CARD_USERS; slot++) {
+        if (claim_slot(slot)) {
             cards = &gpu.session->cards;
-            cards->pids[place] = getpid();
-            own_place = place;
+            cards->pids[slot] = getpid();
+            own_slot = slot;
             return;
         }
     }
@@ -86,7 +88,7 @@ static bool try_to_take(int card, uint64_t bytes) {
         if (bytes > gpu.memory - used)
             return false;
     } while (!atomic_compare_exchange_weak(&cards->used[card], &used, used + bytes));
-    cards->held[own_place][card] += bytes;
+    cards->held[own_slot][card] += bytes;
     return true;
 }
 
@@ -108,13 +110,14 @@ bool device_take(int ordinal, uint64_t bytes) {
     give_back_what_was_closed();
     if (try_to_take(card, bytes))
         return true;
-    pools_give_up_idle(ordinal);
-    graph_memory_trim(ordinal);
+    for (IdleKind kind = 0; kind < IDLE_KIND_COUNT; kind++)
+        if (give_up_idle[kind])
+            give_up_idle[kind](ordinal);
     return try_to_take(card, bytes);
 }
 
 void device_give_back(int ordinal, uint64_t bytes) {
-    cards->held[own_place][gpu.devices[ordinal].card] -= bytes;
+    cards->held[own_slot][gpu.devices[ordinal].card] -= bytes;
     cards->used[gpu.devices[ordinal].card] -= bytes;
 }
 

@@ -9,21 +9,6 @@
 static const uint64_t default_limits[SIM_LIMIT_COUNT] = {1024, 8650752, 8 * MiB, UINT64_MAX, 2048,
                                                          64,   9830400, 232448,  0,          UINT64_MAX};
 
-CUresult context_find(CUcontext handle, Context **context) {
-    uint64_t wanted = handle ? (uintptr_t)handle : context_stack_top(&thread_contexts);
-    *context = object_find(KIND_CONTEXT, as_pointer(wanted));
-    REQUIRE_OR(*context || (wanted && !handle), INVALID_CONTEXT);
-    REQUIRE_OR(*context && (*context)->is_active, CONTEXT_IS_DESTROYED);
-    if ((*context)->primary)
-        *context = (*context)->primary;
-    return CUDA_SUCCESS;
-}
-
-Context *green_context_find(CUcontext handle) {
-    Context *context = object_find(KIND_CONTEXT, handle ? handle : as_pointer(context_stack_top(&thread_contexts)));
-    return context && context->primary ? context : NULL;
-}
-
 Context *context_of_any_device(void) {
     for (int device = 0; device < gpu.device_count; device++)
         if (gpu.devices[device].primary && gpu.devices[device].primary->is_active)

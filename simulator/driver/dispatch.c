@@ -9,38 +9,12 @@
 #include <pthread.h>
 #include <stdio.h>
 
-Gpu gpu;
-Moment now;
-_Thread_local ContextStack thread_contexts;
-
 /* How cufault tells this library from a real driver. */
 API_EXPORT const char cufault_simulator[] = CUFAULT_VERSION;
 
 /* The linker gathers what HANDLERS declares. */
 extern const Handler first_handler[] __asm__("__start_cufault_handlers");
 extern const Handler handlers_end[] __asm__("__stop_cufault_handlers");
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
-static const Handler *handlers[API_VARIANT_COUNT];
-
-void gpu_lock(void) {
-    pthread_mutex_lock(&lock);
-}
-
-void gpu_unlock(void) {
-    pthread_mutex_unlock(&lock);
-}
-
-void gpu_sleep(void) {
-    Moment own = now;
-    pthread_cond_wait(&progress, &lock);
-    now = own;
-}
-
-void gpu_wake(void) {
-    pthread_cond_broadcast(&progress);
-}
 
 static void enter_child(void) {
     gpu.is_forked = gpu.is_initialized;
@@ -52,7 +26,7 @@ static void start_once(void) {
         const ApiVariant *named = api_find_variant(handler->symbol);
         for (size_t i = 0; i < named->call->variant_count; i++)
             if (named->call->variants[i].args == named->args)
-                handlers[named->call->variants[i].index] = handler;
+                gpu.handlers[named->call->variants[i].index] = handler;
     }
     gpu.session = session_of_library();
     gpu.memory = gpu.session ? gpu.session->sim_memory : SESSION_DEFAULT_SIM_MEMORY;
@@ -62,12 +36,6 @@ static void start_once(void) {
 static void start(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_once);
-}
-
-CUresult not_simulated(const char *what) {
-    if (gpu.session)
-        session_say_not_simulated(gpu.session, what);
-    return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 int cufault_not_simulated(const char *function) {
@@ -85,22 +53,6 @@ CUresult api_enter_unlisted(const char *symbol, void *caller) {
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-static CUresult find_place(const Call *call) {
-    CUstream stream = call_stream(call);
-    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
-        REQUIRE_OR(now.stream = object_find(KIND_STREAM, stream), INVALID_HANDLE);
-        REQUIRE_OR(!now.stream->green || now.stream->green->is_active, CONTEXT_IS_DESTROYED);
-        now.context = as_pointer(now.stream->entry.context);
-        return CUDA_SUCCESS;
-    }
-    TRY(context_find(NULL, &now.context));
-    if (stream) {
-        Context *green = now.context->green_count ? green_context_find(NULL) : NULL;
-        now.stream = stream_default(green ? green : now.context, stream == CU_STREAM_PER_THREAD);
-    }
-    return CUDA_SUCCESS;
-}
-
 static CUresult check_arguments(const Call *call, const Handler *handler) {
     for (unsigned arg = 0; arg < call->variant->arg_count; arg++) {
         const ApiField *field = &call->variant->args[arg];
@@ -111,17 +63,8 @@ static CUresult check_arguments(const Call *call, const Handler *handler) {
     return CUDA_SUCCESS;
 }
 
-CUresult gpu_admit(void) {
-    unsigned traits = now.is_due ? 0 : handlers[now.call->variant->index]->traits;
-    if (traits & NEEDS_CONTEXT)
-        TRY(find_place(now.call));
-    if (traits & (ENTERS_STREAM | NOT_CAPTURABLE))
-        TRY(traits & NOT_CAPTURABLE ? capture_excludes() : capture_admits());
-    return traits & UNSAFE ? capture_permits() : CUDA_SUCCESS;
-}
-
 static CUresult handle(const Call *call) {
-    const Handler *handler = handlers[call->variant->index];
+    const Handler *handler = gpu.handlers[call->variant->index];
     now = (Moment){.call = call};
     call_clear_outputs(call);
     if (!handler || !(handler->traits & BEFORE_INIT)) {
@@ -137,14 +80,6 @@ static CUresult handle(const Call *call) {
         TRY(gpu_admit());
     TRY(check_arguments(call, handler));
     return call_invoke(call, handler->function);
-}
-
-CUresult gpu_run_due(const Call *call, Context *context, const void *staged, bool is_rehearsal) {
-    Moment outer = now;
-    now = (Moment){.call = call, .context = context, .is_due = true, .is_rehearsal = is_rehearsal, .staged = staged};
-    CUresult result = call_invoke(call, handlers[call->variant->index]->function);
-    now = outer;
-    return result;
 }
 
 CUresult api_enter(const Call *call, void *caller) {

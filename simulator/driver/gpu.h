@@ -54,6 +54,7 @@ typedef struct {
     bool is_initialized, is_forked;
     Device devices[SESSION_MAX_DEVICES];
     Ledger ledger;
+    const struct Handler *handlers[API_VARIANT_COUNT];
 } Gpu;
 
 /* The call being handled. */
@@ -84,7 +85,7 @@ typedef enum {
 /* `function` handles every variant that has the arguments of `symbol`, and may leave off the last ones if it has no use
  * for them. Before it runs, the dispatcher has checked its traits, its stream, its device, and that the arguments in
  * `required` (a bit each) are not NULL. */
-typedef struct {
+typedef struct Handler {
     const char *symbol;
     void *function;
     unsigned traits, required;
@@ -98,7 +99,7 @@ typedef struct {
     __attribute__((section("cufault_handlers"), used, retain, aligned(8))) static const Handler handlers[] = {         \
         __VA_ARGS__}
 
-/* Checks the traits of the call's handler. */
+/* admission.c: checks the traits of the call's handler. */
 CUresult gpu_admit(void);
 
 /* Runs a call that was checked before. */
@@ -119,12 +120,14 @@ void *object_create(ApiKind kind, size_t size, const Context *owner);
 void *object_find(ApiKind kind, const void *handle);
 void object_destroy(LedgerEntry *entry);
 
-/* contexts.c. NULL means the thread's own. For a green context the first gives the primary one, and the second the
+uint64_t gpu_new_id(void);
+
+/* NULL means the thread's own. For a green context the first gives the primary one, and the second the
  * green one itself; for any other that gives NULL. */
 CUresult context_find(CUcontext handle, Context **context);
 Context *green_context_find(CUcontext handle);
 
-/* The first active one; or NULL. */
+/* contexts.c. The first active one; or NULL. */
 Context *context_of_any_device(void);
 
 /* For a green context. */
@@ -135,11 +138,19 @@ static inline bool is_device(int ordinal) {
     return ordinal >= 0 && ordinal < gpu.device_count;
 }
 
+static inline int card_of(int device) {
+    return device < 0 ? -1 : gpu.devices[device].card;
+}
+
 /* cards.c: the memory of the cards, which all processes of a run share. Taking fails if there is not that much. */
 void cards_open(void);
 bool device_take(int ordinal, uint64_t bytes);
 void device_give_back(int ordinal, uint64_t bytes);
 uint64_t device_free_bytes(int ordinal);
+
+/* What gives up memory that nothing uses, before a card refuses. Each is NULL until there can be any. */
+typedef enum { IDLE_IN_POOLS, IDLE_IN_GRAPHS, IDLE_KIND_COUNT } IdleKind;
+extern void (*give_up_idle[IDLE_KIND_COUNT])(int device);
 
 /* attributes.c. The second gives 0 for an attribute that does not exist. */
 bool device_attribute(unsigned attribute, int *value);

@@ -8,29 +8,13 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* It is not in the ledger, since several may have one address. Its arena is. */
-typedef struct GraphAllocation {
-    Allocation memory;
-    uint64_t growth; /* Of the arena's extent. */
-    bool is_freed_by_own_graph, is_freed_by_other_graph;
-    bool is_reusable; /* Only while a new allocation is placed. */
-} GraphAllocation;
-
-/* It lasts while a node refers to one of its allocations, or one of them is live. */
-typedef struct Arena {
-    Allocation *memory;
-    GraphAllocation **allocations;
-    size_t count, users;
-    uint64_t extent;
-    bool has_frees;
-} Arena;
-
 static struct {
     uint64_t used, reserved;
     uint64_t peaks[2]; /* Of what the program is told is used, and of what is reserved. */
 } reserves[SESSION_MAX_DEVICES];
 
 static Arena *arena_create(int device) {
+    give_up_idle[IDLE_IN_GRAPHS] = graph_memory_trim;
     uint64_t size = round_up(saturating_multiply(gpu.memory, 2), POOL_STEP);
     Allocation *memory = allocation_apart(MEMORY_POOLED, (Backing){.size = size}, 0, size);
     if (!memory)
@@ -61,22 +45,6 @@ void graph_memory_let_go(const Action *action) {
 
 uint64_t graph_memory_address(const Action *action) {
     return action->allocation->memory.entry.start;
-}
-
-/* Work that has its turn, or is being checked, may be for any allocation that has had the address. */
-Allocation *graph_memory_at(const Arena *arena, uint64_t address, bool must_start_there) {
-    Allocation *best = NULL;
-    for (size_t i = 0; i < arena->count; i++) {
-        Allocation *each = &arena->allocations[i]->memory;
-        if (must_start_there ? each->entry.start != address : !ledger_covers(&each->entry, address, 1))
-            continue;
-        bool is_better = !best || best->is_dormant;
-        if (best && now.is_due && !must_start_there)
-            is_better = ledger_end(&each->entry) > ledger_end(&best->entry);
-        if (is_better)
-            best = each;
-    }
-    return best;
 }
 
 static void mark_what_is_freed_before(const Graph *graph, const Arena *arena, const NodeSet *dependencies) {
@@ -133,7 +101,7 @@ CUresult graph_memory_allocate(Graph *graph, const NodeSet *dependencies, int de
     allocation->memory = *arena->memory;
     allocation->memory.entry.start = start;
     allocation->memory.entry.size = size;
-    allocation->memory.id = memory_new_id();
+    allocation->memory.id = gpu_new_id();
     allocation->memory.is_dormant = true;
     uint64_t end = round_up(start + size, SPAN_ALIGNMENT) - arena->memory->entry.start;
     allocation->growth = saturating_subtract(end, arena->extent);

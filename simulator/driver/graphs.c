@@ -5,28 +5,6 @@
 
 #include <stdlib.h>
 
-bool node_set_has(const NodeSet *set, const Node *node) {
-    for (size_t i = 0; i < set->count; i++)
-        if (set->items[i] == node)
-            return true;
-    return false;
-}
-
-void node_set_add(NodeSet *set, Node *node) {
-    APPEND(set->items, set->count) = node;
-}
-
-void node_set_merge(NodeSet *set, const NodeSet *other) {
-    for (size_t i = 0; i < other->count; i++)
-        if (!node_set_has(set, other->items[i]))
-            node_set_add(set, other->items[i]);
-}
-
-void node_set_clear(NodeSet *set) {
-    free(set->items);
-    *set = (NodeSet){0};
-}
-
 /* False if the node was not in it. */
 static bool node_set_remove(NodeSet *set, const Node *node) {
     size_t kept = 0;
@@ -36,11 +14,6 @@ static bool node_set_remove(NodeSet *set, const Node *node) {
     bool was_there = kept < set->count;
     set->count = kept;
     return was_there;
-}
-
-Graph *graph_find(const void *handle) {
-    Graph *graph = object_find(KIND_GRAPH, handle);
-    return graph && !graph->is_private ? graph : NULL;
 }
 
 Node *node_find(const void *handle) {

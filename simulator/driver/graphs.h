@@ -57,7 +57,11 @@ void node_set_merge(NodeSet *set, const NodeSet *other);
 void node_set_clear(NodeSet *set);
 
 /* NULL for what is private, too: a stale handle may have the address of that. */
-Graph *graph_find(const void *handle);
+static inline Graph *graph_find(const void *handle) {
+    Graph *graph = object_find(KIND_GRAPH, handle);
+    return graph && !graph->is_private ? graph : NULL;
+}
+
 Node *node_find(const void *handle);
 
 /* `kind` is KIND_GRAPH or KIND_GRAPH_EXEC. */

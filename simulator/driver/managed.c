@@ -10,20 +10,6 @@
 /* What is known of each page. After these comes "accessed by" for each device. */
 enum { READ_MOSTLY, PREFERRED, LAST_PREFETCH, ACCESSED_BY_HOST };
 
-/* A value of 0 is none; a place is its location's type, plus 256 times its id. */
-typedef struct Advice {
-    uint64_t start, end;
-    int subject, value;
-    struct Advice *older;
-} Advice;
-
-void advice_free(Advice *advice) {
-    for (Advice *older; advice; advice = older) {
-        older = advice->older;
-        free(advice);
-    }
-}
-
 static Allocation *managed_range(CUdeviceptr address, size_t size) {
     Allocation *allocation = allocation_at(address);
     return size && allocation && allocation->entry.memory == MEMORY_MANAGED &&

@@ -3,11 +3,6 @@
 
 #include <stdlib.h>
 
-uint64_t memory_new_id(void) {
-    static uint64_t last;
-    return ++last;
-}
-
 Allocation *allocation_create(ApiMemory memory, uint64_t start, uint64_t size) {
     Allocation *allocation = heap_zeroed(sizeof *allocation);
     allocation->entry = (LedgerEntry){.kind = KIND_MEMORY,
@@ -16,7 +11,7 @@ Allocation *allocation_create(ApiMemory memory, uint64_t start, uint64_t size) {
                                       .size = size,
                                       .context = memory == MEMORY_POOLED ? 0 : (uintptr_t)now.context,
                                       .device = now.context ? now.context->entry.device : 0};
-    allocation->id = memory_new_id();
+    allocation->id = gpu_new_id();
     /* Only memory that the program unmapped while it was still registered can be in the way. */
     while (!ledger_insert(&gpu.ledger, &allocation->entry))
         object_destroy(ledger_find_first(&gpu.ledger, KIND_MEMORY, start, size));
@@ -40,6 +35,22 @@ Allocation *allocation_apart(ApiMemory memory, Backing backing, uint64_t offset,
     return allocation;
 }
 
+/* Work that has its turn, or is being checked, may be for any allocation that has had the address. */
+static Allocation *graph_memory_at(const Arena *arena, uint64_t address, bool must_start_there) {
+    Allocation *best = NULL;
+    for (size_t i = 0; i < arena->count; i++) {
+        Allocation *each = &arena->allocations[i]->memory;
+        if (must_start_there ? each->entry.start != address : !ledger_covers(&each->entry, address, 1))
+            continue;
+        bool is_better = !best || best->is_dormant;
+        if (best && now.is_due && !must_start_there)
+            is_better = ledger_end(&each->entry) > ledger_end(&best->entry);
+        if (is_better)
+            best = each;
+    }
+    return best;
+}
+
 Allocation *allocation_at(uint64_t address) {
     Allocation *allocation = (Allocation *)ledger_find(&gpu.ledger, KIND_MEMORY, address);
     return allocation && allocation->arena ? graph_memory_at(allocation->arena, address, false) : allocation;
@@ -56,11 +67,16 @@ Mapping *mapping_at(uint64_t address) {
     return (Mapping *)ledger_find(&gpu.ledger, KIND_MAPPING, address);
 }
 
+static void advice_free(Advice *advice) {
+    for (Advice *older; advice; advice = older) {
+        older = advice->older;
+        free(advice);
+    }
+}
+
 void allocation_destroy(Allocation *allocation) {
-    if (allocation->pool) {
-        pool_free(allocation);
-    } else if (allocation->span) {
-        blocks_free(allocation);
+    if (allocation->give_back) {
+        allocation->give_back(allocation);
     } else if (allocation->backing) {
         addresses_free(allocation->backing_start, allocation->backing->size);
         backing_free(allocation->backing);

@@ -16,10 +16,35 @@ typedef struct Allocation {
     bool syncs_memops;
     Span *span;
     struct Pool *pool;
-    struct Advice *advice; /* Of managed memory. */
-    struct Arena *arena;   /* Of a graph's memory, which has its address from the start... */
-    bool is_dormant;       /* ...but lives only from a launch. */
+    void (*give_back)(const struct Allocation *allocation); /* Of memory that is in a block or a pool. */
+    struct Advice *advice;                                  /* Of managed memory. */
+    struct Arena *arena; /* Of a graph's memory, which has its address from the start... */
+    bool is_dormant;     /* ...but lives only from a launch. */
 } Allocation;
+
+/* It is not in the ledger, since several may have one address. Its arena is. */
+typedef struct GraphAllocation {
+    Allocation memory;
+    uint64_t growth; /* Of the arena's extent. */
+    bool is_freed_by_own_graph, is_freed_by_other_graph;
+    bool is_reusable; /* Only while a new allocation is placed. */
+} GraphAllocation;
+
+/* It lasts while a node refers to one of its allocations, or one of them is live. */
+typedef struct Arena {
+    Allocation *memory;
+    GraphAllocation **allocations;
+    size_t count, users;
+    uint64_t extent;
+    bool has_frees;
+} Arena;
+
+/* A value of 0 is none; a place is its location's type, plus 256 times its id. */
+typedef struct Advice {
+    uint64_t start, end;
+    int subject, value;
+    struct Advice *older;
+} Advice;
 
 /* What cuMemCreate makes. It lasts while the program holds it, or has it mapped. */
 typedef struct {
@@ -41,7 +66,6 @@ typedef struct {
 } Mapping;
 
 /* memory.c */
-uint64_t memory_new_id(void);
 Allocation *allocation_create(ApiMemory memory, uint64_t start, uint64_t size);
 Allocation *allocation_at(uint64_t address);
 Allocation *allocation_starting_at(uint64_t address);
@@ -79,21 +103,14 @@ void device_give_back_backing(int ordinal, const Backing *backing);
 
 /* blocks.c: device memory as cuMemAlloc takes it. */
 Allocation *blocks_allocate(Heap **heap, uint64_t size);
-void blocks_free(const Allocation *allocation);
 
-/* vmm.c and sharing.c */
+/* vmm.c */
 Physical *physical_create(const CUmemAllocationProp *prop, Backing backing);
 Physical *physical_find(CUmemGenericAllocationHandle handle);
 bool physical_share(Physical *physical);
 
-/* managed.c */
-void advice_free(struct Advice *advice);
-
 /* pools.c */
-void pool_free(const Allocation *allocation);
 void pools_trim_to_thresholds(void);
-void pools_give_up_idle(int device);
 
 /* graph_memory.c */
 void graph_memory_trim(int device);
-Allocation *graph_memory_at(const struct Arena *arena, uint64_t address, bool must_start_there);

@@ -60,10 +60,10 @@ static CUresult set_current(CUdevice ordinal, CUmemoryPool handle) {
     return set_current_at(ON_DEVICE(ordinal), handle);
 }
 
-Pool *pool_current(int device) {
+static CUresult allocate(CUdeviceptr *address, size_t size) {
     Pool *pool = NULL;
-    get_current(&pool, device);
-    return pool;
+    get_current(&pool, now.context->entry.device);
+    return pool_allocate(address, size, (CUmemoryPool)pool);
 }
 
 static CUresult create(Pool **pool, const CUmemPoolProps *props) {
@@ -157,8 +157,9 @@ static CUresult get_access(unsigned *flags, CUmemoryPool handle, const CUmemLoca
     return CUDA_SUCCESS;
 }
 
-HANDLERS(HANDLER(cuMemPoolCreate, create, UNSAFE, 1 | 2), HANDLER(cuMemPoolDestroy, destroy, UNSAFE, 0),
-         HANDLER(cuMemPoolTrimTo, trim_to, UNSAFE, 0), HANDLER(cuMemPoolGetAttribute, get_attribute, UNSAFE, 4),
+HANDLERS(HANDLER(cuMemAllocAsync, allocate, WORK, 1), HANDLER(cuMemPoolCreate, create, UNSAFE, 1 | 2),
+         HANDLER(cuMemPoolDestroy, destroy, UNSAFE, 0), HANDLER(cuMemPoolTrimTo, trim_to, UNSAFE, 0),
+         HANDLER(cuMemPoolGetAttribute, get_attribute, UNSAFE, 4),
          HANDLER(cuMemPoolSetAttribute, set_attribute, UNSAFE, 4), HANDLER(cuMemPoolSetAccess, set_access, UNSAFE, 0),
          HANDLER(cuMemPoolGetAccess, get_access, UNSAFE, 1 | 4), HANDLER(cuDeviceGetDefaultMemPool, get_default, 0, 1),
          HANDLER(cuDeviceGetMemPool, get_current, ANY_DEVICE, 1),

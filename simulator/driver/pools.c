@@ -15,6 +15,7 @@
 static Pool *pools;
 
 Pool *pool_create(int device, uint64_t max_size) {
+    give_up_idle[IDLE_IN_POOLS] = pools_give_up_idle;
     Pool *pool = object_create(KIND_POOL, sizeof *pool, NULL);
     uint64_t most = saturating_multiply(gpu.memory, 2);
     pool->entry.device = device;
@@ -148,7 +149,7 @@ static bool reserve_for(Pool *pool, const Span *span) {
     return false;
 }
 
-static CUresult allocate_from(CUdeviceptr *address, size_t size, CUmemoryPool handle) {
+CUresult pool_allocate(CUdeviceptr *address, size_t size, CUmemoryPool handle) {
     Pool *pool = pool_find(handle);
     if (!capture_of_call())
         TRY(capture_permits());
@@ -168,6 +169,7 @@ static CUresult allocate_from(CUdeviceptr *address, size_t size, CUmemoryPool ha
     Allocation *allocation = allocation_create(MEMORY_POOLED, *address = span->start, size);
     allocation->pool = pool;
     allocation->span = span;
+    allocation->give_back = pool_free;
     allocation->backing = &pool->backing;
     allocation->backing_start = pool->start;
     allocation->entry.device = MAX(pool->entry.device, 0);
@@ -175,10 +177,6 @@ static CUresult allocate_from(CUdeviceptr *address, size_t size, CUmemoryPool ha
     USED(pool) += size;
     raise_to(&pool->attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH], USED(pool));
     return CUDA_SUCCESS;
-}
-
-static CUresult allocate(CUdeviceptr *address, size_t size) {
-    return allocate_from(address, size, (CUmemoryPool)pool_current(now.context->entry.device));
 }
 
 void pool_destroy(Pool *pool) {
@@ -212,4 +210,4 @@ void pool_free(const Allocation *allocation) {
         pool_destroy(pool);
 }
 
-HANDLERS(HANDLER(cuMemAllocAsync, allocate, WORK, 1), HANDLER(cuMemAllocFromPoolAsync, allocate_from, WORK, 1));
+HANDLERS(HANDLER(cuMemAllocFromPoolAsync, pool_allocate, WORK, 1));

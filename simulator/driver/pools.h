@@ -44,5 +44,6 @@ static inline bool allocation_is_only_for_host(const Allocation *allocation) {
     return allocation_is_of_host_pool(allocation) && !allocation_access(allocation);
 }
 
-/* pool_settings.c */
-Pool *pool_current(int device);
+CUresult pool_allocate(CUdeviceptr *address, size_t size, CUmemoryPool handle);
+void pool_free(const Allocation *allocation);
+void pools_give_up_idle(int device);

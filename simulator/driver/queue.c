@@ -1,11 +1,13 @@
+#include "simulator/driver/queue.h"
 #include "core/api/pack.h"
 #include "core/common/clock.h"
 #include "core/common/heap.h"
-#include "simulator/driver/capture.h"
+#include "core/common/index.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* It has one of the three. */
 typedef struct Task {
@@ -17,6 +19,38 @@ typedef struct Task {
 static Stream *busy_streams;
 static bool has_worker;
 static pthread_t worker;
+
+/* Measured: a green context's streams are never blocking. */
+Stream *stream_create(Context *context, Context *green, unsigned flags, int priority) {
+    Stream *stream = object_create(KIND_STREAM, sizeof *stream, context);
+    stream->green = green;
+    stream->flags = green ? CU_STREAM_NON_BLOCKING : flags;
+    stream->priority = MAX(HIGHEST_PRIORITY, MIN(priority, 0));
+    stream->id = gpu_new_id();
+    return stream;
+}
+
+static Stream *create_default(Context *context) {
+    Stream *stream = context->primary ? stream_create(context->primary, context, CU_STREAM_DEFAULT, 0)
+                                      : stream_create(context, NULL, CU_STREAM_DEFAULT, 0);
+    stream->is_default = true;
+    return stream;
+}
+
+Stream *stream_default(Context *context, bool is_per_thread) {
+    static _Thread_local uint64_t thread;
+    static Index of_threads;
+    if (!context->legacy_stream)
+        context->legacy_stream = create_default(context);
+    if (!is_per_thread)
+        return context->legacy_stream;
+    if (!thread)
+        thread = gpu_new_id();
+    uint64_t key = hash_word(hash_word(1, context->legacy_stream->id), thread);
+    if (!index_get(&of_threads, key))
+        index_put(&of_threads, key, (uintptr_t)create_default(context));
+    return index_find_object(&of_threads, key);
+}
 
 Work *work_keep(const Call *call, Context *context) {
     uint64_t words[PACK_MAX_WORDS];
@@ -228,54 +262,6 @@ void queue_submit(Work *work) {
     append(now.stream, (Task){.work = work});
 }
 
-bool work_is_due(void) {
-    bool is_for_worker = now.call->variant->call->call_class == CLASS_ORDER;
-    if (now.is_due)
-        return !now.is_rehearsal;
-    if (!busy_streams && !now.stream->capture && !is_for_worker)
-        return true;
-    Work *work = work_keep_call();
-    if (now.stream->capture)
-        capture_add_work(work);
-    else
-        queue_submit(work);
-    work_release(work);
-    return false;
+void queue_finish_stream(Stream *stream) {
+    marker_await(mark(stream));
 }
-
-bool work_is_due_after_waiting(void) {
-    bool is_captured = capture_of_call() || now.is_rehearsal;
-    if (work_is_due())
-        return true;
-    if (!is_captured)
-        marker_await(mark(now.stream));
-    return false;
-}
-
-/* These two run on the worker. */
-
-static CUresult run_host_function(CUstream stream, CUhostFn function, void *data) {
-    (void)stream;
-    TRY(gpu_admit());
-    if (work_is_due()) {
-        gpu_unlock();
-        function(data);
-        gpu_lock();
-    }
-    return CUDA_SUCCESS;
-}
-
-static CUresult run_callback(CUstream stream, CUstreamCallback callback, void *data, unsigned flags) {
-    REQUIRE(!flags);
-    TRY(gpu_admit());
-    if (work_is_due()) {
-        gpu_unlock();
-        callback(stream, CUDA_SUCCESS, data);
-        gpu_lock();
-    }
-    return CUDA_SUCCESS;
-}
-
-HANDLERS(HANDLER(cuLaunchHostFunc, run_host_function, WORK | CHECKS_FIRST, 2),
-         HANDLER(cuLaunchHostFunc_v2, run_host_function, WORK | CHECKS_FIRST, 2),
-         HANDLER(cuStreamAddCallback, run_callback, CHECKS_FIRST | NEEDS_CONTEXT | NOT_CAPTURABLE, 2));

@@ -16,6 +16,8 @@ typedef struct {
     size_t count;
 } NodeSet;
 
+enum { HIGHEST_PRIORITY = -5 };
+
 typedef struct Stream {
     LedgerEntry entry;
     Context *green; /* If it is a green context's. Its entry has the primary one. */
@@ -55,8 +57,8 @@ Work *work_keep_call(void);
 void work_release(Work *work);
 bool work_has_its_memory(const Work *work);
 
-/* For a handler that has checked its call: true if it is to do the work now, and false if that has been captured or
- * queued. */
+/* admission.c. For a handler that has checked its call: true if it is to do the work now, and false if that has been
+ * captured or queued. */
 bool work_is_due(void);
 
 /* The same for a call that returns only when its work is done, unless it is captured. */
@@ -76,11 +78,11 @@ void marker_release(Marker *marker);
 /* Each gives up the lock meanwhile. `context` may be NULL. */
 void marker_await(Marker *marker);
 void queue_finish(Context *context);
+void queue_finish_stream(Stream *stream);
 
 bool queue_is_in_callback(void);
 bool queue_is_empty(void);
 
-/* streams.c and events.c */
 Stream *stream_create(Context *context, Context *green, unsigned flags, int priority);
 Stream *stream_default(Context *context, bool is_per_thread);
 
@@ -88,6 +90,7 @@ Stream *stream_default(Context *context, bool is_per_thread);
 enum { BATCH = NEEDS_CONTEXT | CHECKS_FIRST };
 CUresult batch_find_stream(void);
 
+/* streams.c and events.c */
 void stream_destroy(LedgerEntry *entry);
 void event_destroy(LedgerEntry *entry);
 

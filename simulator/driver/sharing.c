@@ -14,22 +14,12 @@ typedef union {
     };
 } Token;
 
-static int card_of(int device) {
-    return device < 0 ? -1 : gpu.devices[device].card;
-}
-
 /* -1 if this process cannot see it. */
 static int device_of(int card) {
     int device = gpu.device_count - 1;
     while (device >= 0 && gpu.devices[device].card != card)
         device--;
     return device;
-}
-
-bool physical_share(Physical *physical) {
-    return backing_share(
-        &physical->backing,
-        (SharedLabel){.kind = KIND_HANDLE, .card = card_of(physical->entry.device), .prop = physical->prop});
 }
 
 static bool pool_share(Pool *pool) {
@@ -125,6 +115,7 @@ static CUresult import_pointer(CUdeviceptr *address, CUmemoryPool handle, const 
         allocation_destroy((Allocation *)old);
     Allocation *allocation = allocation_create(MEMORY_POOLED, *address, token.size);
     allocation->pool = pool;
+    allocation->give_back = pool_free;
     allocation->backing = &pool->backing;
     allocation->backing_start = pool->start;
     pool->allocation_count++;

@@ -1,48 +1,7 @@
-#include "core/common/index.h"
 #include "simulator/driver/capture.h"
 #include "simulator/driver/memory.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
-
-enum { HIGHEST_PRIORITY = -5 };
-
-/* Measured: a green context's streams are never blocking. */
-Stream *stream_create(Context *context, Context *green, unsigned flags, int priority) {
-    Stream *stream = object_create(KIND_STREAM, sizeof *stream, context);
-    stream->green = green;
-    stream->flags = green ? CU_STREAM_NON_BLOCKING : flags;
-    stream->priority = MAX(HIGHEST_PRIORITY, MIN(priority, 0));
-    stream->id = memory_new_id();
-    return stream;
-}
-
-static Stream *create_default(Context *context) {
-    Stream *stream = context->primary ? stream_create(context->primary, context, CU_STREAM_DEFAULT, 0)
-                                      : stream_create(context, NULL, CU_STREAM_DEFAULT, 0);
-    stream->is_default = true;
-    return stream;
-}
-
-Stream *stream_default(Context *context, bool is_per_thread) {
-    static _Thread_local uint64_t thread;
-    static Index of_threads;
-    if (!context->legacy_stream)
-        context->legacy_stream = create_default(context);
-    if (!is_per_thread)
-        return context->legacy_stream;
-    if (!thread)
-        thread = memory_new_id();
-    uint64_t key = hash_word(hash_word(1, context->legacy_stream->id), thread);
-    if (!index_get(&of_threads, key))
-        index_put(&of_threads, key, (uintptr_t)create_default(context));
-    return index_find_object(&of_threads, key);
-}
-
-CUresult batch_find_stream(void) {
-    REQUIRE(call_stream(now.call) != CU_STREAM_LEGACY);
-    return gpu_admit();
-}
 
 static CUresult create_with_priority(Stream **stream, unsigned flags, int priority) {
     REQUIRE(flags <= CU_STREAM_NON_BLOCKING);

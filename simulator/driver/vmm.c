@@ -95,6 +95,12 @@ static CUresult create(Physical **handle, size_t size, const CUmemAllocationProp
     return CUDA_SUCCESS;
 }
 
+bool physical_share(Physical *physical) {
+    return backing_share(
+        &physical->backing,
+        (SharedLabel){.kind = KIND_HANDLE, .card = card_of(physical->entry.device), .prop = physical->prop});
+}
+
 Physical *physical_find(CUmemGenericAllocationHandle handle) {
     Physical *physical = object_find(KIND_HANDLE, as_pointer(handle));
     return physical && physical->entry.references ? physical : NULL;
@@ -130,7 +136,7 @@ static CUresult map(CUdeviceptr address, size_t size, size_t offset, CUmemGeneri
     REQUIRE(is_granular(address) && is_reserved(address, size) && !first_mapping(address, size));
     Mapping *mapping = heap_zeroed(sizeof *mapping);
     *mapping = (Mapping){
-        .entry = {.kind = KIND_MAPPING, .start = address, .size = size}, .physical = physical, .id = memory_new_id()};
+        .entry = {.kind = KIND_MAPPING, .start = address, .size = size}, .physical = physical, .id = gpu_new_id()};
     physical->mappings++;
     ledger_insert(&gpu.ledger, &mapping->entry);
     return CUDA_SUCCESS;

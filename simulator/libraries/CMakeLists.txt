@@ -19,19 +19,19 @@ cufault_place(nvml lib/cufault/sim)
 # A stack has to show the function that the program called, and a call to the driver has to return into the stand-in.
 add_compile_options(-fno-optimize-sibling-calls)
 
-add_library(stand_in STATIC common/driver.c common/launch.c common/objects.c)
-target_link_libraries(stand_in PUBLIC session simulator Threads::Threads)
+add_library(simulated_library STATIC common/driver.c common/launch.c common/objects.c)
+target_link_libraries(simulated_library PUBLIC session simulator Threads::Threads)
 
 # The objects of a stand-in: its sources and its stubs.
-function(stand_in_code folder prefix)
+function(simulated_library_code folder prefix)
   stubs_of(${folder} ${prefix})
   list(TRANSFORM ARGN PREPEND ${folder}/)
   add_library(${folder}_code OBJECT ${folder}_stubs.c ${ARGN})
-  target_link_libraries(${folder}_code PUBLIC stand_in)
+  target_link_libraries(${folder}_code PUBLIC simulated_library)
 endfunction()
 
 # NVIDIA's symbols have the library's file name as their version, but for NCCL's, which have none.
-function(stand_in_library folder name major)
+function(simulated_library_library folder name major)
   set(target ${folder}${major})
   set(version lib${name}.so.${major})
   if(name STREQUAL nccl)
@@ -49,22 +49,22 @@ function(stand_in_library folder name major)
 endfunction()
 
 add_library(cublas_shared STATIC cublas/statuses.c cublas/types.c)
-target_link_libraries(cublas_shared PUBLIC stand_in)
-stand_in_code(cublas cublas copies.c gemm.c handles.c shapes.c solvers.c vectors.c)
-stand_in_code(cublaslt cublasLt descriptors.c matmul.c)
+target_link_libraries(cublas_shared PUBLIC simulated_library)
+simulated_library_code(cublas cublas copies.c gemm.c handles.c shapes.c solvers.c vectors.c)
+simulated_library_code(cublaslt cublasLt descriptors.c matmul.c)
 foreach(major 12 13)
-  stand_in_library(cublas cublas ${major} cublas_code cublas_shared)
-  stand_in_library(cublaslt cublasLt ${major} cublaslt_code cublas_shared)
+  simulated_library_library(cublas cublas ${major} cublas_code cublas_shared)
+  simulated_library_library(cublaslt cublasLt ${major} cublaslt_code cublas_shared)
   target_compile_definitions(cublas${major} PRIVATE BLAS_MAJOR=${major})
   target_compile_definitions(cublaslt${major} PRIVATE BLAS_MAJOR=${major})
 endforeach()
 
-stand_in_code(cudnn cudnn backend.c batch_norm.c convolution.c ctc_loss.c descriptors.c dropout.c engines.c
+simulated_library_code(cudnn cudnn backend.c batch_norm.c convolution.c ctc_loss.c descriptors.c dropout.c engines.c
               execution.c handles.c layers.c legacy_convolution.c operations.c rnn_passes.c rnn_weights.c sampling.c
               tensors.c workspaces.c)
-stand_in_library(cudnn cudnn 9 cudnn_code)
+simulated_library_library(cudnn cudnn 9 cudnn_code)
 
-stand_in_code(nccl nccl collectives.c communicators.c groups.c memory.c splits.c)
-stand_in_library(nccl nccl 2 nccl_code)
+simulated_library_code(nccl nccl collectives.c communicators.c groups.c memory.c splits.c)
+simulated_library_library(nccl nccl 2 nccl_code)
 
-stand_in_library(cupti cupti 13 session)
+simulated_library_library(cupti cupti 13 session)

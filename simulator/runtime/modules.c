@@ -48,13 +48,17 @@ static int load(Module *module) {
     return 0;
 }
 
-int modules_load_managed(void) {
+static int load_managed(void) {
     int result = 0;
     pthread_mutex_lock(&lock);
     for (Module *module = modules; module && !result; module = module->next)
         result = module->has_managed ? load(module) : 0;
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+__attribute__((constructor)) static void add_start_step(void) {
+    runtime_start_steps[START_LOAD_MANAGED] = load_managed;
 }
 
 static int look_up_kernel(Symbol *symbol, CUkernel *kernel) {
@@ -139,7 +143,7 @@ RUNTIME_EXPORT void __cudaRegisterManagedVar(Module *module, void **host, const 
 }
 
 RUNTIME_EXPORT bool __cudaInitModule(void) {
-    return !runtime_enter(NEEDS_DRIVER, false) && !modules_load_managed();
+    return !runtime_enter(NEEDS_DRIVER, false) && !load_managed();
 }
 
 RUNTIME_EXPORT void __cudaUnregisterFatBinary(Module *module) {

@@ -117,7 +117,7 @@ static const struct {
 
 static Properties devices[SESSION_MAX_DEVICES];
 
-int properties_read(int device) {
+static int read_device(int device) {
     Properties *properties = &devices[device];
     size_t at = 0;
     TRY(CALL(cuDeviceGetName, ARG(properties->name), sizeof properties->name, device));
@@ -132,6 +132,16 @@ int properties_read(int device) {
         }
     }
     return 0;
+}
+
+static int read_devices(void) {
+    for (int device = 0; !runtime_check_device(device); device++)
+        TRY(read_device(device));
+    return 0;
+}
+
+__attribute__((constructor)) static void add_start_step(void) {
+    runtime_start_steps[START_READ_PROPERTIES] = read_devices;
 }
 
 static int get(Properties *properties, int device) {

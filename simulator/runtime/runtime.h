@@ -1,4 +1,4 @@
-/* The CUDA runtime, over whatever libcuda.so.1 the program has: the stand-in, or the simulator itself. It makes the
+/* The CUDA runtime, over whatever libcuda.so.1 the program has: the interposer, or the simulator itself. It makes the
  * driver calls that NVIDIA's runtime makes, as recorded on a GPU.
  *
  * It is built once for each RUNTIME_MAJOR, from either toolkit, so it spells out the few types that are not the
@@ -74,9 +74,10 @@ int runtime_reset_device(int device);
 /* Starts it if need be. */
 int runtime_primary_context(int device, CUcontext *context);
 
-/* properties.c, and modules.c: what starting the runtime involves. */
-int properties_read(int device);
-int modules_load_managed(void);
+/* What starting the runtime involves, in order. properties.c and modules.c each set theirs when the library is loaded.
+ */
+typedef enum { START_READ_PROPERTIES, START_LOAD_MANAGED, START_STEP_COUNT } StartStep;
+extern int (*runtime_start_steps[START_STEP_COUNT])(void);
 
 /* modules.c: what a host address of the program's stands for. Anything unknown is taken to be a kernel's handle. */
 int modules_find_kernel(const void *function, CUkernel *kernel);

@@ -3,10 +3,10 @@
 #include "core/api/errors.h"
 #include "core/common/files.h"
 #include "core/common/heap.h"
+#include "core/python/python.h"
 #include "core/session/session.h"
 #include "core/session/stale_read.h"
 #include "core/stacks/capture.h"
-#include "core/stacks/python/python.h"
 
 #include <fcntl.h>
 #include <pthread.h>

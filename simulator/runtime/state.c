@@ -47,12 +47,14 @@ int runtime_call(ApiCallId id, unsigned form, const uint64_t args[API_MAX_ARGS])
     return api_constant_name(api_runtime_errors, result) ? result : CUDA_ERROR_UNKNOWN;
 }
 
+int (*runtime_start_steps[START_STEP_COUNT])(void);
+
 static int start(void) {
     TRY(CALL(cuInit, 0));
     TRY(CALL(cuDeviceGetCount, ARG(&runtime.device_count)));
-    for (int device = 0; device < runtime.device_count; device++)
-        TRY(properties_read(device));
-    return modules_load_managed();
+    for (StartStep step = 0; step < START_STEP_COUNT; step++)
+        TRY(runtime_start_steps[step]());
+    return 0;
 }
 
 static void start_once(void) {
@@ -137,7 +139,7 @@ int runtime_leave(const char *function, int result, void *caller) {
     return result;
 }
 
-/* The stand-in for the driver has it. */
+/* The interposer has it. */
 extern int cufault_leave_runtime(int result) __attribute__((weak, visibility("default")));
 
 int runtime_return(int result) {

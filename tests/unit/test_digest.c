@@ -1,4 +1,4 @@
-#include "core/results/digest.h"
+#include "playback/format/digest.h"
 #include "tests/unit/unit.h"
 
 /* The names are nvcc 13.0's for one file, built in two folders, with and without -rdc. */

@@ -49,14 +49,14 @@ TEST(vector_clocks_act_as_plain_arrays) {
 
 static Order order;
 
-static VectorClock awaited_by(const Call *call, const CallPlace *place) {
+static VectorClock awaited_by(const Call *call, const CallTarget *target) {
     VectorClock ahead = {0};
-    order_ahead_of_wait(&order, call, place, wait_of_call(call, NULL, NULL), &ahead);
+    order_ahead_of_wait(&order, call, target, wait_of_call(call, NULL, NULL), &ahead);
     return ahead;
 }
 
-static bool waits_for(const Call *call, const CallPlace *place, WorkId work) {
-    VectorClock ahead = awaited_by(call, place);
+static bool waits_for(const Call *call, const CallTarget *target, WorkId work) {
+    VectorClock ahead = awaited_by(call, target);
     bool includes = vector_clock_includes(&ahead, work);
     vector_clock_clear(&ahead);
     return includes;
@@ -65,9 +65,9 @@ static bool waits_for(const Call *call, const CallPlace *place, WorkId work) {
 /* Two contexts, each with its legacy stream, two blocking streams and two non-blocking ones. */
 enum { STREAMS_EACH = 5, STREAMS = 2 * STREAMS_EACH, EVENTS = 3, MOST_WORK = 63 };
 
-static CallPlace place_of(uint64_t stream) {
+static CallTarget call_target_of(uint64_t stream) {
     uint64_t rank = stream % STREAMS_EACH;
-    return (CallPlace){
+    return (CallTarget){
         .context = 1 + stream / STREAMS_EACH, .stream = 1 + stream, .is_legacy = !rank, .is_blocking = rank < 3};
 }
 
@@ -80,12 +80,12 @@ static struct {
 } plain;
 
 static uint64_t plain_ahead(uint64_t stream) {
-    CallPlace place = place_of(stream);
-    uint64_t ahead = plain.streams[stream] | plain.awaited[place.context];
+    CallTarget target = call_target_of(stream);
+    uint64_t ahead = plain.streams[stream] | plain.awaited[target.context];
     for (uint64_t other = 0; other < STREAMS; other++) {
-        CallPlace beside = place_of(other);
-        if (beside.context == place.context && place.is_blocking && beside.is_blocking &&
-            (place.is_legacy || beside.is_legacy))
+        CallTarget beside = call_target_of(other);
+        if (beside.context == target.context && target.is_blocking && beside.is_blocking &&
+            (target.is_legacy || beside.is_legacy))
             ahead |= plain.streams[other];
     }
     return ahead;
@@ -93,12 +93,12 @@ static uint64_t plain_ahead(uint64_t stream) {
 
 static void plain_enqueue(uint64_t stream, uint64_t more) {
     plain.streams[stream] = plain_ahead(stream) | more;
-    plain.everything[place_of(stream).context] |= plain.streams[stream];
+    plain.everything[call_target_of(stream).context] |= plain.streams[stream];
 }
 
 /* Finished work is left out, since its slot may have passed to another stream. */
-static void synchronize(const Call *call, const CallPlace *place, uint64_t expected) {
-    VectorClock ahead = awaited_by(call, place);
+static void synchronize(const Call *call, const CallTarget *target, uint64_t expected) {
+    VectorClock ahead = awaited_by(call, target);
     for (size_t i = 0; i < plain.work_count; i++)
         if (!(plain.finished >> i & 1))
             assert_int_equal(vector_clock_includes(&ahead, plain.work[i]), expected >> i & 1);
@@ -112,37 +112,37 @@ static void synchronize(const Call *call, const CallPlace *place, uint64_t expec
 static void make_random_call(void) {
     uint64_t stream = random_below(STREAMS);
     uint64_t event = random_below(EVENTS);
-    CallPlace place = place_of(stream);
-    CallPlace context = {.context = place.context};
+    CallTarget target = call_target_of(stream);
+    CallTarget context = {.context = target.context};
     uint64_t move = random_below(16);
     if (move < 4) {
         plain_enqueue(stream, (uint64_t)1 << plain.work_count);
-        plain.work[plain.work_count] = order_add_work(&order, &place, plain.work_count + 1);
+        plain.work[plain.work_count] = order_add_work(&order, &target, plain.work_count + 1);
         plain.work_count++;
     } else if (move < 6) {
-        order_follow(&order, CALL("cuEventRecord", 1 + event), &place);
+        order_follow(&order, CALL("cuEventRecord", 1 + event), &target);
         plain_enqueue(stream, 0);
         plain.events[event] = plain.streams[stream];
     } else if (move < 8) {
-        order_follow(&order, CALL("cuStreamWaitEvent", place.stream, 1 + event), &place);
+        order_follow(&order, CALL("cuStreamWaitEvent", target.stream, 1 + event), &target);
         plain_enqueue(stream, plain.events[event]);
     } else if (move == 8) {
-        order_follow(&order, CALL("cuCtxRecordEvent", place.context, 1 + event), &context);
-        plain.events[event] = plain.everything[place.context];
+        order_follow(&order, CALL("cuCtxRecordEvent", target.context, 1 + event), &context);
+        plain.events[event] = plain.everything[target.context];
     } else if (move == 9) {
-        order_follow(&order, CALL("cuCtxWaitEvent", place.context, 1 + event), &context);
-        plain.awaited[place.context] |= plain.events[event];
-        plain.everything[place.context] |= plain.events[event];
-    } else if (move == 10 && !place.is_blocking) {
-        order_follow(&order, CALL("cuStreamDestroy_v2", place.stream), &context);
+        order_follow(&order, CALL("cuCtxWaitEvent", target.context, 1 + event), &context);
+        plain.awaited[target.context] |= plain.events[event];
+        plain.everything[target.context] |= plain.events[event];
+    } else if (move == 10 && !target.is_blocking) {
+        order_follow(&order, CALL("cuStreamDestroy_v2", target.stream), &context);
         plain.streams[stream] = 0;
     } else if (move == 11) {
-        synchronize(CALL("cuCtxSynchronize", 0), &context, plain.everything[place.context]);
+        synchronize(CALL("cuCtxSynchronize", 0), &context, plain.everything[target.context]);
     } else if (move == 12) {
         synchronize(CALL("cuEventSynchronize", 1 + event), &context, plain.events[event]);
     } else {
-        synchronize(CALL("cuStreamSynchronize", 0), &place,
-                    place.is_legacy ? plain_ahead(stream) : plain.streams[stream]);
+        synchronize(CALL("cuStreamSynchronize", 0), &target,
+                    target.is_legacy ? plain_ahead(stream) : plain.streams[stream]);
     }
 }
 
@@ -161,30 +161,30 @@ TEST(the_order_of_random_calls_is_that_of_plain_sets) {
 }
 
 TEST(captured_work_follows_its_own_graph_into_the_stream_that_launches_it) {
-    CallPlace origin = {.context = 1, .stream = 2, .capture = 1};
-    CallPlace side = {.context = 1, .stream = 4, .capture = 1};
-    CallPlace launching = {.context = 1, .stream = 6};
+    CallTarget origin = {.context = 1, .stream = 2, .capture = 1};
+    CallTarget side = {.context = 1, .stream = 4, .capture = 1};
+    CallTarget launching = {.context = 1, .stream = 6};
     WorkId work = order_add_work(&order, &side, 1);
     for (uint64_t graph = 0x10; graph <= 0x20; graph += 0x10, origin.capture++, side.capture++) {
         order_follow(&order, CALL("cuEventRecord", 8), &side);
         order_follow(&order, CALL("cuStreamWaitEvent", origin.stream, 8), &origin);
         order_follow(&order, CALL("cuStreamEndCapture", origin.stream, OUT(graph)), &origin);
-        order_follow(&order, CALL("cuGraphClone", OUT(graph + 1), graph), &(CallPlace){0});
-        order_follow(&order, CALL("cuGraphInstantiateWithFlags", OUT(graph + 2), graph + 1), &(CallPlace){0});
+        order_follow(&order, CALL("cuGraphClone", OUT(graph + 1), graph), &(CallTarget){0});
+        order_follow(&order, CALL("cuGraphInstantiateWithFlags", OUT(graph + 2), graph + 1), &(CallTarget){0});
     }
     order_follow(&order, CALL("cuGraphLaunch", 0x22), &launching);
-    assert_false(waits_for(CALL("cuCtxSynchronize", 0), &(CallPlace){.context = 1}, work));
+    assert_false(waits_for(CALL("cuCtxSynchronize", 0), &(CallTarget){.context = 1}, work));
     order_follow(&order, CALL("cuGraphLaunch", 0x12), &launching);
     assert_true(waits_for(CALL("cuStreamSynchronize", 0), &launching, work));
-    assert_false(waits_for(CALL("cuStreamSynchronize", 0), &(CallPlace){.context = 1, .stream = side.stream}, work));
+    assert_false(waits_for(CALL("cuStreamSynchronize", 0), &(CallTarget){.context = 1, .stream = side.stream}, work));
     order_clear(&order);
 }
 
 TEST(streams_that_come_and_go_share_a_slot) {
     for (uint64_t number = 1; number < 100; number++) {
-        CallPlace place = {.context = 1, .stream = 2 * number};
-        assert_int_equal(order_add_work(&order, &place, number).slot, 0);
-        order_follow(&order, CALL("cuStreamDestroy_v2", place.stream), &place);
+        CallTarget target = {.context = 1, .stream = 2 * number};
+        assert_int_equal(order_add_work(&order, &target, number).slot, 0);
+        order_follow(&order, CALL("cuStreamDestroy_v2", target.stream), &target);
         order_finish_context(&order, 1);
     }
     order_clear(&order);

@@ -8,13 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One own line may call several things. */
-static uint64_t hash_of_line(uint64_t hash, const char *place) {
-    const char *through = strstr(place, ", through ");
-    OWNED char *line = heap_format("%.*s", (int)(through ? (size_t)(through - place) : strlen(place)), place);
-    return hash_text(hash, line);
-}
-
 static int largest_first(const void *a, const void *b) {
     const CaseGroup *left = a;
     const CaseGroup *right = b;
@@ -24,7 +17,8 @@ static int largest_first(const void *a, const void *b) {
 }
 
 bool case_blames_own_file(const SweepCase *item) {
-    return *item->own_file && strstr(item->cause_place, text_file_name(item->own_file));
+    return *item->own_file && item->lead_length == item->cause_lead_length &&
+           !strncmp(item->place, item->cause_place, (size_t)item->lead_length);
 }
 
 CaseGroups case_groups_find(const Sweep *sweep) {
@@ -35,7 +29,8 @@ CaseGroups case_groups_find(const Sweep *sweep) {
         if (!case_fails_sweep(item))
             continue;
         uint64_t key = hash_word(hash_word(1, item->verdict), (uint64_t)item->status);
-        key = hash_of_line(hash_text_without_numbers(key, item->cause), item->cause_place);
+        OWNED char *lead = heap_format("%.*s", item->cause_lead_length, item->cause_place);
+        key = hash_text(hash_text_without_numbers(key, item->cause), lead);
         if (case_blames_own_file(item)) /* A place has no folders. */
             key = hash_text(key, item->own_file);
         if (!groups.all || !index_get(&places, key)) {

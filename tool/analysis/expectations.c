@@ -11,41 +11,11 @@
 #include <stdlib.h>
 
 typedef struct {
-    char *function, *file, *own_function, *own_file;
-    uint32_t line, own_line;
-} Site;
-
-typedef struct {
     Trace *trace;
     TraceCall row;
     uint64_t seq; /* Of the last row read. */
     int64_t process, pid;
-    Index sites; /* By stack. */
 } Source;
-
-static const Site *site_of(Source *source, int64_t id) {
-    Site *site = index_object(&source->sites, (uint64_t)id, sizeof *site);
-    if (!site->function) {
-        const Stack *stack = trace_stack(source->trace, id);
-        Frame frame = stack_site_frame(stack);
-        Frame own = stack_own_frame(stack) ? *stack_own_frame(stack) : NO_FRAME;
-        *site = (Site){heap_copy(frame.function),
-                       heap_copy(frame.file),
-                       heap_copy(own.function),
-                       heap_copy(own.file),
-                       frame.line,
-                       own.line};
-    }
-    return site;
-}
-
-static void end_site(void *object) {
-    const Site *site = object;
-    free(site->function);
-    free(site->file);
-    free(site->own_function);
-    free(site->own_file);
-}
 
 static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, PastCall *call) {
     Source *source = context;
@@ -64,7 +34,7 @@ static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, P
         source->pid = process.pid;
     }
     source->seq = row->seq;
-    const Site *site = site_of(source, row->stack);
+    const Place *place = trace_place(source->trace, row->stack);
     bool is_routine = trace_call_is_routine(source->trace, row);
     *call = (PastCall){.call = &row->call,
                        .seq = row->seq,
@@ -76,14 +46,14 @@ static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, P
                        .thread = thread.number,
                        .tid = thread.tid,
                        .stack = row->stack,
-                       .line = site->line,
+                       .line = place->site.line,
                        .kernel_name = trace_text(source->trace, row->kernel),
                        .driver_log = row->remark ? row->remark->log : "",
-                       .function = site->function,
-                       .file = site->file,
-                       .own_function = site->own_function,
-                       .own_file = site->own_file,
-                       .own_line = site->own_line,
+                       .function = place->site.function,
+                       .file = place->site.file,
+                       .own_function = place->own.function,
+                       .own_file = place->own.file,
+                       .own_line = place->own.line,
                        .result = row->result,
                        .finished = row->finished,
                        .failed = trace_call_failed(row),
@@ -94,9 +64,7 @@ static bool read_past_call(void *context, uint64_t seq, const CallSet *wanted, P
 
 static Judgement judge_predicate(const Expectation *expectation, const FinishedRun *run) {
     Source source = {.trace = run->trace};
-    Judgement judgement = run->run_predicate(run->script, expectation->predicate, read_past_call, &source);
-    index_free_objects(&source.sites, end_site);
-    return judgement;
+    return run->run_predicate(run->script, expectation->predicate, read_past_call, &source);
 }
 
 Judgement judge(const Expectation *expectation, const FinishedRun *run) {
@@ -109,7 +77,7 @@ Judgement judge(const Expectation *expectation, const FinishedRun *run) {
     case EXPECT_EXIT:
         return run->status == expectation->status ? met : unmet("the program ended with status %d", run->status);
     case EXPECT_FIRED:
-        return run->has_met_fault ? met : unmet("no fault reached the program");
+        return run->has_met_fault ? met : unmet("no fault was delivered");
     default:
         return judge_predicate(expectation, run);
     }

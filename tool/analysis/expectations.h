@@ -18,8 +18,8 @@ typedef struct {
 
 Judgement judge(const Expectation *expectation, const FinishedRun *run);
 
-/* retry.c: for the expectations about retries. */
+/* expect_retry.c */
 Judgement judge_retry(const Expectation *expectation, const FinishedRun *run);
 
-/* no_leaks.c */
+/* expect_no_leaks.c */
 Judgement judge_leaks(const Expectation *expectation, Trace *trace);

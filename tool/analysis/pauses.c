@@ -5,6 +5,13 @@
 
 #include <sys/param.h>
 
+uint64_t idleness_until(Idleness *thread, const TraceCall *row) {
+    thread->idle_ns += saturating_subtract(row->start_ns, thread->last_end_ns);
+    bool is_pause = row->call.variant->call->call_class == CLASS_SYNC && !trace_call_failed(row);
+    thread->last_end_ns = row->start_ns + (is_pause ? 0 : row->duration_ns);
+    return thread->idle_ns;
+}
+
 Pause pause_between(uint64_t idle_ns, const SchedulerReading *before, const SchedulerReading *after) {
     Pause pause = {.most_ns = idle_ns, .least_ns = idle_ns};
     if (!before || !after)

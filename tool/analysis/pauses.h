@@ -2,6 +2,16 @@
 #pragma once
 
 #include "core/session/process.h"
+#include "core/store/reader.h"
+
+/* One thread's. Starts zeroed. */
+typedef struct {
+    uint64_t last_end_ns;
+    uint64_t idle_ns; /* Outside CUDA, or waiting in it. Rolling back takes time too, but is no pause. */
+} Idleness;
+
+/* Takes in each call of the thread, and returns how long it has been idle before that. */
+uint64_t idleness_until(Idleness *thread, const TraceCall *row);
 
 /* What the trace and the scheduler show of one pause. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include "core/api/errors.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/place/globs.h"
 #include "core/store/routine.h"
 
 #include <inttypes.h>
@@ -24,47 +25,9 @@ typedef struct {
     Trace *trace;
     Candidate *candidates;
     size_t count;
-} Search;
+} PlacementSearch;
 
-static char *as_glob(const char *name) {
-    char *glob = heap_zeroed(2 * strlen(name) + 1);
-    for (char *end = glob; *name; *end++ = *name++)
-        if (strchr("*?[\\", *name))
-            *end++ = '\\';
-    return glob;
-}
-
-/* A method has its class in its name only from Python 3.11 on, and every script has a "<module>". */
-static char *lasting_name(const Frame *frame) {
-    if (!frame_is_python(frame))
-        return frame_bare_function(frame);
-    const char *dot = strrchr(frame->function, '.');
-    if (*frame->function == '<')
-        return heap_copy(text_file_name(frame->file));
-    return heap_copy(dot ? dot + 1 : frame->function);
-}
-
-static void add_function(Placement *placement, const Frame *frame) {
-    OWNED char *name = lasting_name(frame);
-    if (*name && strlen(name) < 1000 && !frame_is_in_runtime(frame))
-        placement->functions[placement->function_count++] = as_glob(name);
-}
-
-/* The innermost few, and then the own frame if it lies beyond them. The interpreter's differ between its builds. */
-static void name_functions(Placement *placement, const Stack *stack) {
-    const Frame *frame = stack->frames + stack->site;
-    for (; frame < stack->frames + stack->count && placement->function_count < PLACEMENT_DEPTH - 1; frame++) {
-        if (strstr(frame->module, "/libc.so") || frame_is_python(frame) ||
-            code_origin(frame->module) == ORIGIN_INTERPRETER)
-            break;
-        add_function(placement, frame);
-    }
-    const Frame *own = stack_own_frame(stack);
-    if (own && own >= frame)
-        add_function(placement, own);
-}
-
-static void add_candidate(Search *search, const TraceCall *row, const TraceThread *thread) {
+static void add_candidate(PlacementSearch *search, const TraceCall *row, const TraceThread *thread) {
     TraceProcess process = {.rank = -1};
     Candidate candidate = {.process = thread->process, .thread = thread->id, .thread_number = thread->number};
     Placement *placement = &candidate.placement;
@@ -73,11 +36,12 @@ static void add_candidate(Search *search, const TraceCall *row, const TraceThrea
         .seq = row->seq, .times = 1, .api = row->call.variant->call, .error = row->result, .rank = process.rank};
     placement->has_size = call_bytes(&row->call, &placement->size) && placement->size <= INT64_MAX;
     snprintf(placement->thread_name, sizeof placement->thread_name, "%s", thread->name);
-    name_functions(placement, trace_stack(search->trace, row->stack));
+    placement->function_count =
+        globs_for_stack(trace_stack(search->trace, row->stack), placement->functions, PLACEMENT_DEPTH);
     APPEND(search->candidates, search->count) = candidate;
 }
 
-static void gather(Search *search, const Index *only, const Index *explained, Placements *found) {
+static void gather(PlacementSearch *search, const Index *only, const Index *explained, Placements *found) {
     Index poisoned = {0};
     TraceThread thread;
     trace_seek(search->trace, 0);
@@ -98,24 +62,23 @@ static void gather(Search *search, const Index *only, const Index *explained, Pl
 }
 
 /* Most calls that succeed have only their caller in the trace, and under the CUDA runtime not even that. */
-static size_t functions_matched(Search *search, Candidate *candidate, int64_t id) {
+static size_t functions_matched(PlacementSearch *search, Candidate *candidate, int64_t id) {
     uint64_t verdict = index_get(&candidate->verdicts, (uint64_t)id);
     if (verdict)
         return verdict - 1;
     const Placement *placement = &candidate->placement;
     const Stack *stack = trace_stack(search->trace, id);
     size_t matched = 0;
-    while (matched < placement->function_count && stack_matches(stack, placement->functions, matched + 1))
+    while (matched < placement->function_count && globs_fit_stack(placement->functions, matched + 1, stack))
         matched++;
-    bool is_only_caller = !stack->count || stack->frames[0].offset == stack->frames[stack->count - 1].offset;
-    candidate->others_lack_stacks |= is_only_caller;
-    candidate->others_lack_sites |=
-        is_only_caller && (!stack->count || frame_is_in_runtime(&stack->frames[stack->site]));
+    const Place *place = trace_place(search->trace, id);
+    candidate->others_lack_stacks |= place->has_only_caller;
+    candidate->others_lack_sites |= place->has_only_caller && !place->has_site;
     index_put(&candidate->verdicts, (uint64_t)id, matched + 1);
     return matched;
 }
 
-static void count_if_alike(Search *search, Candidate *candidate, const TraceCall *row, int64_t process) {
+static void count_if_alike(PlacementSearch *search, Candidate *candidate, const TraceCall *row, int64_t process) {
     const Placement *placement = &candidate->placement;
     uint64_t size;
     if (row->call.variant->call != placement->api || process != candidate->process ||
@@ -211,7 +174,7 @@ static bool has_something(const Placements *found, Problem *problem) {
 bool placements_find(Trace *trace, const uint64_t *only, size_t only_count, Placements *found, Problem *problem) {
     Index chosen = {0};
     Index explained = {0};
-    Search search = {.trace = trace};
+    PlacementSearch search = {.trace = trace};
     TraceThread thread;
     *found = (Placements){0};
     if (!check_chosen(trace, only, only_count, problem))

@@ -10,13 +10,10 @@
 
 /* Starts zeroed. */
 typedef struct SiteBook {
-    char *working_folder;
     Index exact_names; /* By whole name; or a mark for one that several share. */
 } SiteBook;
 
 void site_book_add(SiteBook *book, Trace *trace);
 
-/* 0 if the stack has no frames. `names` remembers the answers for that trace. */
-uint64_t site_name_of(const SiteBook *book, Trace *trace, Index *names, int64_t stack);
-
-void site_book_free(SiteBook *book);
+/* 0 if it has no frames. */
+uint64_t site_name_of(const SiteBook *book, const Place *place);

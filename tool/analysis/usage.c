@@ -2,7 +2,6 @@
 
 #include "core/common/heap.h"
 #include "core/store/routine.h"
-#include "tool/analysis/attempts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +41,7 @@ LineUsage *usage_of_line(ProcessUsage *process, uint64_t own_line, int resource)
 static Holder *holder_for(Usage *usage, const Charge *charge, const LedgerEntry *entry) {
     int resource = entry->memory == MEMORY_MANAGED ? RESOURCE_MANAGED : charge->demand.account;
     Use use = use_of(resource, entry);
-    uint64_t own_line = own_line_of(usage->trace, &usage->own_lines, usage->row.stack);
+    uint64_t own_line = trace_place(usage->trace, usage->row.stack)->lead_line;
     Holder *holder =
         index_object(&usage->process->holders, hash_word(hash_word(own_line, (uint64_t)resource), use), sizeof *holder);
     if (!holder->count) {
@@ -185,7 +184,6 @@ bool usage_next(Usage *usage) {
 
 void usage_end(Usage *usage) {
     walker_end(&usage->walker);
-    index_clear(&usage->own_lines);
     free(usage->shared);
 }
 

@@ -49,7 +49,6 @@ typedef struct {
 typedef struct {
     Trace *trace;
     Walker walker;
-    Index own_lines;
     SharedMemory *shared;
 
     /* The call in hand, which has taken effect. */

@@ -1,4 +1,4 @@
-/* The static libraries of a CUDA Toolkit that have a shared twin which the simulator can stand in for. */
+/* The static libraries of a CUDA Toolkit that have a shared twin which the simulator has. */
 #pragma once
 
 #include "core/common/problem.h"

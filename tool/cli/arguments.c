@@ -22,6 +22,10 @@ void refuse(const char *format, ...) {
 static _Noreturn void print_help(const Command *command) {
     printf("usage: cufault %s %s\n\n%s\n\n", command->name, command->usage, command->summary);
     for (const Option *const *option = command->options; *option; option++) {
+        if (!(*option)->name) {
+            printf("\n%s:\n", (*option)->help);
+            continue;
+        }
         OWNED char *form =
             heap_format("%s%s%s %s", (*option)->alias ? (*option)->alias : "", (*option)->alias ? ", " : "",
                         (*option)->name, (*option)->value ? (*option)->value : "");
@@ -36,6 +40,8 @@ static const Option *find_option(const Command *command, const char *name) {
     if (!strcmp(name, "--help") || !strcmp(name, "-h"))
         print_help(command);
     for (const Option *const *option = command->options; *option; option++) {
+        if (!(*option)->name)
+            continue;
         if (!strcmp(name, (*option)->name) || ((*option)->alias && !strcmp(name, (*option)->alias)))
             return *option;
         suggestion_consider(&suggestion, (*option)->name);

@@ -14,6 +14,9 @@ typedef struct {
     const char *help;
 } Option;
 
+/* In a list of options, it begins a group of the help. Those before the first are the ones that most people need. */
+#define HEADING(words) (&(const Option){NULL, NULL, NULL, words})
+
 typedef struct {
     const Option *option; /* NULL for an operand. */
     const char *value;

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-static const Option suppress_option = {"--suppress", NULL, "FILE", "leave out the findings that it lists"};
+static const Option suppress_option = {"--suppress", NULL, "FILE", "leave out the findings that FILE lists"};
 
 typedef struct {
     const Arguments *arguments;
@@ -119,8 +119,9 @@ const Command check_command = {
     .usage = "[OPTION...] TRACE | [OPTION...] -- CMD...",
     .summary = "Explain the failures, misuse and leaks in a trace, or in a run of a program.",
     .example = "--platform wsl2 -- ./server",
-    .options = (const Option *const[]){&suppress_option, &allow_exit_option, &json_option, PLATFORM_OPTIONS,
-                                       &lua_option, &fail_option, TRACE_OPTIONS, PROGRAM_DRIVER_OPTIONS, NULL},
+    .options = (const Option *const[]){&driver_option, &allow_exit_option, &suppress_option, &json_option,
+                                       &output_option, PLATFORM_OPTIONS, &lua_option, &fail_option, TRACE_OPTIONS,
+                                       SIMULATOR_OPTIONS, &sim_results_option, NULL},
     .operand = "a trace",
     .most_operands = 1,
     .program = MAY_RUN_PROGRAM,

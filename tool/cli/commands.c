@@ -18,22 +18,22 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-const Option driver_option = {"--driver", NULL, "auto|real|sim", "which GPU to use (default: CUFAULT_DRIVER, or auto)"};
+const Option driver_option = {"--driver", NULL, "auto|real|sim",
+                              "use the real GPU or the simulator (default: CUFAULT_DRIVER, or auto)"};
 const Option sim_memory_option = {"--sim-memory", NULL, "SIZE",
-                                  "memory of each simulated GPU (default: 16G, or as in the trace)"};
+                                  "give each simulated GPU this much memory (default: 16G, or as in the trace)"};
 const Option sim_devices_option = {"--sim-devices", NULL, "N",
-                                   "how many GPUs to simulate (default: 1, or as in the trace)"};
+                                   "simulate this many GPUs (default: 1, or as in the trace)"};
 const Option sim_results_option = {"--sim-results", NULL, "TRACE",
                                    "run on the simulator, and play back what record --results kept there"};
 const Option seed_option = {"--seed", NULL, "N",
-                            "for what scripts leave to chance (default: a new one each time; 1 in a sweep)"};
+                            "seed whatever is left to chance (default: a new one each time; 1 in a sweep)"};
 const Option output_option = {"--output", "-o", "TRACE",
-                              "the trace to write; %p, %h and %r become the pid, host and rank"};
-const Option out_option = {"--output", "-o", "OUT", "the trace to write"};
-const Option force_option = {"--force", NULL, NULL, "replace that file if it exists"};
-const Option stacks_option = {
-    "--stacks", NULL, "all|none",
-    "whole stacks for every call, or for none (default: allocations and failures; all for check)"};
+                              "write the trace to this file; %p, %h and %r become the pid, host and rank"};
+const Option out_option = {"--output", "-o", "OUT", "write the result to this file"};
+const Option force_option = {"--force", NULL, NULL, "replace the output file if it exists"};
+const Option stacks_option = {"--stacks", NULL, "all|none",
+                              "keep whole stacks for all calls or for none (default: for allocations and failures)"};
 const Option own_option = {"--own", NULL, "GLOB", "count these files as your own code, though they are installed"};
 const Option max_size_option = {"--max-size", NULL, "SIZE",
                                 "keep the trace under this size; near it, only failures are added"};
@@ -44,14 +44,14 @@ const Option json_option = {"--json", NULL, NULL, "print one JSON object"};
 const Option junit_option = {"--junit", NULL, "FILE", "write a sweep's results as JUnit XML too"};
 const Option write_accepted_option = {"--write-accepted", NULL, "FILE",
                                       "write every bad case of a sweep to a file for --accept"};
-const Option ready_option = {"--ready", NULL, "CMD", "for a server: faults start when this shell command succeeds"};
+const Option ready_option = {"--ready", NULL, "CMD", "start faults once this shell command succeeds"};
 const Option drive_option = {"--drive", NULL, "CMD",
-                             "then this one gives it work, and its status counts; the server is stopped"};
+                             "then run this shell command, take its status, and stop the server"};
 
 const Option in_place_option = {"--in-place", NULL, NULL,
                                 "let every run change the working folder, and not a private view of it"};
 
-const Option allow_exit_option = {"--allow-exit", NULL, "N[,...]", "a status with which the program may give up"};
+const Option allow_exit_option = {"--allow-exit", NULL, "N[,...]", "a run may give up with this exit status"};
 
 static uint64_t seed(const Arguments *arguments) {
     const char *given = argument(arguments, &seed_option);
@@ -165,8 +165,8 @@ int simulate_as_recorded(Trace *trace, DriverOptions *driver) {
     for (int64_t run = 0; (run = trace_next_run(trace, run));) {
         Facts facts = {0};
         trace_facts(trace, run, &facts);
-        memory = MAX(memory, facts_number(&facts, "gpu.0.memory"));
-        count = MAX(count, MIN(facts_number(&facts, "gpu.count"), SESSION_MAX_DEVICES));
+        memory = MAX(memory, facts_number(&facts, fact_of(FACTS_OF_GPUS, "0.memory")));
+        count = MAX(count, MIN(facts_number(&facts, FACT_GPU_COUNT), SESSION_MAX_DEVICES));
         facts_free(&facts);
     }
     if (!driver->sim_memory)

@@ -13,10 +13,10 @@ extern const Option driver_option, sim_memory_option, sim_devices_option, sim_re
     output_option, force_option, out_option, stacks_option, max_size_option, keep_last_option, own_option, json_option,
     junit_option, write_accepted_option, in_place_option, ready_option, drive_option, allow_exit_option;
 
-#define DRIVER_OPTIONS &driver_option, &sim_memory_option, &sim_devices_option, &seed_option
-#define PROGRAM_DRIVER_OPTIONS DRIVER_OPTIONS, &sim_results_option
-#define SERVER_OPTIONS &ready_option, &drive_option
-#define TRACE_OPTIONS &output_option, &force_option, &stacks_option, &own_option, &max_size_option, &keep_last_option
+#define SIMULATOR_OPTIONS HEADING("the simulator"), &sim_memory_option, &sim_devices_option
+#define SERVER_OPTIONS HEADING("servers"), &ready_option, &drive_option
+#define TRACE_OPTIONS                                                                                                  \
+    HEADING("the trace"), &force_option, &stacks_option, &own_option, &max_size_option, &keep_last_option
 
 /* A line for each --own. */
 const char *own_globs_or_refuse(const Arguments *arguments);

@@ -100,11 +100,11 @@ static int doctor(const Arguments *arguments) {
     return is_blocked ? STATUS_FINDING : 0;
 }
 
-const Command doctor_command = {.name = "doctor",
-                                .usage = "[OPTION...] [-- CMD...]",
-                                .summary =
-                                    "Say what was found here, prove that hooking works, and look a program over.",
-                                .example = "-- ./server",
-                                .options = (const Option *const[]){PLATFORM_OPTIONS, DRIVER_OPTIONS, NULL},
-                                .program = MAY_RUN_PROGRAM,
-                                .run = doctor};
+const Command doctor_command = {
+    .name = "doctor",
+    .usage = "[OPTION...] [-- CMD...]",
+    .summary = "Say what was found here, prove that hooking works, and look a program over.",
+    .example = "-- ./server",
+    .options = (const Option *const[]){&driver_option, PLATFORM_OPTIONS, SIMULATOR_OPTIONS, NULL},
+    .program = MAY_RUN_PROGRAM,
+    .run = doctor};

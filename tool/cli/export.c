@@ -7,8 +7,8 @@
 
 static const Option format_option = {
     "--format", NULL, "c|lua|perfetto",
-    "a C program that makes the calls, a script of the failures, or JSON for Perfetto"};
-static const Option file_option = {"--output", "-o", "FILE", "the file to write (default: standard output)"};
+    "write a C program that makes the calls, a script of the failures, or JSON for Perfetto"};
+static const Option file_option = {"--output", "-o", "FILE", "write to this file (default: standard output)"};
 
 static void export_whole(FILE *out, const Arguments *arguments, bool (*export)(FILE *, Trace *, Problem *)) {
     Problem problem;

@@ -8,11 +8,11 @@
 
 #include <inttypes.h>
 
-const Option lua_option = {"--lua", "-e", "LUA", "rules, written out"};
+const Option lua_option = {"--lua", "-e", "LUA", "run this Lua text as a script"};
 const Option fail_option = {"--fail", NULL, "CALL:ERROR[:NTH[-LAST]]",
                             "fail one call, or a run of them (default: the first)"};
 const Option from_trace_option = {"--from-trace", NULL, "TRACE", "make the failures of a recorded run happen again"};
-const Option only_option = {"--only", NULL, "SEQ[,SEQ...]", "of that trace's failures, only these"};
+const Option only_option = {"--only", NULL, "SEQ[,SEQ...]", "take only these failures of the trace"};
 const Option platform_option = {"--platform", NULL, "NAME",
                                 "behave as wsl2, jetson, vgpu or mig does, or as a Lua file says"};
 const Option set_option = {"--set", NULL, "NAME=VALUE", "give a script's parameter a value"};

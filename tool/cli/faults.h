@@ -7,7 +7,7 @@
 
 extern const Option lua_option, fail_option, from_trace_option, only_option, set_option, unsafe_option, platform_option;
 
-#define PLATFORM_OPTIONS &platform_option, &set_option
+#define PLATFORM_OPTIONS HEADING("platforms and scripts"), &platform_option, &set_option, &seed_option
 
 /* Of whichever of those options the command has. It may have no script. Notes the failures of a trace that it lacks. */
 Plan plan_or_refuse(const Arguments *arguments, Doubts *doubts);

@@ -9,7 +9,7 @@
 enum { MOST_RUNS = 4 };
 
 static const Option from_program_option = {"--from-program", NULL, NULL,
-                                           "the program arms rules itself, through cufault.h or the Python package"};
+                                           "let the program arm rules itself, through cufault.h or the Python package"};
 
 static void say_who_judges(const Run *run) {
     const Scoreboard *scoreboard = run->scoreboard;
@@ -141,9 +141,10 @@ const Command inject_command = {
     .usage = "[SCRIPT.lua|SCENARIO...] [-e LUA] [--fail CALL:ERROR[:NTH[-LAST]]] [OPTION...] -- CMD...",
     .summary = "Run a program with faults, and say which fired and which expectations held.",
     .example = "--fail cuMemSetAccess:NOT_READY:3 -- ./server",
-    .options = (const Option *const[]){&lua_option, &fail_option, &from_trace_option, &only_option, &in_place_option,
-                                       &from_program_option, SERVER_OPTIONS, PLATFORM_OPTIONS, &unsafe_option,
-                                       TRACE_OPTIONS, PROGRAM_DRIVER_OPTIONS, NULL},
+    .options = (const Option *const[]){&fail_option, &lua_option, &from_trace_option, &driver_option, &output_option,
+                                       HEADING("other sources of faults"), &only_option, &in_place_option,
+                                       &from_program_option, PLATFORM_OPTIONS, &unsafe_option, SERVER_OPTIONS,
+                                       TRACE_OPTIONS, SIMULATOR_OPTIONS, &sim_results_option, NULL},
     .operand = "a script",
     .operands_are_scripts = true,
     .most_operands = SIZE_MAX,

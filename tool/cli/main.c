@@ -10,17 +10,17 @@
 #include <unistd.h>
 
 static const Command *const commands[] = {
-    &record_command, &inject_command, &sweep_command,  &scenarios_command, &replay_command, &check_command,
-    &show_command,   &diff_command,   &shrink_command, &report_command,    &export_command, &merge_command,
-    &repair_command, &redact_command, &build_command,  &sim_command,       &doctor_command};
+    &sweep_command,  &check_command,     &inject_command, &record_command, &replay_command, &show_command,
+    &report_command, &diff_command,      &shrink_command, &export_command, &merge_command,  &redact_command,
+    &repair_command, &scenarios_command, &build_command,  &sim_command,    &doctor_command};
 
 static void print_overview(FILE *out) {
-    fputs("cufault records, replays and fails the memory calls of an unmodified CUDA program.\n\n"
+    fputs("cufault makes the memory calls of an unmodified CUDA program fail, and records and replays them.\n\n"
           "usage: cufault COMMAND [OPTION...]\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\n'cufault COMMAND --help' gives its options and an example.\n", out);
+    fputs("\nStart with: cufault sweep -- PROGRAM. 'cufault COMMAND --help' gives its options and an example.\n", out);
 }
 
 static const Command *find_command(const char *name) {

@@ -4,14 +4,14 @@
 static const Option repeat_option = {"--repeat", NULL, "N",
                                      "run up to N times, and keep a failing trace and a passing one"};
 static const Option until_option = {"--until", NULL, "bad-exit|CALL:ERROR",
-                                    "what counts as failing (default: bad-exit)"};
+                                    "with --repeat, count a run as failing if it has this (default: bad-exit)"};
 
 static const Option kernel_args_option = {"--kernel-args", NULL, NULL,
                                           "also note which allocations each launch's parameters point into"};
 static const Option results_option = {"--results", NULL, NULL,
                                       "also keep the data that the GPU gives back, for --sim-results"};
 static const Option max_results_option = {"--max-results", NULL, "SIZE",
-                                          "keep at most this much of it, before compression (default: 256M)"};
+                                          "keep at most this much of that data, before compression (default: 256M)"};
 
 static uint64_t results_cap_or_refuse(const Arguments *arguments, const CollectorOptions *trace) {
     uint64_t cap = argument_size(arguments, &max_results_option, 4 * KiB);
@@ -59,13 +59,14 @@ static int record(const Arguments *arguments) {
     return status;
 }
 
-const Command record_command = {.name = "record",
-                                .usage = "[-o TRACE] [OPTION...] -- CMD...",
-                                .summary = "Run a program and write its CUDA calls to a trace (default: cufault.db).",
-                                .example = "-o run.db -- python train.py",
-                                .options = (const Option *const[]){TRACE_OPTIONS, &kernel_args_option, &results_option,
-                                                                   &max_results_option, &repeat_option, &until_option,
-                                                                   SERVER_OPTIONS, PLATFORM_OPTIONS,
-                                                                   PROGRAM_DRIVER_OPTIONS, NULL},
-                                .program = RUNS_PROGRAM,
-                                .run = record};
+const Command record_command = {
+    .name = "record",
+    .usage = "[-o TRACE] [OPTION...] -- CMD...",
+    .summary = "Run a program and write its CUDA calls to a trace (default: cufault.db).",
+    .example = "-o run.db -- python train.py",
+    .options =
+        (const Option *const[]){&output_option, &driver_option, TRACE_OPTIONS, &kernel_args_option, &results_option,
+                                &max_results_option, HEADING("rare failures"), &repeat_option, &until_option,
+                                SERVER_OPTIONS, PLATFORM_OPTIONS, SIMULATOR_OPTIONS, &sim_results_option, NULL},
+    .program = RUNS_PROGRAM,
+    .run = record};

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 static const Option faults_option = {"--faults", NULL, "none|recorded",
-                                     "recorded: force the recorded failures, and try the rest"};
+                                     "with 'recorded', force the recorded failures and try the calls after them"};
 static const Option sync_each_option = {"--sync-each", NULL, NULL,
                                         "wait after every asynchronous call, to find the origin of a late error"};
 
@@ -74,17 +74,9 @@ static bool can_judge(const Replaying *replaying, const Doubts *recorded) {
 }
 
 static char *conditions_of(const Arguments *arguments, uint64_t seed) {
-    static const Option *const kept[] = {&pressure_option,
-                                         &device_map_option,
-                                         &concurrent_option,
-                                         &timing_option,
-                                         &kernel_time_option,
-                                         &lua_option,
-                                         PLATFORM_OPTIONS,
-                                         &driver_option,
-                                         &sim_memory_option,
-                                         &sim_devices_option,
-                                         NULL};
+    static const Option *const kept[] = {&pressure_option,    &device_map_option, &concurrent_option,  &timing_option,
+                                         &kernel_time_option, &lua_option,        &platform_option,    &set_option,
+                                         &driver_option,      &sim_memory_option, &sim_devices_option, NULL};
     OWNED char *given = arguments_as_given(arguments, kept);
     return argument(arguments, &lua_option) || argument(arguments, &platform_option)
                ? heap_format("%s --seed %" PRIu64, given, seed)
@@ -113,7 +105,7 @@ static int replay(const Arguments *arguments) {
         ReplayReport report = {.trace = replaying.trace,
                                .trace_path = replaying.path,
                                .conditions = conditions,
-                               .recorded_signal = (int)facts_number(&replaying.recorded, "signal"),
+                               .recorded_signal = (int)facts_number(&replaying.recorded, FACT_SIGNAL),
                                .settings = &replaying.settings,
                                .tally = &replays->tally,
                                .machines = &replays->machines,
@@ -138,8 +130,8 @@ const Command replay_command = {
     .usage = "TRACE [-o TRACE] [OPTION...]",
     .summary = "Make the calls of a trace again, here, and report where the results differ.",
     .example = "run.db --driver real",
-    .options =
-        (const Option *const[]){&faults_option, &sync_each_option, REPLAY_OPTIONS, &json_option, TRACE_OPTIONS, NULL},
+    .options = (const Option *const[]){&driver_option, &json_option, &output_option, &faults_option, &sync_each_option,
+                                       REPLAY_OPTIONS, TRACE_OPTIONS, NULL},
     .operand = "a trace",
     .fewest_operands = 1,
     .most_operands = 1,

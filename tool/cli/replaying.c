@@ -10,8 +10,8 @@
 enum { DEFAULT_TIMEOUT_SECONDS = 60 };
 
 const Option pressure_option = {"--pressure", NULL, "limit|ballast|none",
-                                "how to be as short of memory as the recording was (default: limit)"};
-const Option device_map_option = {"--device-map", NULL, "FROM=TO[,...]", "the device here for each recorded one"};
+                                "choose how to be as short of memory as the recording was (default: limit)"};
+const Option device_map_option = {"--device-map", NULL, "FROM=TO[,...]", "replay each recorded device on this device"};
 const Option concurrent_option = {"--concurrent", NULL, NULL, "let threads race, held only by what they share"};
 const Option timing_option = {"--timing", NULL, NULL, "keep the gaps between calls"};
 const Option replays_option = {"--repeat", NULL, "N", "replay N times, for failures that come and go"};
@@ -63,10 +63,10 @@ void replaying_begin(Replaying *replaying, const Arguments *arguments) {
     driver.may_fall_back = true;
     replaying->machine = machine_or_refuse(&driver);
     settings->devices_here =
-        (int)(machine->is_simulated ? machine->sim_devices : facts_number(&machine->facts, "gpu.count"));
+        (int)(machine->is_simulated ? machine->sim_devices : facts_number(&machine->facts, FACT_GPU_COUNT));
     map_devices(settings, argument(arguments, &device_map_option));
     if (settings->pressure == PRESSURE_BALLAST && !machine->is_simulated &&
-        !strcmp(facts_text(&machine->facts, "platform"), "wsl2"))
+        !strcmp(facts_text(&machine->facts, FACT_PLATFORM), "wsl2"))
         say("warning: really filling the card under WSL2 can crash Windows; --pressure limit is safer");
 }
 

@@ -9,8 +9,8 @@ extern const Option pressure_option, device_map_option, concurrent_option, timin
     timeout_option, replays_option;
 
 #define REPLAY_OPTIONS                                                                                                 \
-    &pressure_option, &device_map_option, &concurrent_option, &timing_option, &replays_option, &kernel_time_option,    \
-        &timeout_option, &lua_option, PLATFORM_OPTIONS, DRIVER_OPTIONS
+    HEADING("how to replay"), &pressure_option, &device_map_option, &concurrent_option, &timing_option,                \
+        &replays_option, &kernel_time_option, &timeout_option, PLATFORM_OPTIONS, &lua_option, SIMULATOR_OPTIONS
 
 /* It must stay at its address. */
 typedef struct {

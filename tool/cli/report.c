@@ -5,7 +5,7 @@
 #include "tool/cli/output.h"
 
 static const Option page_option = {"--output", "-o", "FILE.html",
-                                   "the page to write (default: the trace's name, with .html)"};
+                                   "write the page to this file (default: the trace's name, with .html)"};
 
 static char *page_beside(const char *input) {
     const char *dot = strrchr(text_file_name(input), '.');

@@ -4,16 +4,18 @@
 #include "tool/cli/commands.h"
 #include "tool/views/sweep_report.h"
 
-static const Option call_option = {"--call", NULL, "CALL", "only these: a name, glob or @class; several with commas"};
+static const Option call_option = {"--call", NULL, "CALL",
+                                   "show only these calls: a name, glob or @class; several with commas"};
 static const Option thread_option = {"--thread", NULL, "THREAD",
-                                     "only this thread: its number, its tid, or a glob on its name"};
+                                     "show only this thread: its number, its tid, or a glob on its name"};
 static const Option process_option = {"--process", NULL, "PROCESS",
-                                      "only this process: its pid, or a glob on its command line"};
+                                      "show only this process: its pid, or a glob on its command line"};
 static const Option range_option = {"--range", NULL, "FIRST-LAST",
-                                    "only these call numbers; either end may be left off"};
-static const Option failures_option = {"--failures", NULL, NULL, "only calls that failed or never returned"};
-static const Option summary_option = {"--summary", NULL, NULL, "only the heading and the totals"};
-static const Option all_stacks_option = {"--stacks", NULL, NULL, "every stack that was recorded, with every frame"};
+                                    "show only these call numbers; either end may be left off"};
+static const Option failures_option = {"--failures", NULL, NULL, "show only calls that failed or never returned"};
+static const Option summary_option = {"--summary", NULL, NULL, "show only the heading and the totals"};
+static const Option all_stacks_option = {"--stacks", NULL, NULL,
+                                         "show every stack that was recorded, with every frame"};
 
 static void set_range(CallFilter *filter, const char *range) {
     OWNED char *first = heap_copy(range);

@@ -3,7 +3,7 @@
 #include "tool/cli/replaying.h"
 
 static const Option failure_option = {"--failure", NULL, "SEQ",
-                                      "the failure to keep (default: the first that is no mere question)"};
+                                      "keep this failure (default: the first that is not a query)"};
 
 static int shrink_trace(const Arguments *arguments) {
     Shrinking shrinking = {.input = argument(arguments, NULL),
@@ -25,7 +25,7 @@ static int shrink_trace(const Arguments *arguments) {
     shrinking.settings = replaying.settings;
     /* A platform goes by how full the card is, so something has to take the place of the allocations that go. */
     if (argument(arguments, &platform_option) && !argument(arguments, &pressure_option)) {
-        if (!replaying.machine.is_simulated && !strcmp(facts_text(&replaying.machine.facts, "platform"), "wsl2"))
+        if (!replaying.machine.is_simulated && !strcmp(facts_text(&replaying.machine.facts, FACT_PLATFORM), "wsl2"))
             refuse("with --platform, shrink fills the card, which under WSL2 can crash Windows; choose a --pressure");
         shrinking.settings.pressure = PRESSURE_BALLAST;
     }
@@ -34,13 +34,13 @@ static int shrink_trace(const Arguments *arguments) {
     return status;
 }
 
-const Command shrink_command = {
-    .name = "shrink",
-    .usage = "TRACE -o OUT [OPTION...]",
-    .summary = "Cut a trace down to the few calls that one failure needs.",
-    .example = "run.db -o small.db",
-    .options = (const Option *const[]){&out_option, &force_option, &failure_option, REPLAY_OPTIONS, NULL},
-    .operand = "a trace",
-    .fewest_operands = 1,
-    .most_operands = 1,
-    .run = shrink_trace};
+const Command shrink_command = {.name = "shrink",
+                                .usage = "TRACE -o OUT [OPTION...]",
+                                .summary = "Cut a trace down to the few calls that one failure needs.",
+                                .example = "run.db -o small.db",
+                                .options = (const Option *const[]){&out_option, &force_option, &failure_option,
+                                                                   &driver_option, REPLAY_OPTIONS, NULL},
+                                .operand = "a trace",
+                                .fewest_operands = 1,
+                                .most_operands = 1,
+                                .run = shrink_trace};

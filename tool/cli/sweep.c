@@ -3,13 +3,13 @@
 #include "core/common/heap.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
-#include "core/results/digest.h"
+#include "playback/format/digest.h"
 #include "tool/cli/faults.h"
 #include "tool/cli/sweep_options.h"
 #include "tool/runner/detach.h"
 #include "tool/runner/signals.h"
 #include "tool/sweep/case_text.h"
-#include "tool/sweep/course.h"
+#include "tool/sweep/sweeper.h"
 #include "tool/views/sweep_report.h"
 
 #include <inttypes.h>
@@ -21,13 +21,13 @@ enum { CASE_OVERHEAD_NS = 15 * MILLISECOND };
 #define CANNOT_RESUME "so it cannot be resumed; to start again, give --force in place of --resume"
 
 static const Option results_option = {"--output", "-o", "FILE",
-                                      "where to keep the results (default: cufault-sweep.db)"};
+                                      "keep the results in this file (default: cufault-sweep.db)"};
 static const Option list_option = {"--list", NULL, NULL, "only show the cases, and how long they will take"};
-static const Option accept_option = {"--accept", NULL, "FILE", "the bad cases that do not fail the sweep"};
+static const Option accept_option = {"--accept", NULL, "FILE", "pass the bad cases that FILE lists"};
 
 static const Option preload_option = {"--preload", NULL, "MODULE[,...]",
                                       "import these Python modules once, and fork each case from there"};
-static const Option resume_option = {"--resume", NULL, NULL, "finish the sweep whose results are in that file"};
+static const Option resume_option = {"--resume", NULL, NULL, "finish the stopped sweep that the output file holds"};
 
 /* The default file is an earlier sweep's, to be replaced, unless that sweep is running now. */
 static char *results_path(const Arguments *arguments, const SweepSettings *settings) {
@@ -90,34 +90,38 @@ static uint64_t hash_of_terms(const Arguments *arguments, const SweepSettings *s
     return recording->block ? digest_of(recording->block, recording->length, hash) : hash;
 }
 
-static void describe(Course *course, const Arguments *arguments) {
-    const SweepSettings *settings = course->settings;
-    Facts *facts = &course->sweep.facts;
+static void describe(Sweeper *sweeper, const Arguments *arguments) {
+    const SweepSettings *settings = sweeper->settings;
+    Facts *facts = &sweeper->sweep.facts;
     OWNED char *command = text_shell_command(settings->argv);
     OWNED char *masked = secrets_masked(command);
-    facts_set(facts, "command", "%.65536s", masked);
-    facts_set(facts, "program", "%016" PRIx64, hash_words(1, command));
-    facts_set(facts, "cufault", CUFAULT_VERSION);
-    facts_set(facts, "driver", settings->run.machine->is_simulated ? "sim" : "real");
-    facts_set(facts, "seed", "%" PRIu64, settings->run.seed);
-    facts_set(facts, "shard", "%" PRIu64 "/%" PRIu64, settings->shard, settings->shards);
-    facts_set(facts, "terms", "%016" PRIx64, hash_of_terms(arguments, settings));
-    facts_set(facts, SWEEP_ACCEPTS, "%016" PRIx64,
-              hash_word(accepted_digest(&course->accepted), settings->allows_inconclusive));
-    facts_set(facts, "estimate_ns", "%" PRIu64,
-              (course->sweep.count + settings->jobs - 1) / settings->jobs *
-                  (course->case_ns + CASE_OVERHEAD_NS + settings->stall_ms * MILLISECOND));
+    facts_set(facts, FACT_COMMAND, "%.65536s", masked);
+    facts_set(facts, FACT_PROGRAM, "%016" PRIx64, hash_words(1, command));
+    facts_set(facts, FACT_CUFAULT, CUFAULT_VERSION);
+    facts_set(facts, FACT_DRIVER, settings->run.machine->is_simulated ? "sim" : "real");
+    facts_set(facts, FACT_SEED, "%" PRIu64, settings->run.seed);
+    facts_set(facts, FACT_SHARD, "%" PRIu64 "/%" PRIu64, settings->shard, settings->shards);
+    facts_set(facts, FACT_TERMS, "%016" PRIx64, hash_of_terms(arguments, settings));
+    facts_set(facts, FACT_ACCEPTS, "%016" PRIx64,
+              hash_word(accepted_digest(&sweeper->accepted), settings->allows_inconclusive));
+    facts_set(facts, FACT_ESTIMATE_NS, "%" PRIu64,
+              (sweeper->sweep.count + settings->jobs - 1) / settings->jobs *
+                  (sweeper->case_ns + CASE_OVERHEAD_NS + settings->stall_ms * MILLISECOND));
 }
 
-static bool is_same_sweep(const Course *course, const char *results) {
-    static const char *const keys[][2] = {{"cufault", "another version of cufault"},
-                                          {"program", "another command"},
-                                          {"shard", "another shard"},
-                                          {"terms", "other options or scripts"},
-                                          {"plan", "other cases"}};
-    for (size_t i = 0; i < COUNT_OF(keys) && course->earlier.facts.count; i++) {
-        if (strcmp(facts_text(&course->earlier.facts, keys[i][0]), facts_text(&course->sweep.facts, keys[i][0])) != 0) {
-            say("error: the sweep in %s had %s, " CANNOT_RESUME, results, keys[i][1]);
+static bool is_same_sweep(const Sweeper *sweeper, const char *results) {
+    const struct {
+        FactKey key;
+        const char *words;
+    } keys[] = {{FACT_CUFAULT, "another version of cufault"},
+                {FACT_PROGRAM, "another command"},
+                {FACT_SHARD, "another shard"},
+                {FACT_TERMS, "other options or scripts"},
+                {FACT_PLAN, "other cases"}};
+    for (size_t i = 0; i < COUNT_OF(keys) && sweeper->earlier.facts.count; i++) {
+        if (strcmp(facts_text(&sweeper->earlier.facts, keys[i].key), facts_text(&sweeper->sweep.facts, keys[i].key)) !=
+            0) {
+            say("error: the sweep in %s had %s, " CANNOT_RESUME, results, keys[i].words);
             return false;
         }
     }
@@ -150,7 +154,7 @@ static void read_earlier(const char *results, Sweep *earlier) {
         say("there is no %s to resume, so the sweep starts from its beginning", results);
     else if (!sweep_read(results, earlier, &problem))
         refuse("%s", problem.text);
-    OWNED char *changed = program_files_changed_since(facts_text(&earlier->facts, PROGRAM_FILES_FACT));
+    OWNED char *changed = program_files_changed_since(facts_text(&earlier->facts, FACT_FILES));
     if (changed)
         refuse("%s has changed since the sweep in %s, " CANNOT_RESUME, changed, results);
 }
@@ -167,39 +171,39 @@ static void begin_reports(const Arguments *arguments) {
 
 /* It would be the same again, and the traces that it was planned from have gone. */
 static bool was_finished(const Sweep *earlier) {
-    return !strcmp(facts_text(&earlier->facts, SWEEP_UNFINISHED), "0");
+    return !strcmp(facts_text(&earlier->facts, FACT_UNFINISHED), "0");
 }
 
-static int run_course(Course *course, const Arguments *arguments, const char *results, bool replaces) {
+static int run_course(Sweeper *sweeper, const Arguments *arguments, const char *results, bool replaces) {
     const char *modules = argument(arguments, &preload_option);
-    int status = course_plan(course);
+    int status = sweeper_plan(sweeper);
     if (status && status != STATUS_INTERRUPTED && !argument(arguments, &list_option))
         write_junit_error(arguments, "the clean run did not pass, or could not be repeated; cufault's output says why");
-    if (!status && modules && course->sweep.count)
-        status = course_preload(course, modules);
-    describe(course, arguments);
-    if (status || !is_same_sweep(course, results))
+    if (!status && modules && sweeper->sweep.count)
+        status = sweeper_preload(sweeper, modules);
+    describe(sweeper, arguments);
+    if (status || !is_same_sweep(sweeper, results))
         return status ? status : STATUS_TROUBLE;
     if (argument(arguments, &list_option)) {
-        (argument(arguments, &json_option) ? sweep_report_json : sweep_report_list)(stdout, &course->sweep);
+        (argument(arguments, &json_option) ? sweep_report_json : sweep_report_list)(stdout, &sweeper->sweep);
         return 0;
     }
-    if (was_finished(&course->earlier)) {
+    if (was_finished(&sweeper->earlier)) {
         say("the sweep in %s had finished", results);
-        status = course_judge_again(course, results);
-        return status ? status : report(arguments, &course->earlier, 0);
+        status = sweeper_judge_again(sweeper, results);
+        return status ? status : report(arguments, &sweeper->earlier, 0);
     }
-    status = course_run(course, results, replaces);
-    if (!course->writer)
+    status = sweeper_run(sweeper, results, replaces);
+    if (!sweeper->writer)
         return status;
-    status = report(arguments, &course->sweep, status);
+    status = report(arguments, &sweeper->sweep, status);
     fflush(stdout);
     say("the results are in %s%s", results, status == STATUS_INTERRUPTED ? "; --resume finishes the sweep" : "");
     return status;
 }
 
 static int sweep_program(const Arguments *arguments) {
-    static Course course;
+    static Sweeper sweeper;
     static WorkingFolder folder;
     begin_reports(arguments);
     DriverOptions driver = driver_options(arguments);
@@ -213,15 +217,15 @@ static int sweep_program(const Arguments *arguments) {
     folder.mode = argument(arguments, &in_place_option) ? FOLDER_IN_PLACE : FOLDER_UNTRIED;
     settings.run.folder = &folder;
     settings.trace_folder = trace_folder;
-    course.settings = &settings;
+    sweeper.settings = &settings;
     refuse_same_file(driver.sim_results, results);
     refuse_sweep_reports_over(arguments, results);
-    read_accepted(arguments, &course.accepted);
+    read_accepted(arguments, &sweeper.accepted);
     bool replaces = claim_results(arguments, results);
-    if (argument(arguments, &preload_option) && !preload_parse(&course.preload, arguments->program, &problem))
+    if (argument(arguments, &preload_option) && !preload_parse(&sweeper.preload, arguments->program, &problem))
         refuse("%s", problem.text);
     if (argument(arguments, &resume_option))
-        read_earlier(results, &course.earlier);
+        read_earlier(results, &sweeper.earlier);
     Machine machine = machine_or_refuse(&driver);
     sweep_settings_set_machine(&settings, arguments, &machine);
 
@@ -229,8 +233,8 @@ static int sweep_program(const Arguments *arguments) {
     Input input = input_or_refuse();
     settings.run.input = &input;
     signals_hold();
-    int status = run_course(&course, arguments, results, replaces);
-    course_end(&course);
+    int status = run_course(&sweeper, arguments, results, replaces);
+    sweeper_end(&sweeper);
     working_folder_end(&folder);
     signals_release();
     input_close(&input);
@@ -245,10 +249,47 @@ const Command sweep_command = {
     .usage = "[SCRIPT.lua...] [-j N] [--timeout SECONDS] [--junit FILE] [OPTION...] -- CMD...",
     .summary = "Fail or stall each call site of a program in turn, or shrink its card, and judge each run.",
     .example = "-j 8 --junit sweep.xml -- ./allocator_test",
-    .options = (const Option *const[]){SWEEP_OPTIONS, &preload_option, &list_option, &accept_option,
-                                       &write_accepted_option, &junit_option, &json_option, &results_option,
-                                       &force_option, &resume_option, &in_place_option, &own_option, &lua_option,
-                                       &unsafe_option, SERVER_OPTIONS, PLATFORM_OPTIONS, PROGRAM_DRIVER_OPTIONS, NULL},
+    .options = (const Option *const[]){&driver_option,
+                                       &jobs_option,
+                                       &preload_option,
+                                       &allow_output_option,
+                                       &junit_option,
+                                       &list_option,
+                                       HEADING("which cases to run"),
+                                       &calls_option,
+                                       &stack_option,
+                                       &own_option,
+                                       &errors_option,
+                                       &depth_option,
+                                       &every_option,
+                                       &persist_option,
+                                       &sample_option,
+                                       &shard_option,
+                                       HEADING("other kinds of sweep"),
+                                       &memory_option,
+                                       &stall_option,
+                                       &stall_ms_option,
+                                       HEADING("what passes"),
+                                       &allow_exit_option,
+                                       &allow_signal_option,
+                                       &allow_inconclusive_option,
+                                       &compare_option,
+                                       &case_timeout_option,
+                                       &accept_option,
+                                       &write_accepted_option,
+                                       HEADING("files"),
+                                       &results_option,
+                                       &force_option,
+                                       &resume_option,
+                                       &json_option,
+                                       &in_place_option,
+                                       SERVER_OPTIONS,
+                                       PLATFORM_OPTIONS,
+                                       &lua_option,
+                                       &unsafe_option,
+                                       SIMULATOR_OPTIONS,
+                                       &sim_results_option,
+                                       NULL},
     .operand = "a script",
     .operands_are_scripts = true,
     .most_operands = SIZE_MAX,

@@ -11,31 +11,33 @@
 
 const Option jobs_option = {"--jobs", "-j", "N", "run N cases side by side, spread over the GPUs"};
 const Option case_timeout_option = {"--timeout", NULL, "SECONDS",
-                                    "when a run counts as hung (default: 10 times the clean run, plus 5)"};
+                                    "count a run as hung after this long (default: 10 times the clean run, plus 5)"};
 const Option calls_option = {"--calls", NULL, "CALL[,...]",
-                             "fail these: names, globs or @classes (default: allocations and GPU work)"};
+                             "fail these calls: names, globs or @classes (default: allocations and GPU work)"};
 const Option stack_option = {"--stack", NULL, "GLOB",
-                             "only sites with such a function, file or library in their stack"};
-const Option every_option = {"--every", NULL, NULL,
-                             "every occurrence and every launch (default: the first and last, and one for each wait)"};
-const Option persist_option = {"--persist", NULL, NULL, "once a site has failed, it goes on failing"};
-const Option sample_option = {"--sample", NULL, "N", "only N of the cases, chosen by --seed"};
-const Option shard_option = {"--shard", NULL, "K/N", "only the Kth of N parts; merge joins them"};
-const Option compare_option = {"--compare-output", NULL, NULL, "standard output must be as in the clean run"};
-const Option allow_output_option = {"--allow-output", NULL, "REGEX", "words with which it may"};
+                             "take only sites with such a function, file or library in their stack"};
+const Option every_option = {
+    "--every", NULL, NULL,
+    "try every occurrence and every launch (default: the first and last, and one for each wait)"};
+const Option persist_option = {"--persist", NULL, NULL, "keep failing a site once it has failed"};
+const Option sample_option = {"--sample", NULL, "N", "run only N of the cases, chosen by --seed"};
+const Option shard_option = {"--shard", NULL, "K/N", "run only the Kth of N parts; merge joins them"};
+const Option compare_option = {"--compare-output", NULL, NULL,
+                               "fail a case whose standard output differs from the clean run's"};
+const Option allow_output_option = {"--allow-output", NULL, "REGEX",
+                                    "a run may give up if its last error matches REGEX"};
 const Option allow_signal_option = {
     "--allow-signal", NULL, "NAME[,...]",
-    "a signal, such as ABRT, with which it may; with --allow-output, only after those words"};
-const Option allow_inconclusive_option = {"--allow-inconclusive", NULL, NULL,
-                                          "cases that cannot be judged do not fail the sweep"};
+    "a run may die of this signal, such as ABRT; with --allow-output, only after that error"};
+const Option allow_inconclusive_option = {"--allow-inconclusive", NULL, NULL, "pass the cases that cannot be judged"};
 const Option errors_option = {"--errors", NULL, "CODE[,...]|all", "try these errors, also where a call fails anyway"};
 const Option depth_option = {"--depth", NULL, "N",
-                             "up to N faults in a case: also fail what only a recovery reaches (default: 1)"};
+                             "put up to N faults in a case, to test what only a recovery calls (default: 1)"};
 const Option memory_option = {"--memory", NULL, NULL,
                               "try smaller cards in place of call sites, and find the smallest that passes"};
 const Option stall_option = {"--stall", NULL, NULL,
                              "start each site's queued work late in place of failing it, to find missing waits"};
-const Option stall_ms_option = {"--stall-ms", NULL, "MS", "how late (default: 200)"};
+const Option stall_ms_option = {"--stall-ms", NULL, "MS", "stall the work for this long (default: 200)"};
 
 /* Long enough for a host that shares its cores to get ahead, and short beside a program's start on a GPU. */
 enum { DEFAULT_STALL_MS = 200, MOST_STALL_MS = 3600 * 1000 };
@@ -149,9 +151,9 @@ SweepSettings sweep_settings_or_refuse(const Arguments *arguments, const Scripti
 }
 
 void sweep_settings_set_machine(SweepSettings *settings, const Arguments *arguments, const Machine *machine) {
-    static const Option *const passed_on[] = {&sim_memory_option, &sim_devices_option, &sim_results_option,
-                                              &own_option,        &lua_option,         &unsafe_option,
-                                              PLATFORM_OPTIONS,   SERVER_OPTIONS,      NULL};
+    static const Option *const passed_on[] = {
+        &sim_memory_option, &sim_devices_option, &sim_results_option, &own_option,   &lua_option, &unsafe_option,
+        &platform_option,   &set_option,         &ready_option,       &drive_option, NULL};
     OWNED char *given = arguments_as_given(arguments, passed_on);
     bool has_scripts =
         argument(arguments, &platform_option) || argument(arguments, &lua_option) || argument(arguments, NULL);

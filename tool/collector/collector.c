@@ -22,7 +22,7 @@ Collector *collector_create(Session *session, TraceWriter *writer, const Collect
     collector->session = session;
     collector->writer = writer;
     collector->keep_last = options->keep_last;
-    collector->own_symbols = options->symbols ? NULL : symbols_create();
+    collector->own_symbols = options->symbols ? NULL : symbols_create(library_needs_lines);
     intake_begin(&collector->intake, session, writer, options->max_size,
                  options->symbols ? options->symbols : collector->own_symbols);
     collector->merger.intake = &collector->intake;
@@ -52,14 +52,14 @@ Collector *collector_start(Session *session, const CollectorOptions *options, co
     session->results_cap = options->results_cap;
     Facts recording = {0};
     facts_add_all(&recording, facts);
-    facts_set(&recording, "state", "recording");
-    facts_set(&recording, "started_ns", "%" PRIu64, clock_ns(CLOCK_REALTIME));
-    facts_set(&recording, "spool", "%s", session->folder);
-    facts_set(&recording, "spool.origin", "%" PRIu64, session->origin_ticks);
+    facts_set(&recording, FACT_STATE, "recording");
+    facts_set(&recording, FACT_STARTED_NS, "%" PRIu64, clock_ns(CLOCK_REALTIME));
+    facts_set(&recording, FACT_SPOOL, "%s", session->folder);
+    facts_set(&recording, FACT_SPOOL_ORIGIN, "%" PRIu64, session->origin_ticks);
     if (options->max_size)
-        facts_set(&recording, "max_size", "%" PRIu64, options->max_size);
+        facts_set(&recording, FACT_MAX_SIZE, "%" PRIu64, options->max_size);
     if (options->keep_last) {
-        facts_set(&recording, "keep_last", "%" PRIu64, options->keep_last);
+        facts_set(&recording, FACT_KEEP_LAST, "%" PRIu64, options->keep_last);
         session->most_backlog = MAX(LEAST_BACKLOG, options->keep_last * WORDS_PER_CALL);
     }
     writer_set_facts(writer, 1, &recording);
@@ -124,17 +124,17 @@ bool collector_close_trace(TraceWriter *writer, const Facts *ending, const char 
     Facts closing = {0};
     trace_facts(writer_trace(writer), 1, &stored);
     facts_add_all(&closing, ending);
-    if (*facts_text(&stored, "cut.after"))
-        facts_set(&closing, "cut.after", "%s", facts_text(&stored, "cut.after"));
+    if (*facts_text(&stored, FACT_CUT_AFTER))
+        facts_set(&closing, FACT_CUT_AFTER, "%s", facts_text(&stored, FACT_CUT_AFTER));
     else if (loss)
-        facts_set(&closing, "cut.after", "%" PRIu64, writer_last_seq(writer));
-    bool is_cut = *facts_text(&closing, "cut.after");
+        facts_set(&closing, FACT_CUT_AFTER, "%" PRIu64, writer_last_seq(writer));
+    bool is_cut = *facts_text(&closing, FACT_CUT_AFTER);
     if (is_cut)
-        facts_set(&closing, "cut.reason", "%s", loss ? loss : facts_text(&stored, "cut.reason"));
-    facts_set(&closing, "state", is_cut ? "cut" : "complete");
+        facts_set(&closing, FACT_CUT_REASON, "%s", loss ? loss : facts_text(&stored, FACT_CUT_REASON));
+    facts_set(&closing, FACT_STATE, is_cut ? "cut" : "complete");
     writer_set_facts(writer, 1, &closing);
-    writer_remove_fact(writer, 1, "spool");
-    writer_remove_fact(writer, 1, "spool.origin");
+    writer_remove_fact(writer, 1, FACT_SPOOL);
+    writer_remove_fact(writer, 1, FACT_SPOOL_ORIGIN);
     doubts_free(doubts);
     facts_add_all(&stored, &closing);
     doubts_from_facts(doubts, &stored, 1);
@@ -145,7 +145,7 @@ bool collector_close_trace(TraceWriter *writer, const Facts *ending, const char 
 
 static bool has_every_call(const Collector *collector, const Facts *ending, Problem *loss) {
     const Session *session = collector->session;
-    const char *lost = facts_text(ending, DOUBT_FACT_PREFIX "lost-calls");
+    const char *lost = facts_text(ending, doubt_key(DOUBT_LOST_CALLS));
     if (*lost)
         return PROBLEM(loss, "%s", lost);
     if (session->cut_errno)
@@ -195,8 +195,8 @@ bool collector_finish(Collector *collector, const Facts *ending, CollectorSummar
     if (!collector->failed &&
         collector_close_trace(writer, &closing, is_whole ? NULL : loss.text, &summary->doubts, &collector->failure)) {
         summary->failures -= count_routine_failures(intake, writer_trace(writer));
-        summary->results = facts_number(&closing, "results.count");
-        summary->result_bytes = facts_number(&closing, "results.bytes");
+        summary->results = facts_number(&closing, FACT_RESULTS_COUNT);
+        summary->result_bytes = facts_number(&closing, FACT_RESULTS_BYTES);
     } else {
         summary->calls = 0;
         writer_abandon_uncommitted(writer);

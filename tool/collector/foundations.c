@@ -128,11 +128,11 @@ static void follow_settings(Follower *follower) {
 }
 
 /* A graph's memory is there from a launch until its free, again and again. */
-static void follow_graph_memory(Follower *follower, const CallPlace *place) {
+static void follow_graph_memory(Follower *follower, const CallTarget *target) {
     FoundedProcess *process = follower->process;
     if (follower->api->ordering == ORDERING_LAUNCHES_GRAPH)
         process->latest_graph_launch = follower->node;
-    if (follower->api->effect == API_RELEASES && follower->graph_memory && !place->capture && !follower->api->node)
+    if (follower->api->effect == API_RELEASES && follower->graph_memory && !target->capture && !follower->api->node)
         tie(follower->graph, follower->node, process->latest_graph_launch);
 }
 
@@ -195,7 +195,7 @@ static void follow_reference(Follower *follower, const Resource *retained) {
     }
 }
 
-static void follow_resources(Follower *follower, uint64_t context, const CallPlace *place) {
+static void follow_resources(Follower *follower, uint64_t context, const CallTarget *target) {
     History *history = &follower->process->history;
     const TraceCall *row = follower->row;
     if (follower->api->effect != API_NO_EFFECT)
@@ -204,7 +204,7 @@ static void follow_resources(Follower *follower, uint64_t context, const CallPla
     bool is_new = made && !made->last_use;
     if (is_new) {
         made->last_use = node_in_hand(follower);
-        made->is_of_graph |= place->capture && made->entry.kind == KIND_MEMORY;
+        made->is_of_graph |= target->capture && made->entry.kind == KIND_MEMORY;
     }
     Resource *node = call_adds_node(&row->call) ? history_live(history, KIND_NODE, arg_node(&row->call), 1) : NULL;
     if (node)
@@ -245,26 +245,26 @@ static void follow_contexts(Follower *follower) {
 }
 
 /* Asked when the captures have taken in the call. What a thread may do during one depends on its capture mode. */
-static uint64_t capture_of(const Follower *follower, const CallPlace *place) {
+static uint64_t capture_of(const Follower *follower, const CallTarget *target) {
     const Captures *captures = &follower->process->timeline.captures;
     if (follower->api->id == API_cuThreadExchangeStreamCaptureMode && captures->open_count)
         return captures->latest;
-    if (!place->capture && follower->api->ordering == ORDERING_AWAITS_EVENT)
-        return captures_find(captures, place->stream);
-    return place->capture;
+    if (!target->capture && follower->api->ordering == ORDERING_AWAITS_EVENT)
+        return captures_find(captures, target->stream);
+    return target->capture;
 }
 
 void foundations_follow(CallGraph *graph, const Walker *walker, const TraceCall *row) {
     FoundedProcess *process = walker->process;
     Follower follower = {graph, process, walker->thread, row, row->call.variant->call, .node = 0};
     Captures *captures = &process->timeline.captures;
-    CallPlace place = {0};
+    CallTarget target = {0};
     process->last_seq = follower.thread->last_seq = row->seq;
     if (captures->open_count || follower.api->ordering == ORDERING_BEGINS_CAPTURE)
-        place = timeline_place(&process->timeline, &process->history, walker->caller, &row->call);
+        target = timeline_target(&process->timeline, &process->history, walker->caller, &row->call);
     if (trace_call_succeeded(row) || (follower.api->ordering == ORDERING_ENDS_CAPTURE && !trace_call_injected(row)))
-        captures_follow(captures, &row->call, place.stream, row->seq);
-    follow_capture(&follower, capture_of(&follower, &place));
+        captures_follow(captures, &row->call, target.stream, row->seq);
+    follow_capture(&follower, capture_of(&follower, &target));
     if (trace_call_failed(row)) {
         node_in_hand(&follower);
         follow_refusal(&follower);
@@ -272,8 +272,8 @@ void foundations_follow(CallGraph *graph, const Walker *walker, const TraceCall 
     if (!trace_call_succeeded(row))
         return;
     follow_settings(&follower);
-    follow_resources(&follower, walker->caller.context, &place);
-    follow_graph_memory(&follower, &place);
+    follow_resources(&follower, walker->caller.context, &target);
+    follow_graph_memory(&follower, &target);
     follow_contexts(&follower);
 }
 

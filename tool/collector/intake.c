@@ -3,6 +3,7 @@
 #include "core/api/garbage.h"
 #include "core/common/numbers.h"
 #include "core/model/cause.h"
+#include "core/place/resolve.h"
 #include "core/store/routine.h"
 #include "recorder/ticks.h"
 
@@ -17,8 +18,8 @@ void intake_begin(Intake *intake, Session *session, TraceWriter *writer, uint64_
                        .max_size = max_size};
     Facts facts = {0};
     trace_facts(writer_trace(writer), 1, &facts);
-    intake->is_cut = *facts_text(&facts, "cut.after");
-    intake->keep = strcmp(facts_text(&facts, "cut.reason"), CAPPED_REASON) ? KEEP_EVERYTHING : KEEP_FAILURES;
+    intake->is_cut = *facts_text(&facts, FACT_CUT_AFTER);
+    intake->keep = strcmp(facts_text(&facts, FACT_CUT_REASON), CAPPED_REASON) ? KEEP_EVERYTHING : KEEP_FAILURES;
     facts_free(&facts);
 }
 
@@ -32,8 +33,8 @@ void intake_cut(Intake *intake, const char *reason) {
         return;
     char seq[24];
     snprintf(seq, sizeof seq, "%llu", (unsigned long long)builder_last_seq(intake->builder));
-    writer_set_fact(intake->writer, 1, "cut.after", seq);
-    writer_set_fact(intake->writer, 1, "cut.reason", reason);
+    writer_set_fact(intake->writer, 1, FACT_CUT_AFTER, seq);
+    writer_set_fact(intake->writer, 1, FACT_CUT_REASON, reason);
     intake->is_cut = true;
 }
 
@@ -92,7 +93,7 @@ void intake_stack(Intake *intake, LaneReader *lane, const RecordHead *record) {
     if (!lane_reader_stack(lane, record, &packed) || stack_id(intake, ((const StackRecord *)record)->identity))
         return;
     Stack stack;
-    symbols_resolve_stack(intake->symbols, &packed, trace_own_code(writer_trace(intake->writer)), &stack);
+    stack_resolve(intake->symbols, &packed, trace_own_code(writer_trace(intake->writer)), &stack);
     uint64_t bytes = 0;
     for (size_t i = 0; i < stack.count; i++)
         bytes += 64 + strlen(stack.frames[i].function) + strlen(stack.frames[i].file);

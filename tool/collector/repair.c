@@ -9,14 +9,14 @@
 
 /* The trace may be a stranger's, and the folder that it names is about to be deleted. */
 static Session *open_own_spool(const Facts *facts) {
-    const char *folder = facts_text(facts, "spool");
+    const char *folder = facts_text(facts, FACT_SPOOL);
     struct stat status;
     if (!text_starts_with(text_file_name(folder), SESSION_FOLDER_PREFIX) || lstat(folder, &status) != 0 ||
         !S_ISDIR(status.st_mode) || (status.st_uid != geteuid() && geteuid() != 0))
         return NULL;
     Session *session = session_open(folder);
     if (session &&
-        (strcmp(session->folder, folder) != 0 || session->origin_ticks != facts_number(facts, "spool.origin"))) {
+        (strcmp(session->folder, folder) != 0 || session->origin_ticks != facts_number(facts, FACT_SPOOL_ORIGIN))) {
         session_close(session);
         return NULL;
     }
@@ -30,7 +30,7 @@ static bool repair_without_spool(TraceWriter *writer, const Facts *facts, const 
         problem_describe(problem,
                          "the spool %s is gone, on another machine or from another cufault version; the trace can be "
                          "read, but is cut after call %" PRIu64,
-                         facts_text(facts, "spool"), writer_last_seq(writer));
+                         facts_text(facts, FACT_SPOOL), writer_last_seq(writer));
     doubts_free(&doubts);
     writer_close(writer);
     return false;
@@ -63,8 +63,8 @@ static bool repair(TraceWriter *writer, const Facts *facts, Problem *problem) {
     if (!session)
         return repair_without_spool(writer, facts, &ending, problem);
     Collector *collector = collector_create(session, writer,
-                                            &(CollectorOptions){.max_size = facts_number(facts, "max_size"),
-                                                                .keep_last = facts_number(facts, "keep_last")});
+                                            &(CollectorOptions){.max_size = facts_number(facts, FACT_MAX_SIZE),
+                                                                .keep_last = facts_number(facts, FACT_KEEP_LAST)});
     merger_advance(&collector->merger, 0, false);
     uint32_t live_pid = merger_live_pid(&collector->merger);
     if (!live_pid)
@@ -98,7 +98,7 @@ RepairOutcome collector_repair(const char *path, Problem *problem) {
     Facts facts = {0};
     trace_facts(writer_trace(writer), 1, &facts);
     RepairOutcome outcome = trace_check(writer_trace(writer), problem) ? REPAIR_DONE : REPAIR_FAILED;
-    if (outcome == REPAIR_FAILED || strcmp(facts_text(&facts, "state"), "recording") != 0)
+    if (outcome == REPAIR_FAILED || strcmp(facts_text(&facts, FACT_STATE), "recording") != 0)
         writer_close(writer);
     else if (!repair(writer, &facts, problem))
         outcome = REPAIR_FAILED;

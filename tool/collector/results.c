@@ -4,8 +4,8 @@
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/text.h"
-#include "core/results/log.h"
 #include "core/store/stored_results.h"
+#include "playback/format/log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -230,11 +230,10 @@ void collect_results(const Session *session, TraceWriter *writer, Facts *facts) 
     }
     size_t length;
     OWNED char *block = finish_block(&assembly, &length);
-    facts_set(facts, "results.count", "%" PRIu64, assembly.header.result_count);
-    facts_set(facts, "results.bytes", "%" PRIu64, assembly.header.content_bytes);
-    facts_set(facts, "results.stored", "%" PRIu64, writer_add_results(writer, block, length));
+    facts_set(facts, FACT_RESULTS_COUNT, "%" PRIu64, assembly.header.result_count);
+    facts_set(facts, FACT_RESULTS_BYTES, "%" PRIu64, assembly.header.content_bytes);
+    facts_set(facts, FACT_RESULTS_STORED, "%" PRIu64, writer_add_results(writer, block, length));
     if (assembly.header.is_capped)
-        facts_set(facts, DOUBT_FACT_PREFIX "lost-results",
-                  "it has those that came before --max-results, %s, was reached",
+        facts_set(facts, doubt_key(DOUBT_LOST_RESULTS), "it has those that came before --max-results, %s, was reached",
                   size_exact(session->results_cap).text);
 }

@@ -30,69 +30,16 @@ typedef struct {
     uint64_t started_ns, run_count, process_count, link_count;
 } Output;
 
-/* An allow-list, so that a fact added later is private until someone decides that it is not. */
-bool fact_is_shareable(const char *key) {
-    static const char *const keys[] = {"cufault",
-                                       "platform",
-                                       "os",
-                                       "driver",
-                                       "driver.cuda",
-                                       "driver.version",
-                                       "state",
-                                       "started_ns",
-                                       "duration_ns",
-                                       "exit_status",
-                                       "signal",
-                                       "passed_signal",
-                                       "allowed_exit",
-                                       "crash.pid",
-                                       "crash.signal",
-                                       "cut.after",
-                                       "keep_last",
-                                       "dropped.calls",
-                                       "dropped.failures",
-                                       "snapshot",
-                                       "repaired",
-                                       "shrunk",
-                                       "modelled_platform",
-                                       "played_results",
-                                       "managed.guard",
-                                       "registered.guard",
-                                       "managed.pid",
-                                       "managed.tid",
-                                       "managed.address",
-                                       "managed.base",
-                                       "managed.size",
-                                       "managed.work",
-                                       "managed.work_thread",
-                                       "managed.work_occurrence",
-                                       "stale.pid",
-                                       "stale.tid",
-                                       "stale.error",
-                                       "stale.function",
-                                       "stale.call",
-                                       "stale.reader",
-                                       "stale.handled",
-                                       "stale.after_launch",
-                                       "stale.named",
-                                       "stale.then",
-                                       "abort.pid"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!strcmp(key, keys[i]))
-            return true;
-    return text_starts_with(key, "gpu.") || text_starts_with(key, "limit.") || text_starts_with(key, "late.");
-}
-
 static void copy_fact(const Output *output, int64_t run, const Fact *fact) {
-    bool is_doubt = text_starts_with(fact->key, DOUBT_FACT_PREFIX);
-    bool is_capped = !strcmp(fact->key, "cut.reason") && !strcmp(fact->value, CAPPED_REASON);
+    bool is_doubt = fact_name_in(FACTS_OF_DOUBTS, fact->key);
+    bool is_capped = fact_is(fact, FACT_CUT_REASON) && !strcmp(fact->value, CAPPED_REASON);
     bool is_of_results = text_starts_with(fact->key, "results.");
     if (is_of_results || ((is_doubt || text_starts_with(fact->key, "dropped.")) && output->is_excerpt))
         return;
-    if (!output->redacts || fact_is_shareable(fact->key) || is_capped)
-        writer_set_fact(output->writer, run, fact->key, fact->value);
+    if (!output->redacts || fact_is_shareable(fact) || is_capped)
+        writer_set_fact(output->writer, run, fact_named(fact->key), fact->value);
     else if (is_doubt) /* Its detail may name files. */
-        writer_set_fact(output->writer, run, fact->key, "");
+        writer_set_fact(output->writer, run, fact_named(fact->key), "");
 }
 
 static void copy_runs(Input *input, Output *output) {
@@ -105,11 +52,11 @@ static void copy_runs(Input *input, Output *output) {
         for (size_t i = 0; i < facts.count; i++)
             copy_fact(output, id, &facts.items[i]);
         if (output->redacts)
-            writer_set_fact(output->writer, id, "redacted", "1");
-        if (*facts_text(&facts, "cut.after"))
-            index_put(&input->cuts, (uint64_t)run, facts_number(&facts, "cut.after") + 1);
-        if (facts_number(&facts, "started_ns") < input->started_ns)
-            input->started_ns = facts_number(&facts, "started_ns");
+            writer_set_fact(output->writer, id, FACT_REDACTED, "1");
+        if (*facts_text(&facts, FACT_CUT_AFTER))
+            index_put(&input->cuts, (uint64_t)run, facts_number(&facts, FACT_CUT_AFTER) + 1);
+        if (facts_number(&facts, FACT_STARTED_NS) < input->started_ns)
+            input->started_ns = facts_number(&facts, FACT_STARTED_NS);
         facts_free(&facts);
     }
     if (input->started_ns < output->started_ns)
@@ -251,7 +198,7 @@ static void copy_calls(Input *inputs, size_t count, Output *output) {
 }
 
 static void copy_chosen_calls(Input *input, const Rewrite *rewrite, Output *output) {
-    writer_set_fact(output->writer, 1, "shrunk", "1");
+    writer_set_fact(output->writer, 1, FACT_SHRUNK, "1");
     for (size_t i = 0; i < rewrite->only_count; i++) {
         if (!i || rewrite->only[i] != rewrite->only[i - 1] + 1)
             trace_seek(input->trace, rewrite->only[i]);
@@ -265,7 +212,7 @@ static void renumber_cuts(Input *input, const Output *output) {
         uint64_t place = index_get(&input->cut_places, (uint64_t)run);
         OWNED char *seq = heap_format("%" PRIu64, place ? place - 1 : 0);
         if (index_get(&input->cuts, (uint64_t)run))
-            writer_set_fact(output->writer, (int64_t)index_get(&input->runs, (uint64_t)run), "cut.after", seq);
+            writer_set_fact(output->writer, (int64_t)index_get(&input->runs, (uint64_t)run), FACT_CUT_AFTER, seq);
     }
 }
 

@@ -18,6 +18,3 @@ typedef struct {
 
 /* Each input keeps its order, and they are interleaved by the wall clocks of their machines. */
 bool rewrite_traces(const Rewrite *rewrite, Problem *problem);
-
-/* Whether redacting keeps it. */
-bool fact_is_shareable(const char *key);

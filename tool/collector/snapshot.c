@@ -22,7 +22,7 @@ static bool finish_copy(const Collector *collector, TraceWriter *copy, Problem *
     Doubts doubts = {0};
     session_doubts(collector->session, &doubts);
     doubts_to_facts(&doubts, &ending);
-    facts_set(&ending, "snapshot", "1");
+    facts_set(&ending, FACT_SNAPSHOT, "1");
     bool is_finished = collector_close_trace(copy, &ending, NULL, &doubts, problem);
     doubts_free(&doubts);
     facts_free(&ending);

@@ -91,7 +91,7 @@ static uint64_t thin_stretch(const Pass *pass, Span stretch, const uint64_t **ne
     return kept;
 }
 
-static void set_number(TraceWriter *writer, const char *key, uint64_t number) {
+static void set_number(TraceWriter *writer, FactKey key, uint64_t number) {
     OWNED char *text = heap_format("%" PRIu64, number);
     if (number)
         writer_set_fact(writer, 1, key, text);
@@ -106,12 +106,12 @@ static uint64_t drop_calls(Pass *pass, uint64_t last_seq) {
         kept += thin_stretch(pass, pass->stretches[i], &next, needed ? needed + count : NULL);
     Facts facts = {0};
     trace_facts(pass->moments.trace, 1, &facts);
-    uint64_t failures = facts_number(&facts, "dropped.failures");
+    uint64_t failures = facts_number(&facts, FACT_DROPPED_FAILURES);
     facts_free(&facts);
     for (size_t i = 0; i < pass->failure_count; i++)
         failures += !is_kept(pass, needed, count, pass->failures[i]);
-    set_number(pass->writer, "dropped.calls", last_seq - kept);
-    set_number(pass->writer, "dropped.failures", failures);
+    set_number(pass->writer, FACT_DROPPED_CALLS, last_seq - kept);
+    set_number(pass->writer, FACT_DROPPED_FAILURES, failures);
     return kept;
 }
 

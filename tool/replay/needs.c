@@ -13,7 +13,7 @@ typedef struct {
     Needs *needs;
     uint64_t wanted;
     Index makers; /* From a process and a context to the call that first gave it out. Context 0 stands for cuInit. */
-} Search;
+} NeedsSearch;
 
 typedef struct {
     WalkedThread walked;
@@ -36,7 +36,7 @@ static void add_seq(Needs *needs, uint64_t seq) {
     add(needs, seq ? place : 0, false);
 }
 
-static void follow_context(Search *search, const TraceCall *row, const Walker *walker) {
+static void follow_context(NeedsSearch *search, const TraceCall *row, const Walker *walker) {
     Needs *needs = search->needs;
     Thread *thread = walker->thread;
     const ApiCall *api = row->call.variant->call;
@@ -80,7 +80,7 @@ static void follow_resources(Needs *needs, const Step *step) {
 }
 
 static bool follow(const Step *step, const TraceCall *row, const Walker *walker, void *context) {
-    Search *search = context;
+    NeedsSearch *search = context;
     Needs *needs = search->needs;
     if (!needs->count || needs->calls[needs->count - 1].seq != row->seq)
         APPEND(needs->calls, needs->count) = (Needer){row->seq, needs->need_count};
@@ -108,7 +108,7 @@ static uint64_t first_that_matters(Trace *trace) {
 }
 
 bool needs_find(Trace *trace, uint64_t seq, Needs *needs, Problem *problem) {
-    Search search = {.needs = needs, .wanted = seq ? seq : first_that_matters(trace)};
+    NeedsSearch search = {.needs = needs, .wanted = seq ? seq : first_that_matters(trace)};
     *needs = (Needs){0};
     visit_steps(trace, sizeof(Thread), end_thread, follow, &search);
     index_clear(&search.makers);

@@ -1,6 +1,6 @@
-add_library(runner STATIC child.c detach.c driver_link.c elf_file.c ending.c environment.c folder_state.c input.c
+add_library(runner STATIC child.c detach.c driver_link.c elf_file.c closing.c environment.c folder_state.c input.c
                           inspect.c libraries.c loading.c machine.c managed_fault.c overlay.c pauses.c playback.c program.c
-                          run.c runtime_facts.c server.c signals.c stack_facts.c stuck_scripts.c tree.c unwritten.c
+                          run.c runtime_facts.c server.c signals.c stuck_scripts.c tree.c unwritten.c
                           working_folder.c)
 target_link_libraries(runner PUBLIC collector injector PRIVATE PkgConfig::Libdw)
 

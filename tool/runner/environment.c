@@ -2,6 +2,7 @@
 
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/place/libraries.h"
 #include "core/session/simulated_libraries.h"
 
 #include <stdlib.h>
@@ -107,25 +108,8 @@ void environment_tell_outer_run(const char *program) {
 }
 
 void environment_describe(Facts *facts) {
-    static const char *const allowed[] = {"CUDA_VISIBLE_DEVICES",
-                                          "CUDA_DEVICE_ORDER",
-                                          "CUDA_MODULE_LOADING",
-                                          "CUDA_LAUNCH_BLOCKING",
-                                          "CUDA_DEVICE_MAX_CONNECTIONS",
-                                          "CUDA_MANAGED_FORCE_DEVICE_ALLOC",
-                                          "PYTORCH_ALLOC_CONF",
-                                          "PYTORCH_CUDA_ALLOC_CONF",
-                                          "PYTORCH_NO_CUDA_MEMORY_CACHING",
-                                          "XLA_PYTHON_CLIENT_ALLOCATOR",
-                                          "XLA_PYTHON_CLIENT_MEM_FRACTION",
-                                          "XLA_PYTHON_CLIENT_PREALLOCATE",
-                                          "CUPY_GPU_MEMORY_LIMIT",
-                                          "GGML_CUDA_ENABLE_UNIFIED_MEMORY",
-                                          "NCCL_CUMEM_ENABLE"};
-    for (size_t i = 0; i < COUNT_OF(allowed); i++) {
-        OWNED char *key = heap_format("env.%s", allowed[i]);
-        const char *value = getenv(allowed[i]);
-        if (value)
-            facts_set(facts, key, "%s", value);
-    }
+    for (const Library *library = libraries; library->name; library++)
+        for (const char *const *name = library->variables; name && *name; name++)
+            if (getenv(*name))
+                facts_set(facts, fact_of(FACTS_OF_ENVIRONMENT, *name), "%s", getenv(*name));
 }

@@ -7,7 +7,7 @@
 /* The variables of a program in the run. The caller frees the list, but not what is in it. */
 char **environment_of_run(const Session *session);
 
-/* If cufault was itself started under cufault, its own runs must find the driver and not the outer stand-in. */
+/* If cufault was itself started under cufault, its own runs must find the driver and not the outer interposer. */
 void environment_leave_outer_run(void);
 
 /* That outer run then does not see the program's calls, and has to know. */

@@ -3,6 +3,7 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/place/libraries.h"
 #include "core/session/session.h"
 #include "core/store/own_files.h"
 
@@ -38,8 +39,8 @@ bool file_is_coverage_part(const char *path) {
 
 static bool is_passed_over(const char *folder) {
     OWNED char *tag = heap_format("%s/CACHEDIR.TAG", folder);
-    return IS_NAMED(folder, "__pycache__", ".*cache", ".hypothesis", ".nv", ".triton", ".cupy", "torchinductor_*",
-                    ".git", (SESSION_FOLDER_PREFIX "*"), ("*" SWEEP_TRACES_SUFFIX), "/proc", "/sys", "/dev") ||
+    return library_has_cache_named(text_file_name(folder)) ||
+           IS_NAMED(folder, ".git", (SESSION_FOLDER_PREFIX "*"), ("*" SWEEP_TRACES_SUFFIX), "/proc", "/sys", "/dev") ||
            access(tag, F_OK) == 0;
 }
 

@@ -2,8 +2,8 @@
 
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/place/own_code.h"
 #include "core/session/simulated_libraries.h"
-#include "core/stacks/origin.h"
 #include "tool/runner/loading.h"
 #include "tool/runner/unwritten.h"
 
@@ -122,7 +122,7 @@ void inspect_program(const char *path, const Session *session, ObstacleListener 
     } else if (header.e_machine != own_header.e_machine || header.e_ident[EI_CLASS] != ELFCLASS64) {
         report(&inspection, OBSTACLE_TO_HOOKING, &file, "is built for another processor than cufault is");
     } else if (!elf_file_loader(&file)) {
-        report(&inspection, OBSTACLE_TO_HOOKING, &file, "is linked statically, so it loads no stand-in for the driver");
+        report(&inspection, OBSTACLE_TO_HOOKING, &file, "is linked statically, so it loads no interposer");
     } else {
         if (gains_privileges(&file))
             report(&inspection, OBSTACLE_TO_HOOKING, &file,

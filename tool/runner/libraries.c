@@ -24,12 +24,12 @@ static bool link_library(const char *folder, const char *name, const char *targe
 /* Where the machine has no NVML, the program must find none. */
 static bool link_nvml(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
     static const char name[] = "libnvidia-ml.so.1";
-    OWNED char *stand_in = installed_path("hook/libnvidia-ml.so.1");
+    OWNED char *interposer = installed_path("hook/libnvidia-ml.so.1");
     if (!machine->nvml_path)
         return true;
     if (!is_hooked)
         return !machine->is_simulated || link_library(folder, name, machine->nvml_path, true, problem);
-    return link_library(folder, name, stand_in, true, problem) &&
+    return link_library(folder, name, interposer, true, problem) &&
            link_library(folder, SESSION_NVML_LINK, machine->nvml_path, machine->is_simulated, problem);
 }
 
@@ -40,8 +40,8 @@ static bool link_names(const char *folder, const SimulatedLibrary *library, cons
 }
 
 static bool link_driver(const char *folder, const Machine *machine, bool is_hooked, Problem *problem) {
-    OWNED char *stand_in = installed_path("hook/libcuda.so.1");
-    return link_names(folder, &simulated_libraries[SIMULATED_DRIVER], is_hooked ? stand_in : machine->driver_path,
+    OWNED char *interposer = installed_path("hook/libcuda.so.1");
+    return link_names(folder, &simulated_libraries[SIMULATED_DRIVER], is_hooked ? interposer : machine->driver_path,
                       is_hooked || machine->is_simulated, problem) &&
            link_library(folder, SESSION_DRIVER_LINK, machine->driver_path, machine->is_simulated, problem);
 }

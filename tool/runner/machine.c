@@ -23,7 +23,7 @@ static void read_facts(int descriptor, Facts *facts) {
         line[strcspn(line, "\n")] = '\0';
         const char *key = strsep(&value, "\t");
         if (value)
-            facts_set(facts, key, "%s", value);
+            facts_set(facts, fact_named(key), "%s", value);
     }
     if (lines)
         fclose(lines);
@@ -56,7 +56,7 @@ static bool run_probe(const char *library, Facts *facts, Problem *problem) {
 bool machine_probe(const char *library, Facts *facts, Problem *problem) {
     Facts found = {0};
     bool has_gpu = run_probe(library, &found, problem) &&
-                   (facts_number(&found, "gpu.count") || PROBLEM(problem, "%s", facts_text(&found, "problem")));
+                   (facts_number(&found, FACT_GPU_COUNT) || PROBLEM(problem, "%s", facts_text(&found, FACT_PROBLEM)));
     if (has_gpu)
         facts_add_all(facts, &found);
     facts_free(&found);
@@ -64,7 +64,7 @@ bool machine_probe(const char *library, Facts *facts, Problem *problem) {
 }
 
 /* Sets a fact to what follows `opening` in a file, up to any of `closing`. */
-static void quote_file(Facts *facts, const char *key, const char *path, const char *opening, const char *closing) {
+static void quote_file(Facts *facts, FactKey key, const char *path, const char *opening, const char *closing) {
     OWNED char *text = file_read(path, 65536, NULL);
     const char *value = text ? strstr(text, opening) : NULL;
     if (value)
@@ -79,11 +79,11 @@ static void describe_computer(Facts *facts) {
         platform = "wsl2";
     else if (access("/etc/nv_tegra_release", F_OK) == 0 || access("/sys/module/tegra_fuse", F_OK) == 0)
         platform = "tegra";
-    facts_set(facts, "cufault", CUFAULT_VERSION);
-    facts_set(facts, "host", "%s", system.nodename);
-    facts_set(facts, "platform", "%s", platform);
-    facts_set(facts, "kernel", "%s %s", system.release, system.machine);
-    quote_file(facts, "os", "/etc/os-release", "PRETTY_NAME=\"", "\"\n");
+    facts_set(facts, FACT_CUFAULT, CUFAULT_VERSION);
+    facts_set(facts, FACT_HOST, "%s", system.nodename);
+    facts_set(facts, FACT_PLATFORM, "%s", platform);
+    facts_set(facts, FACT_KERNEL, "%s %s", system.release, system.machine);
+    quote_file(facts, FACT_OS, "/etc/os-release", "PRETTY_NAME=\"", "\"\n");
 }
 
 static char *absolute_path(const char *path) {
@@ -94,12 +94,12 @@ static char *absolute_path(const char *path) {
 static bool find_real_driver(Machine *machine, Problem *problem) {
     Facts driver = {0};
     bool found = machine_probe("libcuda.so.1", &driver, problem);
-    if (found && strcmp(facts_text(&driver, "driver"), "real") != 0)
-        found = PROBLEM(problem, "%s is cufault's own simulator", facts_text(&driver, "driver.path"));
+    if (found && strcmp(facts_text(&driver, FACT_DRIVER), "real") != 0)
+        found = PROBLEM(problem, "%s is cufault's own simulator", facts_text(&driver, FACT_DRIVER_PATH));
     if (found) {
-        machine->driver_path = absolute_path(facts_text(&driver, "driver.path"));
-        if (*facts_text(&driver, "driver.nvml"))
-            machine->nvml_path = absolute_path(facts_text(&driver, "driver.nvml"));
+        machine->driver_path = absolute_path(facts_text(&driver, FACT_DRIVER_PATH));
+        if (*facts_text(&driver, FACT_DRIVER_NVML))
+            machine->nvml_path = absolute_path(facts_text(&driver, FACT_DRIVER_NVML));
         facts_add_all(&machine->facts, &driver);
     }
     facts_free(&driver);

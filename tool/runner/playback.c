@@ -3,7 +3,8 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
-#include "core/stacks/stack_text.h"
+#include "core/place/resolve.h"
+#include "core/place/text.h"
 #include "core/store/stored_results.h"
 
 #include <errno.h>
@@ -42,14 +43,13 @@ typedef struct {
     Symbols *symbols;
     OwnCode own;
     bool has_passed;
-} Reading;
+} PlaybackReader;
 
-static char *place_of_note(Reading *reading, const PlaybackNote *note) {
+static char *place_of_note(PlaybackReader *reading, const PlaybackNote *note) {
     Stack stack;
-    if (!packed_is_sound(&note->stack) || !note->stack.count)
+    if (!stack_resolve(reading->symbols, &note->stack, &reading->own, &stack))
         return heap_copy("a host callback");
-    symbols_resolve_stack(reading->symbols, &note->stack, &reading->own, &stack);
-    return stack_place_text(&stack);
+    return stack_text(&stack, &(int){0});
 }
 
 static char *readable_kernel(const char *symbol) {
@@ -57,7 +57,7 @@ static char *readable_kernel(const char *symbol) {
     return heap_format("%.160s%s", name, strlen(name) > 160 ? "..." : "");
 }
 
-static char *recorded_kernel(const Reading *reading, uint32_t id) {
+static char *recorded_kernel(const PlaybackReader *reading, uint32_t id) {
     const RecordedKernel *kernel = results_find_kernel(&reading->results, id);
     if (id == LIBRARY_KERNEL)
         return heap_copy("a kernel of cuBLAS, cuDNN or NCCL");
@@ -65,16 +65,16 @@ static char *recorded_kernel(const Reading *reading, uint32_t id) {
 }
 
 /* The program could have written over the tally. */
-static const RecordedResult *result_of(const Reading *reading, const PlaybackNote *note) {
+static const RecordedResult *result_of(const PlaybackReader *reading, const PlaybackNote *note) {
     return note->result < reading->results.header.result_count ? &reading->results.results[note->result] : NULL;
 }
 
-static bool stands(const Reading *reading, const PlaybackNote *note, PlaybackNoteKind kind) {
+static bool stands(const PlaybackReader *reading, const PlaybackNote *note, PlaybackNoteKind kind) {
     return note->is_ready && (kind >= NOTE_UNRECORDED ||
                               (result_of(reading, note) && !playback_was_played(&reading->tally, note->result)));
 }
 
-static const PlaybackNote *find_note(const Reading *reading, PlaybackNoteKind kind, bool is_before_faults) {
+static const PlaybackNote *find_note(const PlaybackReader *reading, PlaybackNoteKind kind, bool is_before_faults) {
     const PlaybackNote *notes = reading->tally.header->notes[kind];
     for (const PlaybackNote *note = notes; note < notes + PLAYBACK_NOTES_OF_KIND; note++)
         if (stands(reading, note, kind) && note->is_before_faults == is_before_faults)
@@ -82,7 +82,7 @@ static const PlaybackNote *find_note(const Reading *reading, PlaybackNoteKind ki
     return NULL;
 }
 
-static char *subject_of(Reading *reading, const PlaybackNote *note) {
+static char *subject_of(PlaybackReader *reading, const PlaybackNote *note) {
     OWNED char *place = place_of_note(reading, note);
     if (!note->size)
         return heap_format("the wait at %s", place);
@@ -90,7 +90,7 @@ static char *subject_of(Reading *reading, const PlaybackNote *note) {
 }
 
 /* How that point of this run differs from the recording. */
-static char *difference_of(const Reading *reading, const PlaybackNote *note) {
+static char *difference_of(const PlaybackReader *reading, const PlaybackNote *note) {
     const RecordedResult *recorded = result_of(reading, note);
     OWNED char *symbol = heap_format("%.*s", (int)sizeof note->stranger - 1, note->stranger);
     OWNED char *stranger = readable_kernel(symbol);
@@ -110,13 +110,13 @@ static char *difference_of(const Reading *reading, const PlaybackNote *note) {
                                                        : "comes after the last one that was recorded");
 }
 
-static char *sentence_of(Reading *reading, const PlaybackNote *note) {
+static char *sentence_of(PlaybackReader *reading, const PlaybackNote *note) {
     OWNED char *subject = subject_of(reading, note);
     OWNED char *difference = difference_of(reading, note);
     return heap_format("%s %s", subject, difference);
 }
 
-static char *find_misfit(Reading *reading) {
+static char *find_misfit(PlaybackReader *reading) {
     const PlaybackNote *skipped = find_note(reading, NOTE_SKIPPED, true);
     const PlaybackNote *unrecorded = find_note(reading, NOTE_UNRECORDED, true);
     const PlaybackNote *elsewhere = find_note(reading, NOTE_ELSEWHERE, true);
@@ -133,7 +133,7 @@ static char *find_misfit(Reading *reading) {
         place, size_rounded(elsewhere->size).text);
 }
 
-static bool has_unplayed(const Reading *reading, unsigned fates) {
+static bool has_unplayed(const PlaybackReader *reading, unsigned fates) {
     for (uint32_t result = 0; result < reading->results.header.result_count; result++)
         if (!playback_was_played(&reading->tally, result) && (!fates || reading->tally.fates[result] & fates))
             return true;
@@ -141,7 +141,7 @@ static bool has_unplayed(const Reading *reading, unsigned fates) {
 }
 
 /* No single result is tied to the launches of a thread that gets none itself, such as autograd's. */
-static char *find_skip_of_helper(const Reading *reading) {
+static char *find_skip_of_helper(const PlaybackReader *reading) {
     const TallyHeader *header = reading->tally.header;
     if (!header->has_failed_helper || header->counts[NOTE_UNRECORDED] || has_unplayed(reading, 0))
         return NULL;
@@ -157,7 +157,7 @@ static char *find_skip_of_helper(const Reading *reading) {
     return NULL;
 }
 
-static char *find_skip(Reading *reading) {
+static char *find_skip(PlaybackReader *reading) {
     const PlaybackNote *note = find_note(reading, NOTE_SKIPPED, false);
     if (note)
         return sentence_of(reading, note);
@@ -166,7 +166,7 @@ static char *find_skip(Reading *reading) {
     return reading->has_passed ? find_skip_of_helper(reading) : NULL;
 }
 
-static char *find_dropped_step(Reading *reading) {
+static char *find_dropped_step(PlaybackReader *reading) {
     const PlaybackNote *note = find_note(reading, NOTE_PASSED_OVER, false);
     const PlaybackNote *redone = find_note(reading, NOTE_PARTLY_REDONE, false);
     OWNED char *repeated = redone ? subject_of(reading, redone) : NULL;
@@ -178,7 +178,7 @@ static char *find_dropped_step(Reading *reading) {
     return heap_format("%s passes over a step of the recording, on which later results may rest", subject);
 }
 
-static char *count_unrecorded(Reading *reading, const char *first) {
+static char *count_unrecorded(PlaybackReader *reading, const char *first) {
     const TallyHeader *header = reading->tally.header;
     TextBuffer text;
     FILE *out = text_buffer_begin(&text);
@@ -194,7 +194,7 @@ static char *count_unrecorded(Reading *reading, const char *first) {
     return text_buffer_end(&text);
 }
 
-static char *find_unrecorded(Reading *reading) {
+static char *find_unrecorded(PlaybackReader *reading) {
     const PlaybackNote *note = find_note(reading, NOTE_UNRECORDED, false);
     if (note)
         return sentence_of(reading, note);
@@ -205,13 +205,13 @@ static char *find_unrecorded(Reading *reading) {
     return NULL;
 }
 
-static char *find_guess(Reading *reading) {
+static char *find_guess(PlaybackReader *reading) {
     const PlaybackNote *note = find_note(reading, NOTE_GUESSED, false);
     OWNED char *subject = note ? subject_of(reading, note) : NULL;
     return note ? heap_format("%s fits more than one of the recorded steps", subject) : NULL;
 }
 
-static char *find_explanation(Reading *reading) {
+static char *find_explanation(PlaybackReader *reading) {
     const PlaybackNote *note = find_note(reading, NOTE_AWAITED, false);
     if (note || (note = find_note(reading, NOTE_AWAITED, true))) {
         OWNED char *sentence = sentence_of(reading, note);
@@ -225,7 +225,7 @@ static char *find_explanation(Reading *reading) {
                 : NULL;
 }
 
-static void read_tally(Reading *reading, Playback *playback, Doubts *doubts) {
+static void read_tally(PlaybackReader *reading, Playback *playback, Doubts *doubts) {
     for (uint32_t result = 0; result < playback->recorded; result++)
         playback->played += playback_was_played(&reading->tally, result);
     OWNED char *misfit = find_misfit(reading);
@@ -253,8 +253,8 @@ static void read_tally(Reading *reading, Playback *playback, Doubts *doubts) {
 
 Playback playback_end(const Recording *recording, const Session *session, Symbols *symbols, int status,
                       Doubts *doubts) {
-    Reading reading = {results_at(recording->block), .symbols = symbols, .own = {.globs = session->own_globs},
-                       .has_passed = !status};
+    PlaybackReader reading = {results_at(recording->block), .symbols = symbols, .own = {.globs = session->own_globs},
+                              .has_passed = !status};
     Playback playback = {.recorded = reading.results.header.result_count};
     size_t length = playback_tally_length(&reading.results);
     OWNED char *path = session_path(session, PLAYBACK_TALLY_FILE);

@@ -1,10 +1,10 @@
 /* `--sim-results`, outside the program: hands a run the recorded results, and says what came of them. */
 #pragma once
 
-#include "core/results/tally.h"
 #include "core/session/session.h"
 #include "core/stacks/symbols.h"
 #include "core/store/reader.h"
+#include "playback/format/tally.h"
 
 /* Starts zeroed, which stands for none. */
 typedef struct {

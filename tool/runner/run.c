@@ -5,7 +5,7 @@
 #include "core/common/heap.h"
 #include "core/common/text.h"
 #include "recorder/ticks.h"
-#include "tool/runner/ending.h"
+#include "tool/runner/closing.h"
 #include "tool/runner/environment.h"
 #include "tool/runner/libraries.h"
 #include "tool/runner/managed_fault.h"
@@ -66,11 +66,11 @@ static uint64_t sim_memory_for(const RunOptions *options) {
 
 static void describe_limits(Limits limits, Facts *facts) {
     if (limits.pools != UINT64_MAX)
-        facts_set(facts, "limit.pools", "%" PRIu64, limits.pools);
+        facts_set(facts, FACT_LIMIT_POOLS, "%" PRIu64, limits.pools);
     if (limits.spill)
-        facts_set(facts, "limit.spill", "%" PRIu64, limits.spill);
+        facts_set(facts, FACT_LIMIT_SPILL, "%" PRIu64, limits.spill);
     if (limits.includes.pinned)
-        facts_set(facts, "limit.shared", "1");
+        facts_set(facts, FACT_LIMIT_SHARED, "1");
 }
 
 static bool cover_folder(Run *run, Problem *problem) {
@@ -88,7 +88,7 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     if (!session)
         return false;
     if (!options->symbols)
-        run->options.symbols = run->private_symbols = symbols_create();
+        run->options.symbols = run->private_symbols = symbols_create(library_needs_lines);
     OWNED char *unwinder = installed_path("deps/libunwind.so.8");
     snprintf(session->unwinder, sizeof session->unwinder, "%s", unwinder);
     snprintf(session->own_globs, sizeof session->own_globs, "%s", options->own_globs ? options->own_globs : "");
@@ -125,18 +125,18 @@ void run_describe(const Run *run, Facts *facts) {
         Problem ignored;
         OWNED char *library = session_path(run->session, SESSION_DRIVER_LINK);
         machine_probe(library, facts, &ignored);
-        facts_set(facts, "driver", "sim");
-        facts_set(facts, "driver.path", "%s", text_file_name(machine->driver_path));
+        facts_set(facts, FACT_DRIVER, "sim");
+        facts_set(facts, FACT_DRIVER_PATH, "%s", text_file_name(machine->driver_path));
     }
     for (size_t i = 0; run->options.plan && i < run->options.plan->count; i++)
         if (run->options.plan->items[i].kind == PLAN_PLATFORM)
-            facts_set(facts, "modelled_platform", "%s", text_file_name(run->options.plan->items[i].name));
+            facts_set(facts, FACT_MODELLED_PLATFORM, "%s", text_file_name(run->options.plan->items[i].name));
     if (run->options.plan && script_result(run->options.script)->guards_managed_memory)
-        facts_set(facts, "managed.guard", "1");
+        facts_set(facts, FACT_MANAGED_GUARD, "1");
     if (run->options.plan && script_result(run->options.script)->guards_registered_memory)
-        facts_set(facts, "registered.guard", "1");
+        facts_set(facts, FACT_REGISTERED_GUARD, "1");
     if (run_plays_results(run))
-        facts_set(facts, "played_results", "1");
+        facts_set(facts, FACT_PLAYED_RESULTS, "1");
     describe_limits(limits_of(&run->options), facts);
     environment_describe(facts);
 }
@@ -144,12 +144,12 @@ void run_describe(const Run *run, Facts *facts) {
 static Collector *start_trace(const Run *run, char *const *argv, Problem *problem) {
     Facts facts = {0};
     OWNED char *command = text_shell_command(argv);
-    facts_set(&facts, "command", "%.65536s", command);
+    facts_set(&facts, FACT_COMMAND, "%.65536s", command);
     run_describe(run, &facts);
     if (*run->session->own_globs)
-        facts_set(&facts, "own", "%s", run->session->own_globs);
+        facts_set(&facts, FACT_OWN, "%s", run->session->own_globs);
     if (run->options.plan && !run->options.only_counts)
-        facts_set(&facts, "seed", "%" PRIu64, run->options.seed);
+        facts_set(&facts, FACT_SEED, "%" PRIu64, run->options.seed);
     CollectorOptions options = *run->options.trace;
     options.symbols = run->options.symbols;
     Collector *collector = collector_start(run->session, &options, &facts, problem);
@@ -162,7 +162,7 @@ static void finish_trace(Run *run, Collector *collector, uint64_t end_ticks, con
     Problem problem;
     facts_add_all(&ending, fault);
     runtime_facts_describe(run, &ending);
-    ending_describe(run, end_ticks, &ending);
+    closing_describe(run, end_ticks, &ending);
     bool is_readable = collector_finish(collector, &ending, &run->recorded, &problem);
     facts_free(&ending);
     doubts_add_all(&run->doubts, &run->recorded.doubts);
@@ -232,7 +232,7 @@ static bool supervise(Run *run, Collector *collector, char *const *argv, Problem
     if (collector && run->options.trace->keep_last && !run->private_trace && !run->options.is_quiet)
         say("for a snapshot while the program runs: kill -RTMIN %d", getpid());
     Services services = {.run = run, .collector = collector, .own = {.globs = run->options.own_globs}};
-    bool has_run = program_run(run->options.stand_in ? run->options.stand_in : argv, run->session, &supervision,
+    bool has_run = program_run(run->options.proxy ? run->options.proxy : argv, run->session, &supervision,
                                (Chores){serve, &services}, &run->end, problem);
     own_code_forget(&services.own);
     if (input && !input_feed_end(&feed, problem))
@@ -254,7 +254,7 @@ int run_execute(Run *run, char *const *argv) {
     uint64_t end_ticks = ticks_ordered(run->session->uses_tsc);
     Facts fault = {0};
     managed_fault_describe(run->session, &fault);
-    ending_find_doubts(run, argv);
+    closing_find_doubts(run, argv);
     if (collector)
         finish_trace(run, collector, end_ticks, &fault);
     symbols_set_root(run->options.symbols, 0);
@@ -263,7 +263,7 @@ int run_execute(Run *run, char *const *argv) {
     facts_free(&fault);
     run->end.was_interrupted |= signals_release();
     if (run->has_run)
-        ending_say(run);
+        closing_say(run);
     else
         say("error: %s", problem.text);
     return run->is_troubled || run->is_spoilt ? STATUS_TROUBLE : run->end.status;

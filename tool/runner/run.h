@@ -1,7 +1,7 @@
 /* One run of a program: its private folder, what is hooked, and what came of it. */
 #pragma once
 
-#include "core/stacks/mailbox.h"
+#include "core/place/mailbox.h"
 #include "injector/lua/script.h"
 #include "injector/scoreboard.h"
 #include "tool/collector/collector.h"
@@ -25,9 +25,9 @@ typedef struct {
     uint64_t private_max_size, private_keep_last;
     Symbols *symbols; /* For its trace and its rules; NULL to read them afresh. */
     const Facts
-        *simulator;        /* What run_describe gave for an earlier run, to save asking the simulator again; or NULL. */
-    const Input *input;    /* If the program is run more than once; or NULL. */
-    char *const *stand_in; /* What to start in place of the command, which it then brings about; or NULL. */
+        *simulator;     /* What run_describe gave for an earlier run, to save asking the simulator again; or NULL. */
+    const Input *input; /* If the program is run more than once; or NULL. */
+    char *const *proxy; /* What to start in place of the command, which it then brings about; or NULL. */
     Supervision supervision;
     WorkingFolder *folder;       /* If the program is run more than once; or NULL. */
     const struct Run *preloader; /* The run whose process is forked into this one; or NULL. */

@@ -4,9 +4,9 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/place/resolve.h"
 #include "core/session/late_abort.h"
 #include "core/session/stale_read.h"
-#include "tool/runner/stack_facts.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -21,12 +21,6 @@ static void *read_record(const Session *session, const char *name, size_t size) 
         return record;
     free(record);
     return NULL;
-}
-
-static void describe_stack(const Run *run, const PackedStack *saved, const char *key, Facts *facts) {
-    OwnCode own = {.globs = run->session->own_globs};
-    stack_facts_describe(run->options.symbols, &own, saved, key, facts);
-    own_code_forget(&own);
 }
 
 /* Of several threads' reads, the one that is likeliest to have ended the run. */
@@ -56,19 +50,19 @@ static void describe_stale_read(const Run *run, Facts *facts) {
     if (!found)
         return;
     const StaleReadFacts *read = &found->facts;
-    facts_set(facts, "stale.pid", "%" PRIu32, read->pid);
-    facts_set(facts, "stale.tid", "%" PRIu32, read->tid);
-    facts_set(facts, "stale.error", "%" PRId32, read->error);
-    facts_set(facts, "stale.function", "%.*s", STALE_READ_NAME_BYTES, read->function);
-    facts_set(facts, "stale.call", "%.*s", STALE_READ_NAME_BYTES, read->call);
-    facts_set(facts, "stale.reader", "%.*s", STALE_READ_NAME_BYTES, read->reader);
-    facts_set(facts, "stale.handled", "%d", read->was_handled);
-    facts_set(facts, "stale.after_launch", "%d", read->follows_launch);
-    facts_set(facts, "stale.named", "%d", read->was_named);
+    facts_set(facts, FACT_STALE_PID, "%" PRIu32, read->pid);
+    facts_set(facts, FACT_STALE_TID, "%" PRIu32, read->tid);
+    facts_set(facts, FACT_STALE_ERROR, "%" PRId32, read->error);
+    facts_set(facts, FACT_STALE_FUNCTION, "%.*s", STALE_READ_NAME_BYTES, read->function);
+    facts_set(facts, FACT_STALE_CALL, "%.*s", STALE_READ_NAME_BYTES, read->call);
+    facts_set(facts, FACT_STALE_READER, "%.*s", STALE_READ_NAME_BYTES, read->reader);
+    facts_set(facts, FACT_STALE_HANDLED, "%d", read->was_handled);
+    facts_set(facts, FACT_STALE_AFTER_LAUNCH, "%d", read->follows_launch);
+    facts_set(facts, FACT_STALE_NAMED, "%d", read->was_named);
     if (read->sequel != SINCE_NOTHING)
-        facts_set(facts, "stale.then", "%s", read->sequel == SINCE_WAITED ? "waited" : "worked");
-    describe_stack(run, &found->failure, "stale.failure_stack", facts);
-    describe_stack(run, &found->read, "stale.read_stack", facts);
+        facts_set(facts, FACT_STALE_THEN, "%s", read->sequel == SINCE_WAITED ? "waited" : "worked");
+    stack_describe(run->options.symbols, &found->failure, run->session->own_globs, FACT_STALE_FAILURE_STACK, facts);
+    stack_describe(run->options.symbols, &found->read, run->session->own_globs, FACT_STALE_READ_STACK, facts);
 }
 
 /* A handler that never returned may have left by _exit, with the status that the program had chosen anyway. Any other
@@ -89,18 +83,18 @@ static void describe_late_call(const Run *run, Facts *facts) {
             fatal = late;
     if (!fatal)
         return;
-    facts_set(facts, "late.pid", "%" PRId32, fatal->pid);
-    facts_set(facts, "late.call", "%s", api_calls[fatal->call].name);
-    facts_set(facts, "late.occurrence", "%" PRIu32, fatal->occurrence);
-    facts_set(facts, "late.in_handler", "%d", fatal->is_in_handler);
+    facts_set(facts, FACT_LATE_PID, "%" PRId32, fatal->pid);
+    facts_set(facts, FACT_LATE_CALL, "%s", api_calls[fatal->call].name);
+    facts_set(facts, FACT_LATE_OCCURRENCE, "%" PRIu32, fatal->occurrence);
+    facts_set(facts, FACT_LATE_IN_HANDLER, "%d", fatal->is_in_handler);
 }
 
 static void describe_late_abort(const Run *run, Facts *facts) {
     OWNED LateAbort *late = read_record(run->session, LATE_ABORT_FILE, sizeof *late);
     if (!late)
         return;
-    facts_set(facts, "abort.pid", "%" PRIu64, late->pid);
-    describe_stack(run, &late->stack, "abort.stack", facts);
+    facts_set(facts, FACT_ABORT_PID, "%" PRIu64, late->pid);
+    stack_describe(run->options.symbols, &late->stack, run->session->own_globs, FACT_ABORT_STACK, facts);
 }
 
 void runtime_facts_describe(const Run *run, Facts *facts) {

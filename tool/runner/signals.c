@@ -2,7 +2,7 @@
 
 #include "core/common/clock.h"
 #include "core/common/heap.h"
-#include "core/stacks/mailbox.h"
+#include "core/place/mailbox.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -6,6 +6,7 @@
 #include "core/common/index.h"
 #include "core/common/text.h"
 #include "core/common/text_file.h"
+#include "core/place/globs.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -88,33 +89,23 @@ bool accepted_read(Accepted *accepted, const char *path, Problem *problem) {
 }
 
 static bool fits(const char *glob, const char *text) {
-    return !strcmp(glob, text) || fnmatch(glob, text, 0) == 0;
+    return fnmatch(glob, text, 0) == 0;
 }
 
+/* A case keeps its functions without a compiler's suffix, so only a Python method has a dot. */
 static bool fits_frame(const char *glob, const char *function, const char *file, int64_t line) {
-    OWNED char *place = heap_format("%s:%" PRId64, text_file_name(file), line);
-    return fits(glob, function) || fits(glob, file) || fits(glob, text_file_name(file)) ||
-           (line && strchr(glob, ':') && fits(glob, place));
-}
-
-/* A method has its class in its name only from Python 3.11 on. */
-static const char *own_name(const SweepCase *item) {
-    const char *dot = strrchr(item->own_function, '.');
-    return dot ? dot + 1 : item->own_function;
-}
-
-/* A misuse that ends the program is a failure too, and stored files call it that. */
-static bool fits_verdict(CaseVerdict verdict, const SweepCase *item) {
-    return verdict == item->verdict || (verdict == VERDICT_FAILED && item->verdict == VERDICT_MISUSE && item->status);
+    const char *module = strchr(function, '.') ? FRAME_PYTHON_MODULE : "";
+    return !strcmp(glob, "*") ||
+           glob_fits_frame(glob,
+                           &(Frame){.module = module, .function = function, .file = file, .line = (uint32_t)line});
 }
 
 /* How the case went wrong, and in which files and function; but no number, so that it outlives edits. Of an exception's
  * message only the first sentence counts, since PyTorch goes on to tell the state of the card. Never 0. */
 static uint32_t cause_of(const SweepCase *item) {
     uint64_t hash = hash_text(hash_word(1, (uint64_t)item->status), text_file_name(item->own_file));
-    const char *through = strstr(item->cause_place, ", through ");
     const char *full_stop = strstr(item->message, ". ");
-    OWNED char *place = heap_format("%.*s", through ? (int)(through - item->cause_place) : INT_MAX, item->cause_place);
+    OWNED char *place = heap_format("%.*s", item->cause_lead_length, item->cause_place);
     OWNED char *message = heap_format("%.*s", full_stop ? (int)(full_stop - item->message) : INT_MAX, item->message);
     hash = hash_text_without_numbers(hash, place);
     if (item->verdict != VERDICT_HANG)
@@ -137,16 +128,15 @@ bool accepted_has(const Accepted *accepted, const SweepCase *item, const Facts *
     Fingerprint own = fingerprint_of_case(item, facts);
     for (size_t i = 0; i < accepted->count; i++) {
         const AcceptLine *line = &accepted->items[i];
-        if (!fits_verdict(line->verdict, item) || !fits(line->call, item->call) || !fits(line->error, item->error))
+        if (line->verdict != item->verdict || !fits(line->call, item->call) || !fits(line->error, item->error))
             continue;
-        if (line->cause && (line->verdict != item->verdict || line->cause != cause_of(item)))
+        if (line->cause && line->cause != cause_of(item))
             continue;
         if (line->is_for_one_site && !fingerprints_match(line->site, own) &&
             !fingerprints_match(line->site, fingerprint_of_site_name(item)))
             continue;
         if (fits_frame(line->place, item->function, item->file, item->line) ||
-            fits_frame(line->place, item->own_function, item->own_file, item->own_line) ||
-            fits(line->place, own_name(item)))
+            fits_frame(line->place, item->own_function, item->own_file, item->own_line))
             return true;
     }
     return false;
@@ -169,7 +159,7 @@ bool accepted_write(const char *path, const Sweep *sweep, Problem *problem) {
     for (const SweepCase *item = sweep->cases; file && item && item < sweep->cases + sweep->count; item++) {
         if (!case_is_bad(item))
             continue;
-        const char *function = *item->own_function ? own_name(item) : item->function;
+        const char *function = function_without_class(*item->own_function ? item->own_function : item->function);
         OWNED char *line =
             heap_format("%s %s %s %s " SITE_KEY "%s " CAUSE_KEY "%08" PRIx32, verdict_names[item->verdict],
                         *item->call ? item->call : "*", item->error, *function ? function : "*",

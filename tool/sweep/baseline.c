@@ -11,14 +11,14 @@ RunOptions baseline_options(const SweepSettings *settings, const Baseline *basel
     options.is_quiet = true;
     options.symbols = baseline->symbols;
     options.simulator = &baseline->description;
-    options.stand_in = baseline->stand_in;
-    options.preloader = baseline->stand_in ? baseline->preloader : NULL;
+    options.proxy = baseline->proxy;
+    options.preloader = baseline->proxy ? baseline->preloader : NULL;
     return options;
 }
 
 int baseline_run(const SweepSettings *settings, Baseline *baseline, Trial **made) {
     RunOptions options = settings->run;
-    options.symbols = baseline->symbols = symbols_create();
+    options.symbols = baseline->symbols = symbols_create(library_needs_lines);
     OWNED char *rules = cases_clean_rules(settings);
     const Trial *trial = *made = trial_execute(settings, options, rules, NULL);
     const Run *run = &trial->run;
@@ -54,8 +54,7 @@ bool check_calls(Trace *trace, const SiteBook *sites, Findings *findings, Lifeti
 }
 
 uint64_t finding_key(Trace *trace, const Finding *finding) {
-    const Frame *lead = stack_lead(trace_stack(trace, finding->stack));
-    return frame_line_hash(hash_word(hash_word(1, finding->rule), finding->severity), lead ? lead : &NO_FRAME);
+    return hash_word(hash_text(trace_place(trace, finding->stack)->lead_line, finding->rule->name), finding->severity);
 }
 
 bool baseline_take(Baseline *baseline, Trial *trial, Trace *trace, Problem *problem) {
@@ -88,7 +87,7 @@ void baseline_free(Baseline *baseline) {
     facts_free(&baseline->description);
     index_clear(&baseline->findings);
     index_clear(&baseline->lines);
-    site_book_free(&baseline->sites);
+    index_clear(&baseline->sites.exact_names);
     program_files_free(&baseline->files);
     lifetimes_clear(&baseline->lifetimes);
 }

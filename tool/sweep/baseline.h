@@ -20,7 +20,7 @@ typedef struct {
     Index findings;   /* A set of finding_key's. */
     Lifetimes lifetimes;
     /* What to run in place of the program, which is then forked from the process of that other run; or NULL. */
-    char *const *stand_in;
+    char *const *proxy;
     const Run *preloader;
     bool forks_lack_threads;
 } Baseline;

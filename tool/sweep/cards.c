@@ -74,14 +74,13 @@ static Card *card_of(CardPlanner *planner, int64_t number) {
 
 static void add_card(CardPlanner *planner, Sweep *sweep, int64_t number, int64_t parent, uint64_t size,
                      uint64_t floor) {
-    static const Stack no_frames;
     SweepCase item = {.number = number,
                       .parent = parent,
                       .limit = size,
                       .least_limit = size,
                       .error = heap_copy("OUT_OF_MEMORY"),
                       .site = heap_copy("")};
-    case_locate(&item, "", &no_frames);
+    case_locate(&item, "", NULL, 0);
     case_set_rules(&item, heap_format("limit { device = %" PRIu64 " * MiB }", size / MiB), planner->settings);
     APPEND(sweep->cases, sweep->count) = item;
     card_of(planner, number)->floor = floor;
@@ -120,8 +119,8 @@ bool cards_plan(CardPlanner *planner, Trace *clean, Sweep *sweep, Problem *probl
         if (i % settings->shards + 1 == settings->shard)
             add_card(planner, sweep, (int64_t)i + 1, 0, sizes[i], i + 1 < count ? sizes[i + 1] + CARD_STEP : 0);
     }
-    facts_set(&sweep->facts, "plan", "%016" PRIx64, plan);
-    facts_set(&sweep->facts, "cases", "%zu", count);
+    facts_set(&sweep->facts, FACT_PLAN, "%016" PRIx64, plan);
+    facts_set(&sweep->facts, FACT_CASES, "%zu", count);
     free(demands.levels);
     return trace_check(clean, problem);
 }
@@ -134,7 +133,7 @@ void cards_take_run(CardPlanner *planner, Trace *trace, SweepCase *item) {
         item->least_limit = MIN(MAX(peak_of(&card->demands), card->floor), item->limit);
     trace_seek(trace, card->demands.last_refusal);
     if (card->demands.last_refusal && trace_next_call(trace, &row))
-        case_locate(item, row.call.variant->call->name, trace_stack(trace, row.stack));
+        case_locate(item, row.call.variant->call->name, trace, row.stack);
 }
 
 /* The sizes that a case's run has shown to be worth trying, from the largest down. */

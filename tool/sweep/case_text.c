@@ -3,7 +3,7 @@
 #include "core/common/heap.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
-#include "core/stacks/stack_text.h"
+#include "core/place/text.h"
 #include "tool/runner/environment.h"
 
 #include <stdlib.h>
@@ -17,31 +17,21 @@ static void replace(char **text, char *by) {
     *text = by;
 }
 
-static char *innermost_frames(const Stack *stack) {
-    TextBuffer buffer;
-    FILE *out = text_buffer_begin(&buffer);
-    for (size_t depth = stack->site; depth < stack->count && depth < stack->site + MOST_FRAMES; depth++) {
-        OWNED char *line = frame_text(&stack->frames[depth], false);
-        fprintf(out, "%s\n", line);
-        if (!strcmp(stack->frames[depth].function, "main"))
-            break;
-    }
-    return text_buffer_end(&buffer);
-}
-
-void case_locate(SweepCase *item, const char *call, const Stack *stack) {
-    Frame site = stack_site_frame(stack);
-    Frame own = stack_own_frame(stack) ? *stack_own_frame(stack) : NO_FRAME;
+void case_locate(SweepCase *item, const char *call, Trace *trace, int64_t stack) {
+    static const Stack no_frames;
+    const Stack *frames = trace ? trace_stack(trace, stack) : &no_frames;
+    const Place *place = trace ? trace_place(trace, stack) : &(Place){.site = NO_FRAME, .own = NO_FRAME, .text = ""};
     replace(&item->call, heap_copy(call));
-    replace(&item->function, frame_bare_function(&site));
-    replace(&item->file, heap_copy(site.file));
-    replace(&item->own_function, frame_bare_function(&own));
-    replace(&item->own_file, heap_copy(own.file));
-    replace(&item->place, stack_place_text(stack));
-    replace(&item->stack, innermost_frames(stack));
-    replace(&item->folded_stack, stack_lines(stack, FRAMES_FOLDED, false, ""));
-    item->line = site.line;
-    item->own_line = own.line;
+    replace(&item->function, frame_bare_function(&place->site));
+    replace(&item->file, heap_copy(place->site.file));
+    replace(&item->own_function, frame_bare_function(&place->own));
+    replace(&item->own_file, heap_copy(place->own.file));
+    replace(&item->place, heap_copy(place->text));
+    replace(&item->stack, stack_innermost_lines(frames, MOST_FRAMES));
+    replace(&item->folded_stack, stack_lines(frames, FRAMES_FOLDED, false, ""));
+    item->lead_length = place->lead_length;
+    item->line = place->site.line;
+    item->own_line = place->own.line;
 }
 
 char *case_environment_words(void) {
@@ -49,7 +39,8 @@ char *case_environment_words(void) {
     environment_describe(&variables);
     char *words = heap_copy("");
     for (size_t i = 0; i < variables.count; i++) {
-        OWNED char *pair = heap_format("%s=%s", variables.items[i].key + strlen("env."), variables.items[i].value);
+        OWNED char *pair =
+            heap_format("%s=%s", fact_name_in(FACTS_OF_ENVIRONMENT, variables.items[i].key), variables.items[i].value);
         OWNED char *word = text_shell_command((char *[]){pair, NULL});
         if (!text_starts_with(pair, "CUDA_VISIBLE_DEVICES"))
             replace(&words, heap_format("%s%s ", *words ? words : "env ", word));
@@ -72,5 +63,5 @@ void case_set_rules(SweepCase *item, char *rules, const SweepSettings *settings)
 }
 
 int64_t case_further_number(const Sweep *sweep, const SweepSettings *settings, uint64_t earlier) {
-    return (int64_t)(facts_number(&sweep->facts, "cases") + settings->shard + earlier * settings->shards);
+    return (int64_t)(facts_number(&sweep->facts, FACT_CASES) + settings->shard + earlier * settings->shards);
 }

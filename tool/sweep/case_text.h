@@ -1,12 +1,13 @@
 /* The words of a case: where it is, and how to bring it about. */
 #pragma once
 
-#include "core/stacks/stack.h"
+#include "core/place/place.h"
 #include "core/store/sweep_file.h"
 #include "tool/sweep/settings.h"
 
 /* Replaces its call, its frames and its place. */
-void case_locate(SweepCase *item, const char *call, const Stack *stack);
+/* `trace` is NULL for a case that has no place yet. */
+void case_locate(SweepCase *item, const char *call, Trace *trace, int64_t stack);
 
 /* "env NAME=VALUE ", for the variables that steer allocators; or "". Which GPU is used is left to whoever runs the
  * case. The caller frees it. */

@@ -17,7 +17,6 @@ typedef struct {
     int error; /* 0 for a stall. */
     uint64_t nth, lot;
     bool is_deferred, is_probe;
-    const WaitSite *wait; /* Of a case that stands for all the work that this waits for. */
 } Choice;
 
 typedef struct {
@@ -85,9 +84,8 @@ static Choices list_failures(CasePlanner *planner, const Sites *sites) {
     }
     for (const WaitSite *wait = sites->waits; wait && sites->all && wait < sites->waits + sites->wait_count; wait++)
         if (takes_its_turn(planner, wait->key) && !settings->takes_every)
-            add_errors(
-                &choices, settings,
-                (Choice){.site = &sites->all[wait->launch], .nth = wait->nth, .is_deferred = true, .wait = wait});
+            add_errors(&choices, settings,
+                       (Choice){.site = &sites->all[wait->launch], .nth = wait->nth, .is_deferred = true});
     return choices;
 }
 
@@ -137,7 +135,7 @@ static void sample_and_sort(Choices *choices, const SweepSettings *settings) {
 static SweepCase describe_site(Trace *trace, const Site *site, int error) {
     SweepCase item = {.error = heap_copy(error ? error_name(error).text : CASE_STALL),
                       .site = heap_format("%016" PRIx64, site->name)};
-    case_locate(&item, site->api->name, trace_stack(trace, site->stack));
+    case_locate(&item, site->api->name, trace, site->stack);
     return item;
 }
 
@@ -187,12 +185,6 @@ static void add_case(const Source *source, const Choice *choice, int64_t number,
                                        : rules_of(&item, choice, settings, source->earlier_rules);
     case_set_rules(&item, rules, settings);
     APPEND(sweep->cases, sweep->count) = item;
-    if (!choice->wait)
-        return;
-    Sweep *launches = index_object(&source->planner->launches, (uint64_t)number, sizeof *launches);
-    for (size_t i = 0; i < choice->wait->launch_count; i++)
-        APPEND(launches->cases, launches->count) =
-            describe_site(source->trace, &source->sites->all[choice->wait->launches[i]], choice->error);
 }
 
 static void keep_fingerprints(const Source *source, Facts *facts) {
@@ -228,8 +220,8 @@ bool cases_plan(CasePlanner *planner, Trace *clean, Sweep *sweep, Problem *probl
             add_case(&source, &choices.all[i], (int64_t)i + 1, sweep);
     }
     keep_fingerprints(&source, &sweep->facts);
-    facts_set(&sweep->facts, "plan", "%016" PRIx64, plan);
-    facts_set(&sweep->facts, "cases", "%zu", choices.count);
+    facts_set(&sweep->facts, FACT_PLAN, "%016" PRIx64, plan);
+    facts_set(&sweep->facts, FACT_CASES, "%zu", choices.count);
     free(choices.all);
     sites_free(&sites);
     return is_planned && trace_check(clean, problem);
@@ -264,16 +256,7 @@ uint64_t cases_summary(Trace *trace, const SiteBook *book, const SweepSettings *
     return sum;
 }
 
-const Sweep *cases_launches_of(const CasePlanner *planner, const SweepCase *item) {
-    return index_find_object(&planner->launches, (uint64_t)item->number);
-}
-
-static void end_launches(void *launches) {
-    sweep_free(launches);
-}
-
 void cases_end(CasePlanner *planner) {
-    site_book_free(&planner->book);
+    index_clear(&planner->book.exact_names);
     index_clear(&planner->known);
-    index_free_objects(&planner->launches, end_launches);
 }

@@ -11,8 +11,7 @@ typedef struct {
     const SweepSettings *settings;
     Symbols *symbols;
     SiteBook book;
-    Index known;    /* The sites that have had their turn. */
-    Index launches; /* By case: the Sweep whose cases are the launches that it stands for. */
+    Index known; /* The sites that have had their turn. */
     uint64_t further_count;
 } CasePlanner;
 
@@ -27,8 +26,5 @@ char *cases_clean_rules(const SweepSettings *settings);
 
 /* A hash of the sites, and of how often each was reached. */
 uint64_t cases_summary(Trace *trace, const SiteBook *book, const SweepSettings *settings);
-
-/* Each has only its place and its error. NULL unless the case stands for all the work that one wait waits for. */
-const Sweep *cases_launches_of(const CasePlanner *planner, const SweepCase *item);
 
 void cases_end(CasePlanner *planner);

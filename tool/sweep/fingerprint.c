@@ -2,13 +2,14 @@
 
 #include "core/common/heap.h"
 #include "core/common/index.h"
-#include "core/common/text.h"
+#include "core/place/names.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-/* Of a stack's outer part only own frames count. A reader of the sweep file takes a few more facts than are kept. */
-enum { INNERMOST_FRAMES = 24, MOST_FRAMES = 64, MOST_KEPT = 8000, FIELD_DIGITS = 8 };
+/* A reader of the sweep file takes a few more facts than are kept. */
+enum { MOST_KEPT = 8000, FIELD_DIGITS = 8 };
 
 FingerprintText fingerprint_text(Fingerprint fingerprint) {
     FingerprintText text;
@@ -41,66 +42,32 @@ static uint32_t folded(uint64_t hash) {
 
 typedef struct {
     const SiteOfCall *site;
-    uint64_t build, addresses, route;
-    bool is_named;
-    uint32_t lines[MOST_FRAMES];
+    SiteTraits traits;
 } Description;
-
-static bool differs_between_machines(const Frame *frame) {
-    return text_starts_with(text_file_name(frame->module), "libc.so") || frame_is_python(frame) ||
-           code_origin(frame->module) == ORIGIN_INTERPRETER;
-}
-
-/* A script has no build, so moving one of its lines counts as another. */
-static Description describe(Trace *clean, Symbols *symbols, const SiteOfCall *site) {
-    const Stack *stack = trace_stack(clean, site->stack);
-    const Frame *own = stack_own_frame(stack);
-    Description found = {.site = site, .route = hash_text(1, site->api->name), .is_named = own && *own->function};
-    const char *module = "";
-    bool is_outer = false;
-    size_t count = 0;
-    for (size_t depth = 0; depth < stack->count && count < MOST_FRAMES; depth++) {
-        const Frame *frame = &stack->frames[depth];
-        is_outer |= depth >= stack->site + INNERMOST_FRAMES || differs_between_machines(frame);
-        if (is_outer && !frame->is_own)
-            continue;
-        if (frame_is_python(frame))
-            found.build = hash_word(hash_text(found.build, text_file_name(frame->file)), frame->line);
-        else if (strcmp(frame->module, module) != 0)
-            found.build = hash_word(found.build, symbols_build_of(symbols, module = frame->module));
-        found.addresses = hash_word(found.addresses, frame_is_python(frame) ? site->identity : frame->offset);
-        if (depth < stack->site)
-            continue;
-        OWNED char *function = frame_bare_function(frame);
-        found.is_named |= depth == stack->site && *function;
-        found.route = hash_text(found.route, function);
-        found.lines[count++] = frame->line;
-    }
-    return found;
-}
 
 /* Those with one route go by their lines, which unlike the order of a run does not depend on its threads' timing. */
 static int by_route(const void *a, const void *b) {
     const Description *left = a;
     const Description *right = b;
-    if (left->route != right->route)
-        return left->route < right->route ? -1 : 1;
-    for (size_t i = 0; i < MOST_FRAMES; i++)
-        if (left->lines[i] != right->lines[i])
-            return left->lines[i] < right->lines[i] ? -1 : 1;
+    if (left->traits.functions != right->traits.functions)
+        return left->traits.functions < right->traits.functions ? -1 : 1;
+    for (size_t i = 0; i < COUNT_OF(left->traits.lines); i++)
+        if (left->traits.lines[i] != right->traits.lines[i])
+            return left->traits.lines[i] < right->traits.lines[i] ? -1 : 1;
     return (left->site > right->site) - (left->site < right->site);
 }
 
-static char *fact_key(const char *site, const char *call) {
-    return heap_format("site.%s.%s", site, call);
+static FactKey fact_key(const char *site, const char *call) {
+    OWNED char *name = heap_format("%s.%s", site, call);
+    return fact_of(FACTS_OF_SITES, name);
 }
 
 static void keep(const Description *found, size_t rank, size_t rivals, Facts *facts) {
     OWNED char *name = heap_format("%016" PRIx64, found->site->identity);
-    OWNED char *key = fact_key(name, found->site->api->name);
-    Fingerprint fingerprint = {folded(found->build), folded(found->addresses), 0};
-    if (found->is_named)
-        fingerprint.route = folded(hash_word(hash_word(found->route, rank), rivals));
+    FactKey key = fact_key(name, found->site->api->name);
+    Fingerprint fingerprint = {folded(found->traits.build), folded(found->traits.addresses), 0};
+    if (found->traits.is_named)
+        fingerprint.route = folded(hash_word(hash_word(found->traits.functions, rank), rivals));
     if (!*facts_text(facts, key))
         facts_set(facts, key, "%s", fingerprint_text(fingerprint).text);
 }
@@ -110,10 +77,11 @@ void fingerprints_keep(Trace *clean, Symbols *symbols, const SiteOfCall *sites, 
         return;
     OWNED Description *all = heap_resize(NULL, count, sizeof *all);
     for (size_t i = 0; i < count; i++)
-        all[i] = describe(clean, symbols, &sites[i]);
+        all[i] = (Description){&sites[i], stack_site_traits(trace_stack(clean, sites[i].stack), sites[i].api->name,
+                                                            sites[i].identity, symbols_build_of, symbols)};
     qsort(all, count, sizeof *all, by_route);
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && all[end].route == all[first].route)
+        while (end < count && all[end].traits.functions == all[first].traits.functions)
             end++;
         for (size_t i = first; i < end && facts->count < MOST_KEPT; i++)
             keep(&all[i], i - first, end - first, facts);
@@ -125,7 +93,7 @@ Fingerprint fingerprint_of_site_name(const SweepCase *item) {
 }
 
 Fingerprint fingerprint_of_case(const SweepCase *item, const Facts *facts) {
-    OWNED char *key = fact_key(item->site, item->call);
+    FactKey key = fact_key(item->site, item->call);
     Fingerprint fingerprint;
     return fingerprint_parse(facts_text(facts, key), &fingerprint) ? fingerprint : fingerprint_of_site_name(item);
 }

@@ -20,11 +20,11 @@ typedef struct {
     size_t partial_length;
     TracebackReader tracebacks;
 
-    Ending raised;       /* Python's last exception that was the program's own. */
+    LastMessage raised;  /* Python's last exception that was the program's own. */
     Line more_of_raised; /* The lines right after it. */
     bool is_in_raised, has_said_more;
 
-    Ending thrown, of_pytest; /* C++'s exception; and the last that pytest marks. */
+    LastMessage thrown, of_pytest; /* C++'s exception; and the last that pytest marks. */
     bool is_in_pytests;
 
     Line last, last_complaint;
@@ -73,7 +73,7 @@ static bool opens_sanitizer_report(const char *line) {
            text_starts_with(line, "========= Invalid ");
 }
 
-static void add_report(Reports *reports, const Ending *which, bool is_new) {
+static void add_report(Reports *reports, const LastMessage *which, bool is_new) {
     if (!reports->is_new)
         reports->which = *which;
     reports->is_new |= is_new;
@@ -81,7 +81,7 @@ static void add_report(Reports *reports, const Ending *which, bool is_new) {
 }
 
 static void read_sanitizer_report(OutputReader *reader, const char *line, bool is_new) {
-    Ending report = {0};
+    LastMessage report = {0};
     const char *after_pid = text_starts_with(line, "==") ? strstr(line, "==ERROR: ") : NULL;
     ending_set_message(&report, after_pid ? after_pid + strlen("==ERROR: ") : line);
     add_report(&reader->of_sanitizers, &report, is_new);
@@ -97,7 +97,7 @@ static void take_exception(OutputReader *reader, Stream *stream, bool is_new) {
             of_threads->which = tracebacks->current;
         }
         add_report(of_threads, &tracebacks->current, is_new);
-    } else if (*tracebacks->current.own_line || !*stream->raised.own_line || !stream->raised.is_passed_on) {
+    } else if (tracebacks->current.own_line || !stream->raised.own_line || !stream->raised.is_passed_on) {
         stream->raised = tracebacks->current;
         stream->more_of_raised[0] = '\0';
         stream->is_in_raised = true;
@@ -110,7 +110,7 @@ static void read_cxx_exception(Stream *stream, const char *line) {
     static const char what[] = "  what():  ";
     const char *type = strstr(line, opening);
     if (type) {
-        stream->thrown = (Ending){0};
+        stream->thrown = (LastMessage){0};
         KEEP(stream->thrown.type, "%.*s", (int)strcspn(type + strlen(opening), "'"), type + strlen(opening));
         ending_set_message(&stream->thrown, line);
     } else if (*stream->thrown.type && text_starts_with(line, what)) {

@@ -21,24 +21,25 @@ enum { LONGEST_OUTPUT_LINE = 4096 };
 
 /* Any text may be empty. */
 typedef struct {
-    char type[160];                    /* Of Python's or C++'s exception. */
-    char code[80];                     /* A name in its message, such as CUBLAS_STATUS_ALLOC_FAILED. */
-    bool is_from_handler;              /* It was raised while another was being handled. */
-    bool is_passed_on;                 /* From a worker process, by a pool or a launcher. */
-    char own_line[400];                /* The innermost of a Python traceback, as "train.py:9 in step". */
-    char own_folder[400];              /* Of that file, as "models/gpt/", if it is inside the working folder. */
+    char type[160];       /* Of Python's or C++'s exception. */
+    char code[80];        /* A name in its message, such as CUBLAS_STATUS_ALLOC_FAILED. */
+    bool is_from_handler; /* It was raised while another was being handled. */
+    bool is_passed_on;    /* From a worker process, by a pool or a launcher. */
+    /* The innermost own frame of a Python traceback. The file has its folder only if that is in the working folder. */
+    char own_file[400], own_function[100];
+    uint32_t own_line;
     char message[LONGEST_OUTPUT_LINE]; /* The line that matters: the exception's, a backtrace's reason, or the last. */
-} Ending;
+} LastMessage;
 
 /* A kind of report that a clean run may have too. */
 typedef struct {
     unsigned count;
-    bool is_new;  /* The clean run does not print it. */
-    Ending which; /* A new one, if there is any. */
+    bool is_new;       /* The clean run does not print it. */
+    LastMessage which; /* A new one, if there is any. */
 } Reports;
 
 typedef struct {
-    Ending ending;
+    LastMessage ending;
     char whole_ending[2 * LONGEST_OUTPUT_LINE]; /* With the exception's type and the further lines of its message. */
     char complaint[LONGEST_OUTPUT_LINE];        /* Standard output's last line, if that may be the ending too. */
     Reports of_sanitizers, of_dead_threads;     /* The second also has worker processes that print their own. */

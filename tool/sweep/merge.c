@@ -56,15 +56,17 @@ static void take_cases(Sweep *merged, Sweep *shard, Index *places) {
 }
 
 static bool is_of_same_sweep(const Facts *shard, const Facts *merged, Problem *why) {
-    static const char *const keys[][2] = {{"plan", "their clean runs gave different cases"},
-                                          {"program", "they have different commands"},
-                                          {"terms", "they have different options, scripts or versions of cufault"},
-                                          {SWEEP_ACCEPTS, "they accept different cases"}};
+    const struct {
+        FactKey key;
+        const char *words;
+    } keys[] = {{FACT_PLAN, "their clean runs gave different cases"},
+                {FACT_PROGRAM, "they have different commands"},
+                {FACT_TERMS, "they have different options, scripts or versions of cufault"},
+                {FACT_ACCEPTS, "they accept different cases"}};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (strcmp(facts_text(shard, keys[i][0]), facts_text(merged, keys[i][0])) != 0)
-            return PROBLEM(why, "%s", keys[i][1]);
-    OWNED char *file =
-        program_files_differing(facts_text(shard, PROGRAM_FILES_FACT), facts_text(merged, PROGRAM_FILES_FACT));
+        if (strcmp(facts_text(shard, keys[i].key), facts_text(merged, keys[i].key)) != 0)
+            return PROBLEM(why, "%s", keys[i].words);
+    OWNED char *file = program_files_differing(facts_text(shard, FACT_FILES), facts_text(merged, FACT_FILES));
     return !file || PROBLEM(why, "their programs differ in %.500s", file);
 }
 
@@ -76,9 +78,9 @@ bool sweeps_merge(const char *const *paths, size_t count, Sweep *merged, Problem
         Sweep shard;
         is_sound = sweep_read(paths[i], &shard, problem);
         for (const Fact *fact = shard.facts.items; fact && fact < shard.facts.items + shard.facts.count; fact++)
-            if (!i || text_starts_with(fact->key, "site.") ||
-                (!strcmp(fact->key, SWEEP_UNFINISHED) && !strcmp(fact->value, "1")))
-                facts_set(&merged->facts, fact->key, "%s", fact->value);
+            if (!i || fact_name_in(FACTS_OF_SITES, fact->key) ||
+                (fact_is(fact, FACT_UNFINISHED) && !strcmp(fact->value, "1")))
+                facts_set(&merged->facts, fact_named(fact->key), "%s", fact->value);
         if (is_sound && !is_of_same_sweep(&shard.facts, &merged->facts, problem))
             is_sound = PROBLEM(problem, "%s and %s are not shards of one sweep: %s", paths[0], paths[i], problem->text);
         if (is_sound)
@@ -89,6 +91,6 @@ bool sweeps_merge(const char *const *paths, size_t count, Sweep *merged, Problem
     if (merged->cases)
         qsort(merged->cases, merged->count, sizeof *merged->cases, by_number);
     judge_unmet_sites(merged, NULL, NULL);
-    facts_set(&merged->facts, "shard", "merged");
+    facts_set(&merged->facts, FACT_SHARD, "merged");
     return is_sound;
 }

@@ -35,7 +35,7 @@ void pool_enter_slot(uint64_t slot) {
 /* A program that uses one GPU is shown only one, which differs from slot to slot. */
 static void choose_gpu(const Pool *pool, uint64_t slot) {
     const Machine *machine = pool->settings->run.machine;
-    uint64_t count = machine->is_simulated ? machine->sim_devices : facts_number(&machine->facts, "gpu.count");
+    uint64_t count = machine->is_simulated ? machine->sim_devices : facts_number(&machine->facts, FACT_GPU_COUNT);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (pool->settings->jobs < 2 || count < 2 || !pool->baseline->uses_one_device)
         return;
@@ -92,6 +92,7 @@ static SweepCase *take_result(Pool *pool, Slot *slot) {
     item->reach = result->reach;
     item->cause = heap_copy(result->cause);
     item->cause_place = heap_copy(result->cause_place);
+    item->cause_lead_length = result->cause_lead_length;
     item->message = heap_copy(result->message);
     return item;
 }
@@ -127,12 +128,12 @@ int pool_run(const SweepSettings *settings, const Baseline *baseline, Sweep *swe
 }
 
 /* In a worker, since the end of a run is the end of every process below the one that watched it. */
-int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal) {
-    Rehearsal *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, PreloadCheck *preload_check) {
+    PreloadCheck *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t worker = shared == MAP_FAILED ? -1 : fork();
     if (worker == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        _exit(worker_rehearse(settings, baseline, shared));
+        _exit(worker_try_without_fault(settings, baseline, shared));
     }
     if (worker < 0) {
         say("error: cannot start a process: %s", strerror(errno));
@@ -142,7 +143,7 @@ int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, Rehea
     while (waitpid(worker, &ending, WNOHANG) == 0)
         if (signals_wait(&(SignalRelay){0}, 0, SECOND / 2))
             kill(worker, SIGTERM);
-    *rehearsal = *shared;
+    *preload_check = *shared;
     munmap(shared, sizeof *shared);
     return WIFEXITED(ending) ? WEXITSTATUS(ending) : STATUS_TROUBLE;
 }

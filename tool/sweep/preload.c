@@ -163,10 +163,10 @@ int preload_start(Preload *preload, const SweepSettings *settings, const char *m
     }
     close(channel[1]);
     preload->lifeline = channel[0];
-    Words stand_in = {0};
-    add_words(&stand_in, preload->interpreter);
-    add_words(&stand_in, (char *[]){"-S", preload->helper, "stand-in", folder, NULL});
-    preload->stand_in = ended(&stand_in);
+    Words proxy = {0};
+    add_words(&proxy, preload->interpreter);
+    add_words(&proxy, (char *[]){"-S", preload->helper, "proxy", folder, NULL});
+    preload->proxy = ended(&proxy);
     return await_server(preload, modules, log);
 }
 
@@ -184,22 +184,9 @@ void preload_end(Preload *preload) {
     if (preload->run.session)
         run_end(&preload->run);
     void *owned[] = {preload->interpreter, preload->program, preload->first_line,
-                     preload->script,      preload->helper,  preload->stand_in};
+                     preload->script,      preload->helper,  preload->proxy};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
-}
-
-/* PyTorch imports its compiler when the first optimizer is made, which takes longer than torch itself. */
-static char *modules_in(const Stack *stack) {
-    for (size_t depth = stack->site; depth < stack->count; depth++) {
-        const Frame *frame = &stack->frames[depth];
-        const char *package = package_in_path(frame_is_python(frame) ? frame->file : frame->module);
-        if (package && text_starts_with(package, "torch/"))
-            return heap_copy("torch,torch._dynamo");
-        if (package && frame_is_python(frame))
-            return heap_format("%.*s", (int)strcspn(package, "/."), package);
-    }
-    return heap_copy("MODULE");
 }
 
 void preload_suggest(Trace *clean, uint64_t duration_ns) {
@@ -208,11 +195,11 @@ void preload_suggest(Trace *clean, uint64_t duration_ns) {
     if (!trace_next_call(clean, &first) || first.start_ns < SECOND / 3 || first.start_ns < duration_ns / 3)
         return;
     uint64_t start_ns = first.start_ns;
-    const Stack *stack = trace_stack(clean, first.stack);
-    if (!stack_has_python_frames(stack))
+    const Place *place = trace_place(clean, first.stack);
+    if (!place->has_python_frames)
         return;
-    OWNED char *modules = modules_in(stack);
     say("the program spends %s of its %s before its first CUDA call; if that is importing, --preload %s saves it "
         "in each case",
-        duration_rounded(start_ns).text, duration_rounded(duration_ns).text, modules);
+        duration_rounded(start_ns).text, duration_rounded(duration_ns).text,
+        place->preload ? place->preload : "MODULE");
 }

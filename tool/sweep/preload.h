@@ -14,7 +14,7 @@ typedef struct {
     char *helper;
     pid_t server;
     int lifeline; /* The server ends when this is closed. */
-    char **stand_in;
+    char **proxy;
     bool has_python_threads, has_threads; /* Beside its main one. A native pool may start its own again after a fork. */
 } Preload;
 

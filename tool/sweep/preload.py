@@ -1,7 +1,7 @@
 """The Python half of `cufault sweep --preload`.
 
-serve FOLDER MODULES PROGRAM...    Imports the modules, and then forks the program for each stand-in that calls.
-stand-in FOLDER                    Runs in the program's place: it hands over its streams, its namespaces, its
+serve FOLDER MODULES PROGRAM...    Imports the modules, and then forks the program for each proxy that calls.
+proxy FOLDER                    Runs in the program's place: it hands over its streams, its namespaces, its
                                    environment and its signals, and ends as the fork does. So cufault supervises a case
                                    as it does any run.
 """
@@ -40,7 +40,7 @@ def address_in(folder: str) -> str:
     return f"/proc/self/fd/{os.open(folder, os.O_PATH)}/forks"
 
 
-def stand_in(folder: str) -> None:
+def proxy(folder: str) -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
         link.connect(address_in(folder))
         namespaces = [os.open(path, os.O_RDONLY) for path in NAMESPACES]
@@ -77,7 +77,7 @@ def children() -> list[int]:
 
 
 def await_program(link: socket.socket, program: int) -> int | None:
-    """Its status, or minus its signal. None if the stand-in was killed first, as it is when the time is up."""
+    """Its status, or minus its signal. None if the proxy was killed first, as it is when the time is up."""
     while not (ended := os.waitpid(program, os.WNOHANG))[0]:
         if select.select([link], [], [], 0.005)[0]:
             if not (passed := link.recv(1)):
@@ -173,8 +173,8 @@ def run_program(kind: str, arguments: list[str]) -> None:
         exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
 
 
-if sys.argv[1] == "stand-in":
-    stand_in(sys.argv[2])
+if sys.argv[1] == "proxy":
+    proxy(sys.argv[2])
 else:
     _, _, own_folder, names, first, *rest = sys.argv
     sys.argv = [first, *rest[first in ("-m", "-c") :]]

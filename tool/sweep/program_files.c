@@ -4,8 +4,8 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/text.h"
-#include "core/results/digest.h"
 #include "core/store/own_files.h"
+#include "playback/format/digest.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -82,12 +82,10 @@ static void add_named_files(ProgramFiles *files, const Run *run, const char *wor
 
 /* A library may have been unloaded again, and a process may have ended without its exit handlers. */
 static void add_files_of_stacks(ProgramFiles *files, const char *working_folder, Trace *trace) {
-    for (int64_t id = 0; (id = trace_next_stack(trace, id));) {
-        const Stack *stack = trace_stack(trace, id);
-        for (const Frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
-            if (frame->is_own)
-                add_file(files, working_folder, frame_is_python(frame) ? frame->file : frame->module);
-    }
+    const char *paths[STACK_MAX_SOURCE_FRAMES + STACK_MAX_PYTHON_FRAMES];
+    for (int64_t id = 0; (id = trace_next_stack(trace, id));)
+        for (size_t count = stack_own_files(trace_stack(trace, id), paths); count;)
+            add_file(files, working_folder, paths[--count]);
 }
 
 void program_files_add_clean_run(ProgramFiles *files, const Run *run, char *const *argv, Trace *trace) {

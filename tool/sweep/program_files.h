@@ -9,9 +9,6 @@
 #include "core/store/reader.h"
 #include "tool/runner/run.h"
 
-/* Its value has a line "DIGEST PATH" for each file. */
-#define PROGRAM_FILES_FACT "files"
-
 /* Starts zeroed. */
 typedef struct {
     Index paths; /* A set of the absolute ones that have been looked at. */

@@ -3,18 +3,9 @@
 #include "core/common/heap.h"
 #include "core/common/text.h"
 #include "core/session/doubts.h"
-#include "tool/collector/rewrite.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static bool is_shareable(const char *key) {
-    static const char *const keys[] = {"cases", "shard", "plan", "seed", "estimate_ns", SWEEP_UNFINISHED};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (!strcmp(key, keys[i]))
-            return true;
-    return fact_is_shareable(key);
-}
 
 /* It lists what stays, so that a member that is added later is private until someone decides that it is not. */
 static SweepCase redacted(const SweepCase *item) {
@@ -40,15 +31,17 @@ static SweepCase redacted(const SweepCase *item) {
         kept.cause = heap_copy("(redacted)");
         kept.cause_place = heap_copy(kept.place);
     }
+    kept.lead_length = (int)strlen(kept.place);
+    kept.cause_lead_length = kept.cause_place ? kept.lead_length : 0;
     return kept;
 }
 
 void sweep_redact(Sweep *sweep) {
     Facts facts = {0};
     for (const Fact *fact = sweep->facts.items; fact && fact < sweep->facts.items + sweep->facts.count; fact++)
-        if (is_shareable(fact->key) || text_starts_with(fact->key, DOUBT_FACT_PREFIX))
-            facts_set(&facts, fact->key, "%s", is_shareable(fact->key) ? fact->value : "");
-    facts_set(&facts, "redacted", "1");
+        if (fact_is_shareable(fact) || fact_name_in(FACTS_OF_DOUBTS, fact->key))
+            facts_set(&facts, fact_named(fact->key), "%s", fact_is_shareable(fact) ? fact->value : "");
+    facts_set(&facts, FACT_REDACTED, "1");
     facts_free(&sweep->facts);
     sweep->facts = facts;
     for (size_t i = 0; i < sweep->count; i++) {

@@ -3,9 +3,9 @@
 #include "core/common/heap.h"
 #include "core/model/budget.h"
 #include "core/model/timeline.h"
+#include "core/place/globs.h"
 #include "core/store/routine.h"
 #include "core/store/walker.h"
-#include "tool/analysis/attempts.h"
 
 #include <stdlib.h>
 
@@ -31,14 +31,14 @@ typedef struct {
     const SiteBook *book;
     const SweepSettings *settings;
     Sites found;
-    Index names, chosen_stacks, site_places, wait_places, members;
+    Index chosen_stacks, site_places, wait_places;
 
     /* The call in hand. */
     TraceCall row;
     Process *process;
-    CallPlace place;
+    CallTarget target;
     Wait wait;
-} Search;
+} SiteSearch;
 
 static void begin_process(void *process, void *unused) {
     (void)unused;
@@ -62,7 +62,7 @@ static bool is_asynchronous(const Call *call) {
 }
 
 /* The table also has errors for contexts, streams, events and modules, without which few programs can go on. */
-static bool takes_memory(const Search *search) {
+static bool takes_memory(const SiteSearch *search) {
     const ApiCall *api = search->row.call.variant->call;
     if (budget_maps_graph_memory(api))
         return search->process->has_graph_memory;
@@ -74,16 +74,16 @@ static bool takes_memory(const Search *search) {
 }
 
 /* Captured work runs at its graph's launch, which is a site of its own. */
-static bool is_worth_stalling(const Search *search) {
+static bool is_worth_stalling(const SiteSearch *search) {
     const ApiCall *api = search->row.call.variant->call;
     if (search->wait.scope || trace_call_failed(&search->row))
         return false;
     if (search->settings->names_calls)
         return search->settings->calls.has[api->id];
-    return !search->place.capture && (api->work || is_asynchronous(&search->row.call) || api_queues_callback(api));
+    return !search->target.capture && (api->work || is_asynchronous(&search->row.call) || api_queues_callback(api));
 }
 
-static bool is_wanted_call(const Search *search) {
+static bool is_wanted_call(const SiteSearch *search) {
     const SweepSettings *settings = search->settings;
     if (settings->stall_ms)
         return is_worth_stalling(search);
@@ -92,12 +92,12 @@ static bool is_wanted_call(const Search *search) {
     return is_asynchronous(&search->row.call) || takes_memory(search);
 }
 
-static bool is_chosen_stack(Search *search) {
+static bool is_chosen_stack(SiteSearch *search) {
     enum { CHOSEN = 1, NOT_CHOSEN };
     const StackPattern *globs = &search->settings->stacks;
     uint64_t id = (uint64_t)search->row.stack;
     for (size_t i = 0; i < globs->count && !index_get(&search->chosen_stacks, id); i++)
-        if (stack_matches(trace_stack(search->trace, search->row.stack), &globs->globs[i], 1))
+        if (globs_fit_stack(&globs->globs[i], 1, trace_stack(search->trace, search->row.stack)))
             index_put(&search->chosen_stacks, id, CHOSEN);
     if (globs->count && !index_get(&search->chosen_stacks, id))
         index_put(&search->chosen_stacks, id, NOT_CHOSEN);
@@ -105,33 +105,33 @@ static bool is_chosen_stack(Search *search) {
 }
 
 /* NULL if the call has no stack. */
-static Site *site_in_hand(Search *search) {
+static Site *site_in_hand(SiteSearch *search) {
     Sites *found = &search->found;
     Site site = {.api = search->row.call.variant->call,
-                 .name = site_name_of(search->book, search->trace, &search->names, search->row.stack),
+                 .name = site_name_of(search->book, trace_place(search->trace, search->row.stack)),
                  .stack = search->row.stack};
     if (!site.name)
         return NULL;
     if (!found->all || !index_get(&search->site_places, site_key(&site))) {
-        site.is_own_call = stack_is_own_call(trace_stack(search->trace, site.stack));
+        site.is_own_call = trace_place(search->trace, site.stack)->is_own_call;
         APPEND(found->all, found->count) = site;
         index_put(&search->site_places, site_key(&site), found->count);
     }
     return &found->all[index_get(&search->site_places, site_key(&site)) - 1];
 }
 
-static void add_pending(Search *search, const Site *site) {
+static void add_pending(SiteSearch *search, const Site *site) {
     Process *process = search->process;
-    uint64_t key = hash_word(site_key(site), search->place.stream);
-    if (!search->place.stream || index_get(&process->unmarked, key))
+    uint64_t key = hash_word(site_key(site), search->target.stream);
+    if (!search->target.stream || index_get(&process->unmarked, key))
         return;
     index_put(&process->unmarked, key, true);
     APPEND(process->pending, process->pending_count) =
-        (Pending){order_add_work(&process->timeline.order, &search->place, search->row.seq),
+        (Pending){order_add_work(&process->timeline.order, &search->target, search->row.seq),
                   (size_t)(site - search->found.all), site->count + 1};
 }
 
-static void count_call(Search *search) {
+static void count_call(SiteSearch *search) {
     const TraceCall *row = &search->row;
     Site *site = site_in_hand(search);
     if (!site)
@@ -154,22 +154,18 @@ static void count_call(Search *search) {
     site->count += trace_call_count(row);
 }
 
-static void join_wait(Search *search, const Pending *pending) {
+static void join_wait(SiteSearch *search, const Pending *pending) {
     Sites *found = &search->found;
-    uint64_t name = site_name_of(search->book, search->trace, &search->names, search->row.stack);
+    uint64_t name = site_name_of(search->book, trace_place(search->trace, search->row.stack));
     uint64_t key = hash_word(hash_word(1, name), search->row.call.variant->call->id);
     if (!found->waits || !index_get(&search->wait_places, key)) {
         APPEND(found->waits, found->wait_count) = (WaitSite){.key = key, .launch = pending->site, .nth = pending->nth};
         index_put(&search->wait_places, key, found->wait_count);
     }
-    WaitSite *wait = &found->waits[index_get(&search->wait_places, key) - 1];
-    if (!index_get(&search->members, hash_word(key, pending->site)))
-        APPEND(wait->launches, wait->launch_count) = pending->site;
-    index_put(&search->members, hash_word(key, pending->site), true);
 }
 
 /* As the injector decides where a deferred error comes out. */
-static void follow_wait(Search *search, Wait wait) {
+static void follow_wait(SiteSearch *search, Wait wait) {
     Process *process = search->process;
     const ApiCall *api = search->row.call.variant->call;
     if (api->call_class == CLASS_ORDER || wait.scope)
@@ -177,7 +173,7 @@ static void follow_wait(Search *search, Wait wait) {
     if (!wait.reports_fault || api->effect == API_RELEASES || !process->pending_count)
         return;
     VectorClock awaited = {0};
-    order_ahead_of_wait(&process->timeline.order, &search->row.call, &search->place, wait, &awaited);
+    order_ahead_of_wait(&process->timeline.order, &search->row.call, &search->target, wait, &awaited);
     size_t kept = 0;
     for (size_t i = 0; i < process->pending_count; i++) {
         if (vector_clock_includes(&awaited, process->pending[i].work))
@@ -190,55 +186,53 @@ static void follow_wait(Search *search, Wait wait) {
 }
 
 /* No rule counts the attempts that `reach` fails, and those that begin an earlier case's fault are at other sites. */
-static bool is_counted(const Search *search, uint64_t ready_ns) {
+static bool is_counted(const SiteSearch *search, uint64_t ready_ns) {
     const TraceCall *row = &search->row;
     bool is_earlier_fault =
         row->remark && row->remark->injection == INJECTION_FAILED && !strcmp(row->remark->rule, SWEEP_RULE_NAME);
     return row->start_ns >= ready_ns && !is_earlier_fault && !trace_call_is_probe(search->trace, row);
 }
 
-static void take_call(Search *search, Caller caller, uint64_t ready_ns) {
+static void take_call(SiteSearch *search, Caller caller, uint64_t ready_ns) {
     const TraceCall *row = &search->row;
     const ApiCall *api = row->call.variant->call;
     Process *process = search->process;
     search->wait = timeline_wait(&process->history, &row->call);
-    search->place = timeline_place(&process->timeline, &process->history, caller, &row->call);
+    search->target = timeline_target(&process->timeline, &process->history, caller, &row->call);
     process->has_graph_memory |=
-        api->node == NODE_ALLOCATION || (api->call_class == CLASS_ALLOC && search->place.capture);
+        api->node == NODE_ALLOCATION || (api->call_class == CLASS_ALLOC && search->target.capture);
     if (row->finished && (!trace_call_failed(row) || trace_call_injected(row)))
         follow_wait(search, search->wait);
     if (is_counted(search, ready_ns))
         count_call(search);
     if (!trace_call_succeeded(row))
         return;
-    timeline_follow(&process->timeline, &process->history, &row->call, &search->place, search->wait, row->seq);
+    timeline_follow(&process->timeline, &process->history, &row->call, &search->target, search->wait, row->seq);
     history_apply(&process->history, caller.context, &row->call, row->seq);
 }
 
 Sites sites_find(Trace *trace, const SiteBook *book, const SweepSettings *settings) {
-    Search search = {.trace = trace, .book = book, .settings = settings};
+    SiteSearch search = {.trace = trace, .book = book, .settings = settings};
     Walker walker;
     walker_begin(
         &walker, trace,
         (WalkerPlan){.process_size = sizeof(Process), .begin_process = begin_process, .end_process = end_process},
         NULL);
     const Facts *facts = &walker_run(&walker, 1)->facts;
-    uint64_t ready_ns = settings->run.supervision.ready ? facts_number(facts, "marker." SESSION_READY_MARKER) : 0;
+    uint64_t ready_ns =
+        settings->run.supervision.ready ? facts_number(facts, fact_of(FACTS_OF_MARKERS, SESSION_READY_MARKER)) : 0;
     while (walker_next(&walker, &search.row)) {
         search.process = walker.process;
         take_call(&search, walker.caller, ready_ns);
     }
     walker_end(&walker);
-    Index *const indexes[] = {&search.names, &search.chosen_stacks, &search.site_places, &search.wait_places,
-                              &search.members};
+    Index *const indexes[] = {&search.chosen_stacks, &search.site_places, &search.wait_places};
     for (size_t i = 0; i < COUNT_OF(indexes); i++)
         index_clear(indexes[i]);
     return search.found;
 }
 
 void sites_free(Sites *sites) {
-    for (size_t i = 0; i < sites->wait_count; i++)
-        free(sites->waits[i].launches);
     free(sites->waits);
     free(sites->all);
 }

@@ -28,8 +28,6 @@ typedef struct {
     uint64_t key;
     size_t launch; /* The site of the first work that it waited for, by its place in the list. */
     uint64_t nth;
-    size_t *launches; /* Those of all such work. */
-    size_t launch_count;
 } WaitSite;
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include "core/common/heap.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
-#include "core/stacks/origin.h"
+#include "core/place/own_code.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -26,7 +26,7 @@ static const struct {
 /* asyncio names the task in between, and a pool opens a quotation. */
 enum { ANNOUNCEMENT_LINES = 2 };
 
-void ending_set_message(Ending *ending, const char *line) {
+void ending_set_message(LastMessage *ending, const char *line) {
     OWNED char *escaped = text_escaped_lines(line, strlen(line));
     OWNED char *masked = secrets_masked(escaped);
     KEEP(ending->message, "%s", masked);
@@ -60,8 +60,9 @@ static void read_frame(TracebackReader *reader, const char *line) {
         return;
     OWNED char *working_folder = getcwd(NULL, 0);
     const char *inside = path_relative_to(file, working_folder ? working_folder : "");
-    KEEP(reader->current.own_folder, "%.*s", inside == file ? 0 : (int)(text_file_name(inside) - inside), inside);
-    KEEP(reader->current.own_line, "%.200s:%ld in %.100s", text_file_name(file), number, rest + strlen(", in "));
+    KEEP(reader->current.own_file, "%s", inside == file ? text_file_name(file) : inside);
+    KEEP(reader->current.own_function, "%s", rest + strlen(", in "));
+    reader->current.own_line = (uint32_t)number;
 }
 
 /* pytest indents a thread's traceback, and an exception group draws a bar before those of its members. */
@@ -73,8 +74,8 @@ static void begin(TracebackReader *reader, const char *line, bool has_rank) {
     if (reader->announcement_lines)
         reader->owner = reader->announced;
     if (!reader->repeats_remote)
-        reader->current = (Ending){.is_from_handler = reader->is_chained && reader->follows_handler,
-                                   .is_passed_on = reader->owner == OF_REMOTE_WORKER};
+        reader->current = (LastMessage){.is_from_handler = reader->is_chained && reader->follows_handler,
+                                        .is_passed_on = reader->owner == OF_REMOTE_WORKER};
     reader->indent = strspn(line, " |+");
     reader->is_inside = reader->caller_is_own = true;
     reader->is_chained = false;

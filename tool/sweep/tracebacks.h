@@ -9,7 +9,7 @@ typedef enum { OF_PROGRAM, OF_DEAD_THREAD, OF_REMOTE_WORKER } TracebackOwner;
 /* Starts zeroed but for the globs. */
 typedef struct {
     const char *own_globs;
-    Ending current;
+    LastMessage current;
     TracebackOwner owner, announced;
     unsigned announcement_lines; /* For how many more lines that holds. */
     size_t indent;
@@ -27,4 +27,4 @@ typedef enum {
 TracebackLine traceback_read_line(TracebackReader *reader, const char *line);
 
 /* Keeps it with its secrets masked, and as printable text. */
-void ending_set_message(Ending *ending, const char *line);
+void ending_set_message(LastMessage *ending, const char *line);

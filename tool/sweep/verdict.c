@@ -4,11 +4,15 @@
 #include "core/common/numbers.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
-#include "core/stacks/stack_text.h"
+#include "core/place/leak.h"
 #include "tool/analysis/check/unchecked.h"
+#include "tool/analysis/ending.h"
 #include "tool/analysis/expectations.h"
 #include "tool/sweep/sites.h"
 #include "tool/sweep/unmet.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
 
 typedef struct {
     const SweepSettings *settings;
@@ -19,7 +23,9 @@ typedef struct {
     Trace *trace;
     Findings findings;
     Lifetimes lifetimes;
-    const Ending *ending;
+    const LastMessage *last;
+    Ending ending;
+    const Place *blamed; /* NULL for the case's own place, or a traceback's. */
 } Evidence;
 
 #define WRITE(field, ...) snprintf(evidence->result->field, sizeof evidence->result->field, __VA_ARGS__)
@@ -38,8 +44,10 @@ static __attribute__((format(printf, 3, 4))) CaseVerdict because(Evidence *evide
 }
 
 static void blame_stack(Evidence *evidence, int64_t stack) {
-    OWNED char *place = trace_place_text(evidence->trace, stack, "an unknown place");
-    WRITE(cause_place, "%s", place);
+    evidence->blamed = trace_place(evidence->trace, stack);
+    WRITE(cause_place, "%s", trace_place_text(evidence->trace, stack));
+    evidence->result->cause_lead_length =
+        MIN(evidence->blamed->lead_length, (int)strlen(evidence->result->cause_place));
 }
 
 /* That of the case's own fault, which is the last; or NULL if any of its faults did not come. */
@@ -49,7 +57,7 @@ static const Tally *tally_of_fault(const Scoreboard *scoreboard) {
         const Tally *tally = &scoreboard->tallies[i];
         if (strcmp(tally->label.where, SWEEP_RULE_NAME) != 0)
             continue;
-        if (!tally_reached_program(tally))
+        if (!tally_was_delivered(tally))
             return NULL;
         last = tally;
     }
@@ -80,16 +88,16 @@ static int64_t stack_of_fault(const Evidence *evidence) {
     return stack;
 }
 
-/* Whether the place begins with the line, which names a method without its class. */
-static bool is_at_line(const char *place, const char *own_line) {
-    size_t length = *own_line ? (size_t)(strstr(own_line, " in ") + 1 - own_line) : 0;
-    return length && !strncmp(place, own_line, length);
+static bool is_traceback_at_blamed_line(const Evidence *evidence) {
+    const Frame *own = evidence->blamed ? &evidence->blamed->own : &NO_FRAME;
+    return own->line && own->line == evidence->last->own_line &&
+           !strcmp(text_file_name(own->file), text_file_name(evidence->last->own_file));
 }
 
 /* A traceback that ends at the fault's own line is evidence too. */
 static CaseReach reach_of(const Evidence *evidence, const Tally *tally, int64_t stack) {
-    if (tally->fates[FATE_REACHED_OWN_CODE] || stack_is_own_call(trace_stack(evidence->trace, stack)) ||
-        is_at_line(evidence->result->cause_place, evidence->ending->own_line))
+    if (tally->fates[FATE_REACHED_OWN_CODE] || trace_place(evidence->trace, stack)->is_own_call ||
+        is_traceback_at_blamed_line(evidence))
         return CASE_REACHED;
     return tally->fates[FATE_ABSORBED] && !tally->fates[FATE_UNKNOWN] ? CASE_ABSORBED : CASE_REACH_UNKNOWN;
 }
@@ -107,26 +115,21 @@ static bool said_allowed_words(const SweepSettings *settings, const Trial *trial
            (!*words->complaint || is_allowed_text(settings, words->complaint));
 }
 
-/* Of the program, or of one of its processes; or 0. */
-static int fatal_signal(const Baseline *baseline, const Trial *trial) {
+/* With --allow-output, a signal is allowed only after those words. */
+Ending trial_ending(const SweepSettings *settings, const Baseline *baseline, const Trial *trial) {
     const ProgramEnd *end = &trial->run.end;
-    if (end->signal && !end->timed_out)
-        return end->signal;
-    return end->crashes > baseline->crashes ? (int)trial->run.session->crash_signal : 0;
-}
-
-static bool is_allowed_signal(const SweepSettings *settings, const Trial *trial, int signal) {
-    return signal && signal < 64 && settings->allowed_signals >> signal & 1 &&
-           (!settings->allowed_output_count || said_allowed_words(settings, trial));
-}
-
-bool ended_in_order(const SweepSettings *settings, const Baseline *baseline, const Trial *trial) {
-    int signal = fatal_signal(baseline, trial);
-    if (trial->run.end.timed_out)
-        return false;
-    if (signal)
-        return is_allowed_signal(settings, trial, signal);
-    return !trial->status || settings->run.allowed_statuses[trial->status & 255] || said_allowed_words(settings, trial);
+    const Session *session = trial->run.session;
+    bool said_words = said_allowed_words(settings, trial);
+    bool is_shells_report = ending_of(&(EndEvidence){.status = trial->status}).death;
+    return ending_of(&(EndEvidence){
+        .status = trial->status,
+        .signal = end->signal,
+        .worker_signal = end->crashes > baseline->crashes ? (int)session->crash_signal : 0,
+        .sanitized_pid = end->sanitizer_kills > baseline->sanitizer_kills ? session->sanitized_pid : 0,
+        .timed_out = end->timed_out,
+        .is_status_allowed = settings->run.allowed_statuses[trial->status & 255] || (said_words && !is_shells_report),
+        .allowed_signals = said_words || !settings->allowed_output_count ? settings->allowed_signals : 0,
+        .must_workers_live = true});
 }
 
 /* Whether the thread that met the last fault launched a kernel afterwards. */
@@ -146,7 +149,7 @@ static bool went_on(Trace *trace) {
 }
 
 static void blame_exception(Evidence *evidence) {
-    const Ending *words = evidence->ending;
+    const LastMessage *words = evidence->last;
     const char *error = strcmp(evidence->item->error, "OUT_OF_MEMORY") ? evidence->item->error : "out of memory";
     OWNED char *type = *words->code ? heap_format("%s (%s)", words->type, words->code) : heap_copy(words->type);
     if (case_is_stall(evidence->item))
@@ -159,37 +162,39 @@ static void blame_exception(Evidence *evidence) {
         WRITE(cause, "it goes on after %s, and later raises %s", error, type);
     else
         WRITE(cause, "%s escapes as %s", error, type);
-    if (*words->own_line && !case_is_stall(evidence->item) &&
-        !is_at_line(evidence->result->cause_place, words->own_line))
-        WRITE(cause_place, "%.100s%s", words->own_folder, words->own_line);
+    if (!words->own_line || case_is_stall(evidence->item) || is_traceback_at_blamed_line(evidence))
+        return;
+    WRITE(cause_place, "%.390s:%" PRIu32 " in %s", words->own_file, words->own_line, words->own_function);
+    evidence->result->cause_lead_length = (int)strlen(evidence->result->cause_place);
 }
 
 /* These two rules tell why a run ended as it did, even where they cannot be sure. */
 static void blame_runtime(Evidence *evidence) {
     for (size_t i = 0; i < evidence->findings.count; i++) {
         const Finding *finding = evidence->findings.items[i];
-        if ((finding->rule != CHECK_STALE_ERROR && finding->rule != CHECK_SHUTDOWN) || !finding->leads_with_fatal)
+        if ((finding->rule != &stale_error_rule && finding->rule != &shutdown_rule) || !finding->leads_with_fatal)
             continue;
-        WRITE(cause, "%.100s; %s [%s]", evidence->result->reason, finding->message, check_rule_names[finding->rule]);
+        WRITE(cause, "%.100s; %s [%s]", evidence->result->reason, finding->message, finding->rule->name);
         return;
     }
 }
 
-static CaseVerdict judge_crash(Evidence *evidence, int signal) {
-    const char *who = evidence->trial->run.end.signal ? "it" : "one of its processes";
-    CaseVerdict verdict = because(evidence, VERDICT_CRASH, "%s died of a signal: %s", who, strsignal(signal));
-    if (*evidence->ending->type)
-        WRITE(cause, "%.300s, after %s was thrown", evidence->result->reason, evidence->ending->type);
+static CaseVerdict judge_crash(Evidence *evidence) {
+    const char *who = evidence->ending.death == PROGRAM_DIED ? "it" : "one of its processes";
+    CaseVerdict verdict =
+        because(evidence, VERDICT_CRASH, "%s died of a signal: %s", who, signal_name(evidence->ending.signal));
+    if (*evidence->last->type)
+        WRITE(cause, "%.300s, after %s was thrown", evidence->result->reason, evidence->last->type);
     blame_runtime(evidence);
     return verdict;
 }
 
 static CaseVerdict judge_bad_status(Evidence *evidence, const char *who) {
     CaseVerdict verdict = because(evidence, VERDICT_FAILED, "%s ended with status %d", who, evidence->trial->status);
-    if (*evidence->ending->type)
+    if (*evidence->last->type)
         blame_exception(evidence);
-    else if (*evidence->ending->message)
-        WRITE(cause, "%.100s, after \"%.160s\"", evidence->result->reason, evidence->ending->message);
+    else if (*evidence->last->message)
+        WRITE(cause, "%.100s, after \"%.160s\"", evidence->result->reason, evidence->last->message);
     blame_runtime(evidence);
     return verdict;
 }
@@ -208,19 +213,18 @@ static bool is_new(const Evidence *evidence, const Finding *finding) {
 static bool finds_misuse(Evidence *evidence) {
     for (size_t i = 0; i < evidence->findings.count; i++) {
         const Finding *finding = evidence->findings.items[i];
-        bool is_about_ending = !finding_has_place(finding) || finding->rule == CHECK_OUT_OF_MEMORY ||
-                               finding->rule == CHECK_NOT_READY || finding->rule == CHECK_DEFERRED_ERROR;
+        bool is_about_ending = finding->rule->is_about_whole_run || finding->rule->is_about_failure;
         bool is_error =
             finding->severity == SEVERITY_ERROR ||
-            (finding->rule == CHECK_IGNORED_ERROR &&
+            (finding->rule == &ignored_error_rule &&
              lifetimes_missed_allocation(&evidence->baseline->lifetimes, &evidence->lifetimes, finding->seq));
         if (!is_error || is_about_ending)
             continue;
         /* A stale error leads with the failure that left it, but the mistake is not to have cleared that. */
-        bool is_the_fault = finding->rule != CHECK_STALE_ERROR && was_injected(evidence->trace, finding->seq);
+        bool is_the_fault = finding->rule != &stale_error_rule && was_injected(evidence->trace, finding->seq);
         if (is_the_fault || !is_new(evidence, finding))
             continue;
-        because(evidence, VERDICT_MISUSE, "%s [%s]", finding->message, check_rule_names[finding->rule]);
+        because(evidence, VERDICT_MISUSE, "%s [%s]", finding->message, finding->rule->name);
         blame_stack(evidence, finding->stack);
         return true;
     }
@@ -231,7 +235,7 @@ static bool finds_misuse(Evidence *evidence) {
 static bool was_left_by_fault(const Evidence *evidence, const Leftover *leftover) {
     for (size_t i = 0; i < evidence->findings.count; i++) {
         const Finding *finding = evidence->findings.items[i];
-        if (finding->rule == CHECK_LEAK && finding->seq == leftover->seq)
+        if (finding->rule == &leak_rule && finding->seq == leftover->seq)
             return was_injected(evidence->trace, finding->details[0].seq) && is_new(evidence, finding);
     }
     return false;
@@ -245,7 +249,7 @@ static const char *proof_of_leak(const Evidence *evidence, const Leftover *lefto
     if (was_left_by_fault(evidence, leftover))
         return "was made on the way to the fault, and was then neither used nor given back";
     if (!lifetimes_gave_all_back(clean, leftover) ||
-        stack_is_of_caching_allocator(trace_stack(evidence->trace, leftover->stack)))
+        !leak_is_possible(trace_place(evidence->trace, leftover->stack)->owner, LEAK_UNLIKE_CLEAN_RUN))
         return NULL;
     if (!leftover->may_have_been_used)
         return "was neither used nor given back, as it is in the clean run";
@@ -314,16 +318,16 @@ static bool finds_dead_worker(Evidence *evidence) {
     const Trial *trial = evidence->trial;
     const Baseline *baseline = evidence->baseline;
     bool is_of_thread = reports_go_beyond(&trial->words.of_dead_threads, baseline->dead_threads);
-    bool is_of_process = trial->status ? evidence->ending->is_passed_on && evidence->ending->is_from_handler
+    bool is_of_process = trial->status ? evidence->last->is_passed_on && evidence->last->is_from_handler
                                        : trial->uncaught_exceptions > baseline->uncaught_exceptions;
     if (!is_of_thread && !is_of_process)
         return false;
     if (is_of_thread)
-        evidence->ending = &trial->words.of_dead_threads.which;
+        evidence->last = &trial->words.of_dead_threads.which;
     because(evidence, VERDICT_FAILED, "an exception ended one of its threads or workers");
-    if (*evidence->ending->type)
+    if (*evidence->last->type)
         blame_exception(evidence);
-    WRITE(message, "%.500s", evidence->ending->message);
+    WRITE(message, "%.500s", evidence->last->message);
     return true;
 }
 
@@ -332,11 +336,11 @@ static CaseVerdict judge_unchecked_allocation(Evidence *evidence) {
     UncheckedAllocation found = unchecked_find(&evidence->baseline->lifetimes, &evidence->lifetimes);
     if (!found.launch_stack)
         return VERDICT_RECOVERED;
-    OWNED char *launch = trace_place_text(evidence->trace, found.launch_stack, "an unknown place");
+    const char *launch = trace_place_text(evidence->trace, found.launch_stack);
     if (found.is_seen)
         return because(evidence, VERDICT_MISUSE,
                        "it goes on as if %s had not failed, and the kernel of %s lacks that memory [%s]",
-                       evidence->item->call, launch, check_rule_names[CHECK_IGNORED_ERROR]);
+                       evidence->item->call, launch, ignored_error_rule.name);
     return because(evidence, VERDICT_INCONCLUSIVE,
                    "it goes on as if %s had not failed, and launches a kernel whose parameters cannot be read, in %s",
                    evidence->item->call, launch);
@@ -346,10 +350,9 @@ static CaseVerdict judge_run(Evidence *evidence) {
     const Trial *trial = evidence->trial;
     const ProgramEnd *end = &trial->run.end;
     const char *who = end->was_stopped ? "--drive" : "it";
-    int signal = fatal_signal(evidence->baseline, trial);
-    if (signal && !is_allowed_signal(evidence->settings, trial, signal))
-        return judge_crash(evidence, signal);
-    if (end->timed_out)
+    if (evidence->ending.kind == END_CRASH)
+        return judge_crash(evidence);
+    if (evidence->ending.kind == END_HANG)
         return because(evidence, VERDICT_HANG, "%s was still running after %s%s", who,
                        duration_rounded(trial->run.options.supervision.time_limit_ns).text,
                        end->paused_ns ? ", not counting its own pauses" : "");
@@ -357,9 +360,9 @@ static CaseVerdict judge_run(Evidence *evidence) {
         return VERDICT_MISUSE;
     if (finds_dead_worker(evidence))
         return VERDICT_FAILED;
-    if (!ended_in_order(evidence->settings, evidence->baseline, trial))
+    if (evidence->ending.kind == END_BAD_EXIT)
         return judge_bad_status(evidence, who);
-    bool gave_up = trial->status || signal;
+    bool gave_up = evidence->ending.kind == END_IN_ORDER;
     if (!gave_up && evidence->settings->compares_output &&
         trial->capture.output_hash != evidence->baseline->output_hash)
         return because(evidence, VERDICT_WRONG_OUTPUT, "its standard output differs from the clean run's");
@@ -377,15 +380,15 @@ static CaseVerdict judge_run(Evidence *evidence) {
 
 static bool has_sanitizer_report(const Evidence *evidence) {
     return reports_go_beyond(&evidence->trial->words.of_sanitizers, evidence->baseline->sanitizer_reports) ||
-           evidence->trial->run.end.sanitizer_kills > evidence->baseline->sanitizer_kills;
+           evidence->ending.death == SANITIZER_KILLED;
 }
 
 static CaseVerdict blame_sanitizer(Evidence *evidence) {
     const char *report = evidence->trial->words.of_sanitizers.which.message;
     if (!*report)
-        return because(evidence, VERDICT_FAILED, "a sanitizer ended one of its processes, and reported elsewhere");
+        return because(evidence, VERDICT_CRASH, "a sanitizer ended one of its processes, and reported elsewhere");
     WRITE(message, "%.500s", report);
-    return because(evidence, evidence->trial->run.end.signal ? VERDICT_CRASH : VERDICT_FAILED,
+    return because(evidence, evidence->ending.kind == END_CRASH ? VERDICT_CRASH : VERDICT_FAILED,
                    "a sanitizer reports \"%.160s\"", report);
 }
 
@@ -439,7 +442,7 @@ static CaseVerdict blame_doubt(Evidence *evidence) {
 static CaseVerdict judge_without_fault(Evidence *evidence) {
     const Trial *trial = evidence->trial;
     CaseVerdict verdict = judge_with_playback(evidence);
-    if (!verdict_is_bad(verdict) && (trial->status || fatal_signal(evidence->baseline, trial)))
+    if (!verdict_is_bad(verdict) && evidence->ending.kind != END_WELL)
         verdict = judge_bad_status(evidence, "it");
     evidence->result->has_missed_fault = has_idle_fault(trial->run.scoreboard);
     OWNED char *cause = heap_copy(evidence->result->cause);
@@ -458,6 +461,7 @@ static CaseVerdict weigh(Evidence *evidence) {
     const Tally *tally = tally_of_fault(run->scoreboard);
     Problem problem;
     WRITE(cause_place, "%s", evidence->item->place);
+    evidence->result->cause_lead_length = MIN(evidence->item->lead_length, (int)strlen(evidence->result->cause_place));
     if (run->is_spoilt)
         return has_sanitizer_report(evidence) ? blame_sanitizer(evidence) : blame_doubt(evidence);
     if (!(evidence->trace = trace_open(run->options.trace->path, &problem)) ||
@@ -477,12 +481,18 @@ static CaseVerdict weigh(Evidence *evidence) {
 
 CaseVerdict case_verdict_of(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item,
                             const Trial *trial, CaseResult *result) {
-    Evidence evidence = {settings, baseline, item, trial, result, .ending = &trial->words.ending};
+    Evidence evidence = {settings,
+                         baseline,
+                         item,
+                         trial,
+                         result,
+                         .last = &trial->words.ending,
+                         .ending = trial_ending(settings, baseline, trial)};
     CaseVerdict verdict = weigh(&evidence);
     /* Of a run that passed, the last line says nothing of what went wrong. */
     if (verdict_is_bad(verdict) && !has_sanitizer_report(&evidence) &&
         (trial->status || verdict == VERDICT_CRASH || verdict == VERDICT_WRONG_OUTPUT))
-        snprintf(result->message, sizeof result->message, "%.500s", evidence.ending->message);
+        snprintf(result->message, sizeof result->message, "%.500s", evidence.last->message);
     if (verdict == VERDICT_RECOVERED)
         result->cause[0] = result->cause_place[0] = '\0';
     findings_free(&evidence.findings);

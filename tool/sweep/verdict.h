@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/store/sweep_file.h"
+#include "tool/analysis/ending.h"
 #include "tool/sweep/baseline.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ typedef struct {
     int status;
     uint64_t duration_ns;
     bool has_missed_fault; /* It did not get to the call. */
+    int cause_lead_length;
     char new_files[16384]; /* As program_files_find_new gives them. */
     char reason[1024], cause[512], cause_place[512], message[512], trace[PATH_MAX];
     char output[8 * CAPTURE_PART + 256];
@@ -27,5 +29,4 @@ static inline void case_result_clear(CaseResult *result) {
 CaseVerdict case_verdict_of(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item,
                             const Trial *trial, CaseResult *result);
 
-/* With 0, or in a way that the settings allow. */
-bool ended_in_order(const SweepSettings *settings, const Baseline *baseline, const Trial *trial);
+Ending trial_ending(const SweepSettings *settings, const Baseline *baseline, const Trial *trial);

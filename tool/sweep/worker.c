@@ -60,14 +60,14 @@ static bool needs_another_run(const SweepSettings *settings, const Baseline *bas
     if (run->end.was_interrupted)
         return false;
     /* A fork lacks the threads that the preloaded modules have started, and may be waiting for one. */
-    if (run->end.timed_out && options->stand_in && baseline->forks_lack_threads) {
-        options->stand_in = NULL;
+    if (run->end.timed_out && options->proxy && baseline->forks_lack_threads) {
+        options->proxy = NULL;
         options->preloader = NULL;
         return true;
     }
     /* It passed, but reached the cap on its trace. It is now known to end, so all its calls can be recorded. */
     if (doubts_find(&run->doubts, DOUBT_CAPPED_TRACE) && options->private_max_size &&
-        ended_in_order(settings, baseline, trial)) {
+        !ending_is_bad(trial_ending(settings, baseline, trial))) {
         options->private_max_size = 0;
         return true;
     }
@@ -115,7 +115,7 @@ void worker_run(const SweepSettings *settings, const Baseline *baseline, const S
     result->verdict = verdict;
 }
 
-int worker_rehearse(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal) {
+int worker_try_without_fault(const SweepSettings *settings, const Baseline *baseline, PreloadCheck *preload_check) {
     RunOptions options = options_of_case(settings, baseline, &(SweepCase){0});
     options.private_max_size = 0;
     OWNED char *rules = cases_clean_rules(settings);
@@ -123,8 +123,8 @@ int worker_rehearse(const SweepSettings *settings, const Baseline *baseline, Reh
     const Run *run = &trial->run;
     bool has_passed = run_can_be_judged(run) && !trial->status;
     Trace *trace = has_passed ? trace_open(run->options.trace->path, &(Problem){0}) : NULL;
-    *rehearsal = (Rehearsal){trace != NULL, trace ? cases_summary(trace, &baseline->sites, settings) : 0,
-                             run->end.duration_ns, trial->capture.output_hash};
+    *preload_check = (PreloadCheck){trace != NULL, trace ? cases_summary(trace, &baseline->sites, settings) : 0,
+                                    run->end.duration_ns, trial->capture.output_hash};
     int status = run->end.was_interrupted ? STATUS_INTERRUPTED : 0;
     trace_close(trace);
     trial_end(trial);

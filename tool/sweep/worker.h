@@ -13,6 +13,6 @@ char *case_planning_trace(const SweepSettings *settings, const SweepCase *item);
 typedef struct {
     bool has_passed;
     uint64_t summary_of_sites, duration_ns, output_hash;
-} Rehearsal;
+} PreloadCheck;
 
-int worker_rehearse(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal);
+int worker_try_without_fault(const SweepSettings *settings, const Baseline *baseline, PreloadCheck *preload_check);

@@ -133,8 +133,8 @@ static bool is_of_wsl2(Trace *trace) {
     for (int64_t run = 0; (run = trace_next_run(trace, run));) {
         Facts facts = {0};
         trace_facts(trace, run, &facts);
-        is_found |= !strcmp(facts_text(&facts, "platform"), "wsl2") ||
-                    text_starts_with(facts_text(&facts, "modelled_platform"), "wsl2");
+        is_found |= !strcmp(facts_text(&facts, FACT_PLATFORM), "wsl2") ||
+                    text_starts_with(facts_text(&facts, FACT_MODELLED_PLATFORM), "wsl2");
         facts_free(&facts);
     }
     return is_found;

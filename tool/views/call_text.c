@@ -164,11 +164,8 @@ void print_frames(FILE *out, const Stack *stack, FramesShown shown, const char *
     fputs(lines, out);
 }
 
-char *place_phrase(const Stack *stack) {
-    if (!stack->count)
-        return heap_copy("");
-    OWNED char *place = stack_place_text(stack);
-    return heap_format("%s %s", frame_is_python(stack_lead(stack)) ? "at" : "in", place);
+const char *place_preposition(const Place *place) {
+    return place->leads_with_python ? "at" : "in";
 }
 
 NumberText process_name(int64_t pid, int64_t rank) {

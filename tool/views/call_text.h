@@ -3,7 +3,7 @@
 
 #include "core/api/call.h"
 #include "core/api/errors.h"
-#include "core/stacks/stack_text.h"
+#include "core/place/text.h"
 #include "core/store/reader.h"
 
 #include <stdio.h>
@@ -21,8 +21,8 @@ ErrorName failure_name(bool has_finished, int result);
 /* From the call site outwards. */
 void print_frames(FILE *out, const Stack *stack, FramesShown shown, const char *indent);
 
-/* "in grow (pool.c:41)", "at train.py:12 in step, through …", or "". The caller frees it. */
-char *place_phrase(const Stack *stack);
+/* "at train.py:12 in step", but "in grow (pool.c:41)". */
+const char *place_preposition(const Place *place);
 
 /* "rank 3", or else "process 4711". */
 NumberText process_name(int64_t pid, int64_t rank);

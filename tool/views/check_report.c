@@ -12,17 +12,17 @@
 typedef struct {
     const char *name;
     TraceThread thread;
-    const Stack *stack; /* Lasts until the next one is read. */
+    const Place *place;
     int64_t kernel;
-} Place;
+} CitedCall;
 
-static Place place_of_call(Trace *trace, uint64_t seq) {
+static CitedCall cited_call(Trace *trace, uint64_t seq) {
     TraceCall row;
     TraceThread thread;
     trace_seek(trace, seq);
     if (!seq || !trace_next_call(trace, &row) || !trace_thread(trace, row.thread, &thread))
-        return (Place){.name = "", .thread.name = "", .stack = trace_stack(trace, 0)};
-    return (Place){row.call.variant->call->name, thread, trace_stack(trace, row.stack), row.kernel};
+        return (CitedCall){.name = "", .thread.name = "", .place = trace_place(trace, 0)};
+    return (CitedCall){row.call.variant->call->name, thread, trace_place(trace, row.stack), row.kernel};
 }
 
 static void print_process(FILE *out, Trace *trace, int64_t id) {
@@ -34,41 +34,40 @@ static void print_process(FILE *out, Trace *trace, int64_t id) {
 }
 
 /* A whole stack with no own frame is on some library's thread. Its name says which, unless it was only inherited. */
-static bool has_telling_name(Trace *trace, const Place *place) {
-    if (place->stack->count < 2 || stack_own_frame(place->stack) || !*place->thread.name)
+static bool has_telling_name(Trace *trace, const CitedCall *call) {
+    if (call->place->depth < 2 || call->place->own.is_own || !*call->thread.name)
         return false;
     TraceThread first = {0};
-    while (trace_next_thread(trace, &first) && first.process != place->thread.process) {
+    while (trace_next_thread(trace, &first) && first.process != call->thread.process) {
     }
-    return first.name && strcmp(first.name, place->thread.name) != 0;
+    return first.name && strcmp(first.name, call->thread.name) != 0;
 }
 
 void print_place(FILE *out, Trace *trace, uint64_t seq, bool names_call) {
-    Place place = place_of_call(trace, seq);
-    Frame site = stack_site_frame(place.stack);
-    OWNED char *phrase = *site.module || site.offset || site.line ? place_phrase(place.stack) : NULL;
-    OWNED char *kernel = heap_format("%.80s", trace_text(trace, place.kernel));
-    fprintf(out, "call %" PRIu64 "%s%s%s", seq, names_call ? ", " : "", names_call ? place.name : "",
+    CitedCall call = cited_call(trace, seq);
+    Frame site = call.place->site;
+    OWNED char *kernel = heap_format("%.80s", trace_text(trace, call.kernel));
+    fprintf(out, "call %" PRIu64 "%s%s%s", seq, names_call ? ", " : "", names_call ? call.name : "",
             *kernel ? " of " : "");
     text_print(out, kernel);
-    print_process(out, trace, place.thread.process);
-    fprintf(out, ", thread %" PRId64, place.thread.number);
-    if (has_telling_name(trace, &place)) {
-        OWNED char *name = text_escaped(place.thread.name);
+    print_process(out, trace, call.thread.process);
+    fprintf(out, ", thread %" PRId64, call.thread.number);
+    if (has_telling_name(trace, &call)) {
+        OWNED char *name = text_escaped(call.thread.name);
         fprintf(out, " (%s)", name);
     }
-    if (phrase)
-        fprintf(out, ", %s", phrase);
+    if (*site.module || site.offset || site.line)
+        fprintf(out, ", %s %s", place_preposition(call.place), call.place->text);
 }
 
 static void print_finding(FILE *out, Trace *trace, const Finding *finding) {
     static const Tint tints[] = {[SEVERITY_WARNING] = TINT_DOUBTFUL, [SEVERITY_ERROR] = TINT_BAD};
     fprintf(out, "%s%s[%s]%s: ", colour(out, tints[finding->severity]), severity_names[finding->severity],
-            check_rule_names[finding->rule], colour(out, TINT_PLAIN));
+            finding->rule->name, colour(out, TINT_PLAIN));
     text_print(out, finding->message);
-    if (finding_has_place(finding)) {
+    if (!finding->rule->is_about_whole_run) {
         fputs("\n  ", out);
-        print_place(out, trace, finding->seq, finding->rule == CHECK_MANAGED_ACCESS || finding->rule == CHECK_LEAK);
+        print_place(out, trace, finding->seq, finding->rule->names_its_call);
     }
     if (finding->count > 1)
         fprintf(out, ", and %" PRIu64 " more like it", finding->count - 1);
@@ -106,14 +105,14 @@ void check_report_text(FILE *out, Trace *trace, const Findings *findings, bool h
 }
 
 static json_t *with_place(json_t *object, Trace *trace, uint64_t seq) {
-    Place place = place_of_call(trace, seq);
-    Frame site = stack_site_frame(place.stack);
+    CitedCall call = cited_call(trace, seq);
+    Frame site = call.place->site;
     if (seq) {
         json_object_update_new(
-            object, json_pack("{ss sI so so so}", "name", place.name, "thread", (json_int_t)place.thread.number,
+            object, json_pack("{ss sI so so so}", "name", call.name, "thread", (json_int_t)call.thread.number,
                               "function", json_optional_text(site.function), "file", json_optional_text(site.file),
                               "line", site.line ? json_integer(site.line) : json_null()));
-        json_with_own_frame(object, stack_own_frame(place.stack));
+        json_with_own_frame(object, &call.place->own);
     }
     json_object_set_new(object, "seq", seq ? json_integer((json_int_t)seq) : json_null());
     return object;
@@ -124,7 +123,7 @@ static json_t *json_finding(Trace *trace, const Finding *finding) {
     for (size_t i = 0; i < finding->detail_count; i++)
         json_array_append_new(details, with_place(json_pack("{so}", "text", json_text(finding->details[i].text)), trace,
                                                   finding->details[i].seq));
-    return with_place(json_pack("{ss ss so so sI so}", "rule", check_rule_names[finding->rule], "severity",
+    return with_place(json_pack("{ss ss so so sI so}", "rule", finding->rule->name, "severity",
                                 severity_names[finding->severity], "message", json_text(finding->message), "fix",
                                 json_text(finding->fix), "count", (json_int_t)finding->count, "details", details),
                       trace, finding->seq);

@@ -45,8 +45,8 @@ static MachineDifferences differences_of(Trace *const traces[2]) {
     for (size_t side = 0; side < 2; side++)
         trace_facts(traces[side], trace_next_run(traces[side], 0), &facts[side]);
     MachineDifferences differences = machine_differences(&facts[0], &facts[1]);
-    machine_difference_add(&differences, "exit status", facts_text(&facts[0], "exit_status"),
-                           facts_text(&facts[1], "exit_status"));
+    machine_difference_add(&differences, "exit status", facts_text(&facts[0], FACT_EXIT_STATUS),
+                           facts_text(&facts[1], FACT_EXIT_STATUS));
     facts_free(&facts[0]);
     facts_free(&facts[1]);
     return differences;

@@ -122,7 +122,7 @@ static void say_tally(const Scoreboard *scoreboard, const Tally *tally) {
         say("no call fitted all the filters of %s, so it went without its %s", rule, dropped);
     if (!fired)
         say_never_fired(tally, rule, scoreboard_most_counted(scoreboard, tally));
-    else if (!tally_reached_program(tally))
+    else if (!tally_was_delivered(tally))
         say("never delivered: %s; nothing waited for %s", rule, firings);
     else
         say("fired %" PRIu64 " time%s: %s: %s%s%s%s", fired, text_plural(fired), rule, firings,
@@ -132,7 +132,7 @@ static void say_tally(const Scoreboard *scoreboard, const Tally *tally) {
 void fault_report(const Scoreboard *scoreboard) {
     for (size_t i = 0, count = scoreboard_rule_count(scoreboard); i < count; i++) {
         const Tally *tally = &scoreboard->tallies[i];
-        if (!tally->label.is_of_platform || (tally_reached_program(tally) && tally->label.action != RULE_OVERRIDE))
+        if (!tally->label.is_of_platform || (tally_was_delivered(tally) && tally->label.action != RULE_OVERRIDE))
             say_tally(scoreboard, tally);
     }
     uint64_t armed = scoreboard->armed_by_program;
@@ -148,7 +148,7 @@ static void print_evidence(Trace *trace, uint64_t seq) {
     trace_seek(trace, seq);
     if (!trace_next_call(trace, &row) || row.seq != seq || !trace_thread(trace, row.thread, &thread))
         return;
-    OWNED char *site = trace_place_text(trace, row.stack, "an unknown place");
+    const char *site = trace_place_text(trace, row.stack);
     fprintf(stderr, "  call %" PRIu64 ", thread %" PRId64 ", in %s\n    ", seq, thread.number, site);
     print_call(stderr, &row.call);
     fputs(row.finished ? " = " : " never returned", stderr);

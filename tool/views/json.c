@@ -86,10 +86,9 @@ json_t *json_arguments(const Call *call) {
 }
 
 json_t *json_with_own_frame(json_t *object, const Frame *own) {
-    Frame frame = own ? *own : NO_FRAME;
-    json_object_update_new(object, json_pack("{so so so}", "own_function", json_optional_text(frame.function),
-                                             "own_file", json_optional_text(frame.file), "own_line",
-                                             frame.line ? json_integer(frame.line) : json_null()));
+    json_object_update_new(object, json_pack("{so so so}", "own_function", json_optional_text(own->function),
+                                             "own_file", json_optional_text(own->file), "own_line",
+                                             own->line ? json_integer(own->line) : json_null()));
     return object;
 }
 

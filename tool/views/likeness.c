@@ -2,7 +2,6 @@
 
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
-#include "tool/analysis/attempts.h"
 #include "tool/replay/verdict.h"
 
 bool needs_verdict(const Outcome *failure) {
@@ -11,9 +10,9 @@ bool needs_verdict(const Outcome *failure) {
 
 /* The same error of the same call under the same own line. A mistake, or a fault that was asked for, has a cause of its
  * own even there. */
-static uint64_t kind_of(Trace *trace, Index *lines, const Outcome *failure, Blame blame) {
+static uint64_t kind_of(Trace *trace, const Outcome *failure, Blame blame) {
     uint64_t kind = hash_word(failure->call + 1, (uint64_t)failure->recorded);
-    kind = hash_word(kind, own_line_of(trace, lines, failure->stack));
+    kind = hash_word(kind, trace_place(trace, failure->stack)->lead_line);
     kind = hash_word(kind, blame == BLAME_MISUSE ? failure->cause.kind + 1 : 0);
     return hash_word(hash_word(kind, failure->was_injected), needs_verdict(failure));
 }
@@ -28,11 +27,10 @@ Likeness *like_failures(Trace *trace, const ReplayTally *tally) {
     const Outcome *failures = tally->shown.failures;
     size_t count = tally->shown.failure_count;
     OWNED uint64_t *kinds = heap_zeroed((count + 1) * sizeof *kinds);
-    Index lines = {0};
     Index leaders = {0}; /* From a kind to one more than its leader's place. */
     for (size_t i = 0; i < count; i++) {
         Blame blame = verdict_of(&failures[i], tally).blame;
-        kinds[i] = kind_of(trace, &lines, &failures[i], blame);
+        kinds[i] = kind_of(trace, &failures[i], blame);
         uint64_t leader = index_get(&leaders, kinds[i]);
         if (!leader || is_firmer(blame, verdict_of(&failures[leader - 1], tally).blame))
             index_put(&leaders, kinds[i], i + 1);
@@ -42,7 +40,6 @@ Likeness *like_failures(Trace *trace, const ReplayTally *tally) {
         likes[i].leader = index_get(&leaders, kinds[i]) - 1;
         likes[likes[i].leader].count++;
     }
-    index_clear(&lines);
     index_clear(&leaders);
     return likes;
 }

@@ -19,13 +19,16 @@ static NumberText as_size(const char *text) {
 }
 
 static const char *model_of(const Facts *facts) {
-    return *facts_text(facts, "modelled_platform") ? facts_text(facts, "modelled_platform") : "none";
+    return *facts_text(facts, FACT_MODELLED_PLATFORM) ? facts_text(facts, FACT_MODELLED_PLATFORM) : "none";
 }
 
 MachineDifferences machine_differences(const Facts *one, const Facts *other) {
-    static const char *const facts[][2] = {
-        {"platform", "platform"},        {"driver", "driver"},  {"driver.version", "driver version"},
-        {"driver.cuda", "CUDA version"}, {"gpu.count", "GPUs"}, {"gpu.0.name", "GPU"}};
+    const struct {
+        FactKey key;
+        const char *words;
+    } facts[] = {
+        {FACT_PLATFORM, "platform"},        {FACT_DRIVER, "driver"},  {FACT_DRIVER_VERSION, "driver version"},
+        {FACT_DRIVER_CUDA, "CUDA version"}, {FACT_GPU_COUNT, "GPUs"}, {fact_of(FACTS_OF_GPUS, "0.name"), "GPU"}};
     static const char *const attributes[] = {"VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED",
                                              "MEMORY_POOLS_SUPPORTED",
                                              "MANAGED_MEMORY",
@@ -46,7 +49,8 @@ MachineDifferences machine_differences(const Facts *one, const Facts *other) {
     static const char *const sizes[] = {"memory", "granularity"};
     MachineDifferences differences = {0};
     for (size_t i = 0; i < COUNT_OF(facts); i++)
-        machine_difference_add(&differences, facts[i][1], facts_text(one, facts[i][0]), facts_text(other, facts[i][0]));
+        machine_difference_add(&differences, facts[i].words, facts_text(one, facts[i].key),
+                               facts_text(other, facts[i].key));
     machine_difference_add(&differences, "modelled platform", model_of(one), model_of(other));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         machine_difference_add(&differences, sizes[i], as_size(facts_of_gpu(one, 0, sizes[i])).text,

@@ -54,7 +54,7 @@ static void print_names(Export *export, Trace *trace) {
 }
 
 static json_t *slice_arguments(Trace *trace, const TraceCall *row) {
-    OWNED char *site = trace_place_text(trace, row->stack, "");
+    const char *site = trace_place(trace, row->stack)->text;
     json_t *object = json_pack("{so so so}", "seq", json_amount(row->seq), "result",
                                row->finished ? json_integer(error_code(row->result)) : json_string("never returned"),
                                "call", json_arguments(&row->call));

@@ -29,8 +29,9 @@ static const char *const skip_reasons[SKIP_REASON_COUNT] = {
     [SKIP_ONLY_RECORDED] = "cufault records calls of its kind, but does not replay them"};
 
 static void print_site(FILE *out, Trace *trace, int64_t stack_id) {
-    OWNED char *place = place_phrase(trace_stack(trace, stack_id));
-    fprintf(out, "%s%s", *place ? " " : "", place);
+    const Place *place = trace_place(trace, stack_id);
+    if (place->depth)
+        fprintf(out, " %s %s", place_preposition(place), place->text);
 }
 
 static void print_both_results(FILE *out, const Outcome *outcome) {

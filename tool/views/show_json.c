@@ -11,7 +11,7 @@ static json_t *json_run(Trace *trace, int64_t run) {
     trace_facts(trace, run, &facts);
     for (const Fact *fact = facts.items; fact < facts.items + facts.count; fact++) {
         uint64_t number;
-        bool is_text = !strcmp(fact->key, "command") || !strcmp(fact->key, "host") || !strncmp(fact->key, "env.", 4);
+        bool is_text = fact_is(fact, FACT_COMMAND) || fact_is(fact, FACT_HOST) || !strncmp(fact->key, "env.", 4);
         bool is_number = !is_text && parse_count(fact->value + (fact->value[0] == '-'), &number) && number <= INT64_MAX;
         json_object_set_new(object, fact->key,
                             is_number ? json_integer((json_int_t)number * (fact->value[0] == '-' ? -1 : 1))
@@ -69,7 +69,7 @@ static json_t *json_call(const Listing *listing, bool all_stacks) {
         json_amount(row->start_ns), "duration_ns", row->finished ? json_amount(row->duration_ns) : json_null(),
         "repeats", json_amount(trace_call_count(row)), "args", json_arguments(&row->call), "stack",
         json_stack(trace_stack(listing->trace, row->stack), all_stacks || failed || !row->finished ? SIZE_MAX : 1));
-    json_with_own_frame(object, stack_own_frame(trace_stack(listing->trace, row->stack)));
+    json_with_own_frame(object, &trace_place(listing->trace, row->stack)->own);
     json_object_set_new(object, "routine", json_boolean(listing->is_routine));
     if (row->kernel)
         json_object_set_new(object, "kernel", json_text(trace_text(listing->trace, row->kernel)));

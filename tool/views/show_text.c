@@ -17,11 +17,6 @@ typedef struct {
     const ShowOptions *options;
     Listing listing;
     bool names_processes;
-    LineSurvey lines;
-    struct {
-        int64_t stack;
-        char *text;
-    } recent_sites[4096];
 } Page;
 
 static void print_heading(Page *page, Trace *trace) {
@@ -48,18 +43,6 @@ static void print_heading(Page *page, Trace *trace) {
     if (count > MOST_PROCESSES)
         fprintf(page->out, INDENT "and %" PRIu64 " more\n", count - MOST_PROCESSES);
     fputc('\n', page->out);
-}
-
-static const char *site_text(Page *page, int64_t id) {
-    __typeof__(&page->recent_sites[0]) recent = &page->recent_sites[(uint64_t)id % COUNT_OF(page->recent_sites)];
-    if (!recent->text || recent->stack != id) {
-        const Stack *stack = trace_stack(page->listing.trace, id);
-        free(recent->text);
-        recent->stack = id;
-        recent->text = place_phrase(stack);
-        line_survey_add(&page->lines, stack);
-    }
-    return recent->text;
 }
 
 static void print_stack(const Page *page, const Stack *stack) {
@@ -91,8 +74,10 @@ static void print_row(Page *page) {
     } else {
         fputs("? <unfinished>", out);
     }
-    const char *site = site_text(page, row->stack);
-    fprintf(out, "%s%s\n", *site ? " " : "", site);
+    const Place *place = trace_place(listing->trace, row->stack);
+    if (place->depth)
+        fprintf(out, " %s %s", place_preposition(place), place->text);
+    fputc('\n', out);
     if (row->kernel)
         print_labelled(out, INDENT "kernel", "%.200s", trace_text(listing->trace, row->kernel));
     if (row->remark)
@@ -123,7 +108,10 @@ static void print_summary(const Page *page) {
     print_totals(page->out, &listing->totals, "in all");
     if (listing->totals.unfinished)
         fprintf(page->out, "\n%" PRIu64 " never returned; see them with --failures\n", listing->totals.unfinished);
-    if (line_survey_wants_lines(&page->lines))
+    LineSurvey lines = {0};
+    for (int64_t id = 0; !lines.has_lines_or_python && (id = trace_next_stack(listing->trace, id));)
+        line_survey_add(&lines, trace_stack(listing->trace, id));
+    if (line_survey_wants_lines(&lines))
         fputs("\nThe program has no line tables. Build it with -g to see files and lines.\n", page->out);
 }
 
@@ -134,16 +122,11 @@ void show_text(FILE *out, Trace *trace, const ShowOptions *options) {
     page->options = options;
     print_heading(page, trace);
     listing_begin(&page->listing, trace, &options->filter);
-    while (listing_next(&page->listing) && !ferror(out)) {
-        if (options->only_summary)
-            site_text(page, page->listing.row.stack);
-        else
+    while (listing_next(&page->listing) && !ferror(out))
+        if (!options->only_summary)
             print_row(page);
-    }
     if (page->listing.totals.calls && !options->only_summary)
         fputc('\n', out);
     if (trace_check(trace, &problem))
         print_summary(page);
-    for (size_t i = 0; i < COUNT_OF(page->recent_sites); i++)
-        free(page->recent_sites[i].text);
 }

@@ -77,9 +77,9 @@ void sweep_report_json(FILE *out, const Sweep *sweep) {
     Doubts doubts = {0};
     doubts_from_facts(&doubts, &sweep->facts, 1);
     json_print(out, json_pack("{sb so sb sI so so so so so so so}", "played_results",
-                              facts_number(&sweep->facts, "played_results") != 0, "command",
-                              json_text(facts_text(&sweep->facts, "command")), "passed", sweep_has_passed(sweep),
-                              "estimate_ns", (json_int_t)facts_number(&sweep->facts, "estimate_ns"), "verdicts",
+                              facts_number(&sweep->facts, FACT_PLAYED_RESULTS) != 0, "command",
+                              json_text(facts_text(&sweep->facts, FACT_COMMAND)), "passed", sweep_has_passed(sweep),
+                              "estimate_ns", (json_int_t)facts_number(&sweep->facts, FACT_ESTIMATE_NS), "verdicts",
                               json_counts(verdict_names, counts.verdicts, VERDICT_COUNT), "reach",
                               json_counts(reach_names, counts.reach, CASE_REACH_COUNT), "groups", json_groups(sweep),
                               "ranges", json_ranges(sweep), "smallest",

@@ -17,11 +17,10 @@ static char *lasting_name(const SweepCase *item) {
         return case_title(item);
     bool has_own = *item->own_function;
     const char *file = text_file_name(has_own ? item->own_file : item->file);
-    const char *through = strstr(item->place, ", through ");
     OWNED char *depth = item->depth > 1 ? heap_format(", as fault %" PRId64, item->depth) : heap_copy("");
     OWNED char *fault = case_fault_text(item);
     return heap_format("%s in %s%s%s%s%s, call %" PRId64 "%s", fault, has_own ? item->own_function : item->function,
-                       *file ? " (" : "", file, *file ? ")" : "", through ? through : "", item->nth, depth);
+                       *file ? " (" : "", file, *file ? ")" : "", item->place + item->lead_length, item->nth, depth);
 }
 
 typedef struct {
@@ -142,12 +141,12 @@ static void print_suite(FILE *out, const Sweep *sweep) {
             recovered++;
     }
     bool is_empty_handed = !failures && !sweep_has_passed(sweep);
-    print_opening(out, facts_text(&sweep->facts, "command"));
+    print_opening(out, facts_text(&sweep->facts, FACT_COMMAND));
     fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">\n", sweep->count + is_empty_handed,
             failures, is_empty_handed, sweep->count - failures - recovered);
     print_cases(out, sweep);
     if (is_empty_handed)
-        print_error(out, "it was stopped, a shard is missing, or no fault reached the program");
+        print_error(out, "it was stopped, a shard is missing, or no fault was delivered");
     fputs(JUNIT_CLOSING, out);
 }
 

@@ -171,12 +171,12 @@ void sweep_report_totals(FILE *out, const Sweep *sweep) {
     if (missing)
         fprintf(out, "; %" PRIu64 " more of the sweep's cases %s in no shard here", missing,
                 missing == 1 ? "is" : "are");
-    else if (facts_number(&sweep->facts, SWEEP_UNFINISHED))
+    else if (facts_number(&sweep->facts, FACT_UNFINISHED))
         fputs("; the sweep is unfinished", out);
     else if (!sweep_has_passed(sweep) && !sweep->count)
         fputs("; no call site matched, so nothing was tested", out);
     else if (!sweep_has_passed(sweep) && counts[VERDICT_NOT_REACHED] == sweep->count)
-        fputs("; no fault reached the program, so nothing was tested", out);
+        fputs("; no fault was delivered, so nothing was tested", out);
 }
 
 static void print_playback(FILE *out, const Sweep *sweep) {
@@ -204,7 +204,7 @@ static void print_report(FILE *out, const Sweep *sweep, bool has_table) {
     sweep_report_groups(out, sweep, MOST_GROUPS);
     if (has_table)
         print_table(out, sweep);
-    if (sweep->count && facts_number(&sweep->facts, "played_results"))
+    if (sweep->count && facts_number(&sweep->facts, FACT_PLAYED_RESULTS))
         print_playback(out, sweep);
     sweep_report_ranges(out, sweep);
     sweep_report_reach(out, sweep);
@@ -226,5 +226,5 @@ void sweep_report_list(FILE *out, const Sweep *sweep) {
         fprintf(out, "%5" PRId64 " %s\n", sweep->cases[i].number, title);
     }
     fprintf(out, "%zu case%s, which should take about %s\n", sweep->count, text_plural(sweep->count),
-            duration_rounded(facts_number(&sweep->facts, "estimate_ns")).text);
+            duration_rounded(facts_number(&sweep->facts, FACT_ESTIMATE_NS)).text);
 }

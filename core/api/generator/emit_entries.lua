@@ -1,4 +1,4 @@
--- The exported functions of the two libraries that call themselves libcuda.so.1, and of NVML's stand-in.
+-- The exported functions of the two libraries that call themselves libcuda.so.1, and of NVML's interposer.
 -- See core/api/entry.h.
 
 local signature = require "signature"

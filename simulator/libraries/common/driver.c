@@ -1,5 +1,5 @@
 /* The way to the simulated driver. */
-#include "simulator/libraries/common/stand_in.h"
+#include "simulator/libraries/common/library.h"
 
 #include <dlfcn.h>
 
@@ -14,7 +14,7 @@ CUresult ensure_context(void) {
     return cuCtxSetCurrent(context);
 }
 
-/* Only the simulator has the symbol that is looked for, and the stand-ins are only ever loaded beside it. */
+/* Only the simulator has the symbol that is looked for, and these libraries are only ever loaded beside it. */
 void *unhooked_function(const char *symbol) {
     Dl_info simulator;
     dladdr(dlsym(RTLD_DEFAULT, "cufault_simulator"), &simulator);

@@ -1,7 +1,7 @@
 /* Each kernel is an empty one in PTX, which is loaded on its first launch. */
 #include "core/common/index.h"
 #include "core/common/text.h"
-#include "simulator/libraries/common/stand_in.h"
+#include "simulator/libraries/common/library.h"
 
 #include <pthread.h>
 #include <stdio.h>

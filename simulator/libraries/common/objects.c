@@ -1,5 +1,5 @@
 #include "core/common/index.h"
-#include "simulator/libraries/common/stand_in.h"
+#include "simulator/libraries/common/library.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* The stand-in for cuBLAS. A function checks its arguments, and launches one kernel that is named after it. */
+/* The simulated cuBLAS. A function checks its arguments, and launches one kernel that is named after it. */
 #pragma once
 
 #include "simulator/libraries/cublas/shared.h"

@@ -1,7 +1,7 @@
 /* What cuBLAS and cuBLASLt have in common. */
 #pragma once
 
-#include "simulator/libraries/common/stand_in.h"
+#include "simulator/libraries/common/library.h"
 #include "simulator/libraries/cublas/api.h"
 
 #define REQUIRE(condition) REQUIRE_OR(condition, CUBLAS_STATUS_INVALID_VALUE)

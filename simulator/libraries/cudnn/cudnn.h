@@ -1,7 +1,7 @@
-/* The stand-in for cuDNN. A function checks its arguments, and launches one kernel that is named after it. */
+/* The simulated cuDNN. A function checks its arguments, and launches one kernel that is named after it. */
 #pragma once
 
-#include "simulator/libraries/common/stand_in.h"
+#include "simulator/libraries/common/library.h"
 #include "simulator/libraries/cudnn/api.h"
 
 #define REQUIRE(condition) REQUIRE_OR(condition, CUDNN_STATUS_BAD_PARAM)

@@ -1,6 +1,6 @@
 /* A CUPTI that refuses everything. NVIDIA's needs the driver's private tables, and that of CUDA 13.2 recurses until it
  * crashes when it gets none. This way torch.profiler goes on with the host's side alone, as it does with the older. */
-#include "simulator/libraries/common/stand_in.h"
+#include "simulator/libraries/common/library.h"
 
 enum { CUPTI_ERROR_NOT_SUPPORTED = 27 };
 

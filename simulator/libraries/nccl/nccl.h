@@ -1,7 +1,7 @@
-/* The stand-in for NCCL. No data passes between ranks, and so a collective never waits for another rank. */
+/* The simulated NCCL. No data passes between ranks, and so a collective never waits for another rank. */
 #pragma once
 
-#include "simulator/libraries/common/stand_in.h"
+#include "simulator/libraries/common/library.h"
 #include "simulator/libraries/nccl/api.h"
 
 #define REQUIRE(condition) REQUIRE_OR(condition, ncclInvalidArgument)

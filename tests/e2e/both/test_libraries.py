@@ -1,4 +1,4 @@
-"""cuBLAS, cuBLASLt, cuDNN and NCCL: NVIDIA's on a GPU, and the stand-ins on the simulator."""
+"""cuBLAS, cuBLASLt, cuDNN and NCCL: NVIDIA's on a GPU, and the simulated libraries on the simulator."""
 
 import os
 import sys

@@ -15,8 +15,13 @@ class Replay(Case):
         self.record(program("tour"))
         self.assert_replays("t.db", "-o", "replayed.db")
         # A module's variable and an import are stood in for by allocations, which are made in relaxed capture mode.
-        stand_ins = ("cuMemAlloc", "cuMemCreate", "cuMemImportFromShareableHandle", "cuThreadExchangeStreamCaptureMode")
-        alike = f"class != 'load' AND name NOT IN {stand_ins}"
+        simulated_libraries = (
+            "cuMemAlloc",
+            "cuMemCreate",
+            "cuMemImportFromShareableHandle",
+            "cuThreadExchangeStreamCaptureMode",
+        )
+        alike = f"class != 'load' AND name NOT IN {simulated_libraries}"
         self.assertEqual(self.names("replayed.db", alike), self.names("t.db", alike))
         self.assertEqual(
             self.column("SELECT DISTINCT kernel FROM call_details WHERE name GLOB 'cuLaunch*K*'", trace="replayed.db"),

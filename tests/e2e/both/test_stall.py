@@ -133,8 +133,10 @@ class FinishWork(Case):
         self.assertEqual(self.steps(lua, steps), [0] * 5 + [NOT_READY] * 2)
 
     def test_a_stream_that_waits_for_the_host_is_given_up_once(self):
-        """If each of its calls took that long, this would outlast the harness's patience."""
-        self.race("released", "finish_work { ms = 700 }")
+        self.cufault("inject", "-e", "finish_work { ms = 300 }", "-o", "t.db", "--", program("races"), "released")
+        waits = self.column("SELECT name FROM calls WHERE duration_ns >= 300e6")
+        self.assertEqual(waits[0], "cuLaunchHostFunc")
+        self.assertLess(len(waits), 10, "of 400 memsets behind it, only a busy machine may have held a few up")
 
     def test_captures_and_failures_are_as_without_it(self):
         self.race("captures")

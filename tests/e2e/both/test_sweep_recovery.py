@@ -50,6 +50,8 @@ class Verdicts(Recoveries):
         ((verdict, cause),) = self.causes("ignores-access careless", *options)
         self.assertEqual((verdict, cause.split(", at ")[-1]), ("misuse", place_of("ignores_access", "The copy")))
         (self.folder / "known").write_text("failed cuMemSetAccess * ignores_access")
+        self.sweep("ignores-access careless", "--accept", "known", "--calls", "cuMemSetAccess", status=1)
+        (self.folder / "known").write_text("misuse cuMemSetAccess * ignores_access")
         self.sweep("ignores-access careless", "--accept", "known", "--calls", "cuMemSetAccess")
 
     def test_a_deliberate_abort(self):
@@ -109,8 +111,8 @@ class Cases(Recoveries):
         self.sweep("waits-twice", "--every", "--list")
         self.assertEqual(sum(case["deferred"] for case in self.report["cases"]), 7)
 
-    def test_a_line_for_any_launch_accepts_their_joint_case(self):
-        for function, status in (("clear_first", 0), ("clear_second", 0), ("waits_twice", 1)):
+    def test_the_case_of_a_wait_goes_by_its_first_launch(self):
+        for function, status in (("clear_first", 0), ("clear_second", 1), ("waits_twice", 1)):
             (self.folder / "known").write_text(f"failed cuMemsetD8Async OOM {function}")
             self.sweep("waits-twice", "--accept", "known", status=status)
 

@@ -84,7 +84,7 @@ class Peaks(Case):
 @needs_plain_build
 @needs_torch
 class Simulated(Case):
-    """These are about the stand-ins, so they use the simulator on a machine with a GPU too."""
+    """These are about the simulated libraries, so they use the simulator on a machine with a GPU too."""
 
     def kernels(self, *arguments, options=(), **rest):
         self.done = self.record(sys.executable, *arguments, options=("--driver", "sim", *options), **rest)

@@ -142,7 +142,7 @@ class Recovery(Checking):
         self.assertEqual(found, ["warning deferred-error", "note out-of-memory"])
         self.assertRegex(
             self.details(),
-            r"^candidate origin: work .* @cuLaunchKernel.*\ncandidate origin: OUT_OF_MEMORY .* @cuMemAlloc"
+            r"^possible cause: unfinished GPU work.* @cuLaunchKernel.*\npossible cause: OUT_OF_MEMORY .* @cuMemAlloc"
             r"(.|\n)*not retried(.|\n)*context survived",
         )
 
@@ -180,7 +180,7 @@ class Command(Checking):
         for text, encoding, status in (
             ("granularity", "ascii", 0),
             ("# ours\r\n\r\n Granularity\treserve_* # why\r\n", "utf-8-sig", 0),
-            ("leak\ngranularity fragile.c\n", "utf-16", 0),
+            ("leak\ngranularity fragile.c\n", "ascii", 0),
             ("granularity other.c\nleak\n", "ascii", 1),
             ("", "ascii", 1),
         ):

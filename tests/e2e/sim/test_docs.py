@@ -41,5 +41,20 @@ class Docs(Case):
         manual = "".join(page.read_text() for page in (SOURCE / "docs").glob("*.md"))
         for command in re.findall(r"^  (\w+)", self.cufault("--help").stdout, re.M):
             self.assertRegex(manual, f"`cufault {command}[ `]")
-            for option in re.findall(r"^  (-[-\w]+)", self.cufault(command, "--help").stdout, re.M):
-                self.assertIn(option, manual)
+            for names in re.findall(r"^  (-[-\w]+)(?:, (-[-\w]+))?", self.cufault(command, "--help").stdout, re.M):
+                described = [name for name in names if name and re.search(rf"[`\[ ]{name}(?![-\w])", manual)]
+                self.assertTrue(described, f"{command} {names}")
+
+    def test_help_begins_with_a_few_options(self):
+        for command in re.findall(r"^  (\w+)", self.cufault("--help").stdout, re.M):
+            groups = self.cufault(command, "--help").stdout.split("\n\n")[2:]
+            self.assertLessEqual(max(len(re.findall("^  -", group, re.M)) for group in groups), 10, command)
+
+    def test_every_link_leads_somewhere(self):
+        for page in (SOURCE / "README.md", *(SOURCE / "docs").rglob("*.md")):
+            for name, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / name if name else page
+                self.assertTrue(target.exists(), f"{page.name}: {name}")
+                titles = re.findall("^#+ (.*)", target.read_text(), re.M) if heading else []
+                anchors = [re.sub(r"[^-\w ]", "", title.lower()).replace(" ", "-") for title in titles]
+                self.assertIn(heading, anchors or [""], f"{page.name}: {name}")

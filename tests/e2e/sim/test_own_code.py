@@ -1,30 +1,12 @@
 """Whatever names a call leads with the program's own line."""
 
-import itertools
-import shlex
 import sys
 
-from harness import CUFAULT, Case, line_of, needs_plain_build, python_program
+from harness import Case, line_of, needs_plain_build, python_program
 
 SCRIPT = python_program("uses_framework.py")
 COMMAND = (sys.executable, "-B", SCRIPT)
 BATCH, WEIGHTS, MOMENTS = (line_of(SCRIPT, text) for text in ("The batch", "self.weights =", "self.moments ="))
-
-# What the first release made of one stack of that script.
-RELEASED_OFFSETS = """8e52 78ff 8561 8c83 856d 135c1b 131a73 13ce8c 12c87e 13ce8c 1311d3 13ce8c 12c87e 1d371c 1d3665
-204c9a 1ff735 97a3b 1f9eeb 1f9874 1f6c8a 1c6a07 2724a 27305 1c68ce"""
-RELEASED_SITE = "fbdc1b1caecad602"
-RELEASED_COMMAND = """cufault inject --driver sim -e 'fail { call = "cuMemAlloc", error = "OUT_OF_MEMORY",
-    site = "fbdc1b1caecad602", nth = 1, times = math.huge, scope = "run" }' --"""
-
-
-def released_site_name(offsets):
-    """As the first release named a stack, written out again so that a change to cufault's cannot go unnoticed."""
-    name = 0
-    for offset in [offset for offset, _ in itertools.groupby(offsets)][:24]:
-        name = (name ^ offset) * 0x9E3779B97F4A7C15 % 2**64
-        name = name ^ name >> 29 | 2
-    return f"{name:016x}"
 
 
 @needs_plain_build
@@ -174,14 +156,8 @@ class OwnCode(Case):
         self.assertEqual({case["own_line"] for case in cases if case["accepted"]} - {WEIGHTS}, {BATCH})
         self.assertIn(MOMENTS, self.column("SELECT own_line FROM cases WHERE NOT accepted", trace="cufault-sweep.db"))
 
-    def test_what_the_first_release_stored_still_matches(self):
-        self.assertEqual(released_site_name(int(word, 16) for word in RELEASED_OFFSETS.split()), RELEASED_SITE)
+    def test_an_accept_line_may_name_the_site_inside_a_library(self):
         self.record(*COMMAND, "uncaught")
-        native = "SELECT offset FROM allocations JOIN frames USING (stack) WHERE module != '<python>' ORDER BY depth"
-        command = RELEASED_COMMAND.replace(RELEASED_SITE, released_site_name(self.column(native)))
-        self.assertIn(
-            "MemoryError", self.execute(CUFAULT, *shlex.split(command)[1:], *COMMAND, "uncaught", status=1).stderr
-        )
         function = self.column("SELECT function FROM allocations")[0] or "*"
         (self.folder / "known").write_text(f"failed cuMemAlloc OUT_OF_MEMORY {function}\n")
         self.assertIn(

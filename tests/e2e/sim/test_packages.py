@@ -39,7 +39,7 @@ class Packages(Case):
     def assert_does_the_job(self, prefix):
         path = f"{prefix}/bin:{prefix}/lib/cufault/examples:{os.environ['PATH']}"
         self.follow_guide(prefix / "share/doc/cufault", "docs/wsl2.md", path)
-        self.execute(prefix / "bin/cufault", "sim", "--", program("stand_ins"), "launches")
+        self.execute(prefix / "bin/cufault", "sim", "--", program("simulated_libraries"), "launches")
         (self.folder / "empty.c").write_text("int main(void) { return 0; }")
         linked = self.execute("cufault", "build", "--", "cc", "-fuse-ld=bfd", "empty.c", env={"PATH": path})
         self.assertIn("the build made 1", linked.stderr)

@@ -32,8 +32,7 @@ def rules_in(text):
 
 class RuleExamples(Case):
     def test_each_rule_is_described_and_has_one(self):
-        source = (SOURCE / "tool/analysis/check/findings.c").read_text()
-        names = re.findall(r'\[CHECK_\w+\] = "([a-z-]+)"', source)
+        names = [path.stem.replace("_", "-") for path in (SOURCE / "tool/analysis/check/rules").glob("*.c")]
         self.assertIn("leak", names)
         self.assertCountEqual(rules_in(RULES), names)
         self.assertCountEqual(rules_in(EXAMPLES), names)

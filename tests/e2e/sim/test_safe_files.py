@@ -151,7 +151,7 @@ class OldVerdicts(SweepCase):
         ):
             self.write("helper.py", f"import small_gpu\ndef give_up():\n    {handler}\n")
             self.verdicts("--accept", "known", *self.command, status=1)
-            self.verdicts("--accept", "of_0.2", *self.command, status=0)
+            self.verdicts("--accept", "of_0.2", *self.command, status=int("cuMemFree" in handler))
 
 
 @needs_plain_build

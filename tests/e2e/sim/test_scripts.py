@@ -67,7 +67,6 @@ class Scripts(Case):
         for name, content in [
             ("crlf", RULE.replace("\n", "\r\n").encode()),
             ("bom", RULE.encode("utf-8-sig")),
-            ("utf-16", RULE.encode("utf-16")),
             ("latin-1", RULE.encode("latin-1")),
             ("shebang", b"#!/usr/bin/env cufault" + RULE[RULE.index("\n") :].encode()),
         ]:

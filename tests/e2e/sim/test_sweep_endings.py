@@ -107,14 +107,14 @@ class Endings(SweepCase):
             self.skipTest("needs gcc")
         self.execute("gcc", "-fsanitize=address,undefined", "-no-pie", "book.c", "-o", "book", SIMULATOR)
         plain = {"ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": None}
-        for words, report in ((), "heap-use-after-free"), (("overflow",), "signed integer overflow"):
+        for words, verdict, report in ((), "crash", "heap-use-after"), (("overflow",), "failed", "integer overflow"):
             verdicts = self.verdicts(
                 "--allow-exit", 1, "--allow-output", ".", "--", "./book", *words, env=plain, status=1
             )
-            self.assertEqual(verdicts, ["failed"])
+            self.assertEqual(verdicts, [verdict])
             self.assertIn(report, self.cases[0]["cause"])
         elsewhere = {"ASAN_OPTIONS": f"detect_leaks=0:log_path={self.outside()}/log"}
-        self.assertEqual(self.verdicts("--allow-exit", 1, "--", "./book", env=elsewhere, status=1), ["failed"])
+        self.assertEqual(self.verdicts("--allow-exit", 1, "--", "./book", env=elsewhere, status=1), ["crash"])
         self.cufault("inject", "--fail", "cuMemAlloc:OOM", "-o", "t.db", "--", "./book", env=elsewhere, status=1)
         self.assertIn("error crash", self.findings("--allow-exit", 1, "t.db"))
 

@@ -93,7 +93,7 @@ class Verdicts(Sweeping):
             [case["accepted"] for case in self.sweep("--accept", "known.txt", *self.fragile)], [True, True]
         )
         for text, status in (("Failed\tcuMem*  oom fragile.c # later\r\n", 0), ("crash * * *\n", 1)):
-            (self.folder / "known.txt").write_text(text, encoding="utf-16")
+            (self.folder / "known.txt").write_text(text, encoding="utf-8-sig")
             self.sweep("--accept", "known.txt", *self.fragile, status=status)
 
     def test_a_clean_run_that_fails_or_has_no_case(self):

@@ -1,22 +1,30 @@
-#include "core/store/routine.h"
+/* One pass over a trace, which shows each call to the rules. */
 #include "tool/analysis/check/lifetimes.h"
-#include "tool/analysis/check/rules.h"
-#include "tool/analysis/check/shutdown.h"
+#include "tool/analysis/check/unchecked.h"
+#include "tool/analysis/check/walk.h"
 
-#include <stdlib.h>
-#include <sys/param.h>
+#define ADDRESS_OF_RULE(name) &name##_rule,
+const CheckRule *const check_rules[] = {EACH_CHECK_RULE(ADDRESS_OF_RULE) NULL};
+
+#define FOR_EACH_RULE(walk) for ((walk)->active = (walk)->rules; (walk)->active->rule; (walk)->active++)
+#define CALL_RULES(walk, hook, ...)                                                                                    \
+    FOR_EACH_RULE(walk) if ((walk)->active->rule->hook)(walk)->active->rule->hook(__VA_ARGS__)
+
+static void take_release(Resource *released, void *context) {
+    Walk *walk = context;
+    CALL_RULES(walk, follow_release, walk, released);
+}
 
 static void begin_process(void *object, void *walk) {
     Process *process = object;
     const TraceRun *run = process->walked.run;
     history_begin_in_run(&process->history, run);
-    process->history.on_release = growth_release;
-    process->history.listener = process;
-    process->end = ending_of(walk, run);
-    process->ended_badly = process->end == END_BAD_EXIT || process->end == END_CRASH;
+    process->history.on_release = take_release;
+    process->history.listener = walk;
+    process->ending = walk_ending(walk, run);
     process->is_whole = run->last_whole_seq == UINT64_MAX && !run->signal && !run->is_shrunk && !run->is_snapshot;
-    process->has_managed_fault = facts_number(&run->facts, "managed.address") &&
-                                 facts_number(&run->facts, "managed.pid") == (uint64_t)process->walked.pid;
+    process->has_managed_fault = facts_number(&run->facts, FACT_MANAGED_ADDRESS) &&
+                                 facts_number(&run->facts, FACT_MANAGED_PID) == (uint64_t)process->walked.pid;
 }
 
 static void add_circumstances(const Walk *walk, Finding *finding) {
@@ -31,27 +39,13 @@ static void add_circumstances(const Walk *walk, Finding *finding) {
         finding_detail(finding, 0, "the failure was injected%s%s", *remark->rule ? " by " : "", remark->rule);
 }
 
-/* The error is that of the work, so the wait got to its end. */
-static bool has_waited(const Walk *walk) {
-    return walk->wait.scope && walk->row->result != CUDA_ERROR_NOT_READY && !cause_is_misuse(walk->cause.kind) &&
-           (api_is_meant_to_wait(walk->api) ||
-            (walk->row->remark && walk->row->remark->injection == INJECTION_DELIVERED));
-}
-
-static void take_failure(Walk *walk) {
-    static Finding *(*const explainers[])(Walk *) = {answers_explain,      ignored_explain,   mappings_explain,
-                                                     misuse_explain,       transient_explain, shortage_explain,
-                                                     preconditions_explain};
+static Finding *explain_failure(Walk *walk) {
     const TraceCall *row = walk->row;
-    Process *process = walk->process;
-    if (shutdown_refused(row)) /* Whether the program died of it is for that rule to say. */
-        return;
-    walk->cause = cause_of_failure(&process->history, walk->call, row->result);
-    if (!walk_knows_history(walk) && cause_needs_history(walk->cause.kind))
-        walk->cause = (Cause){.kind = CAUSE_BAD_ARGUMENT};
     Finding *finding = NULL;
-    for (size_t i = 0; !finding; i++)
-        finding = explainers[i](walk);
+    for (walk->active = walk->rules; !finding; walk->active++)
+        if (walk->active->rule->explain_failure &&
+            walk->active->rule->is_about_nvml == (walk->api->library == LIBRARY_NVML))
+            finding = walk->active->rule->explain_failure(walk);
     finding->count += walk->displaced;
     walk->displaced = 0;
     if (finding->seq == row->seq) {
@@ -59,205 +53,106 @@ static void take_failure(Walk *walk) {
         finding->bytes = walk_bytes(walk);
         add_circumstances(walk, finding);
     }
-    if (trace_call_is_routine(walk->trace, row))
-        finding->has_routine_failure = true;
-    else
-        finding->has_real_failure = true;
-
-    Failure failure = {row->seq,        saturating_add(row->start_ns, row->duration_ns),
-                       row->thread,     walk->api->id,
-                       row->result,     arg_ptr(walk->call),
-                       walk_bytes(walk)};
-    process->recent[process->failure_count++ % RECENT_FAILURES] = failure;
-    if (walk->api->ordering == ORDERING_ENDS_CAPTURE && !trace_call_injected(row))
-        captures_follow(&process->timeline.captures, walk->call, walk->place.stream, row->seq);
-    if (has_waited(walk)) {
-        races_follow_failed_wait(walk);
-        timeline_follow(&process->timeline, &process->history, walk->call, &walk->place, walk->wait, row->seq);
-    }
-    if (walk->api->call_class == CLASS_QUERY)
-        return;
-    if (walk->api->effect == API_ACQUIRES || walk->api->id == API_cuMemSetAccess)
-        walk->thread->unmet = failure;
-    if (!walk->thread->last_failure)
-        walk->thread->stuck_since = row->seq;
-    walk->thread->last_failure = finding;
-    walk->thread->last_failure_bytes = walk_bytes(walk);
-    walk->thread->last_failure_seq = row->seq;
-    mappings_fail(walk);
-    retries_fail(walk, finding);
-    leaks_fail(walk, &failure);
-    null_pointers_fail(walk, &failure);
-    unchecked_fail(walk);
-    if (walk->cause.kind == CAUSE_KERNEL_FAULT)
-        null_pointers_fault(walk);
-    if (row->result == CUDA_ERROR_OUT_OF_MEMORY && !trace_call_injected(row) && !cause_is_impossible_size(walk->call)) {
-        growth_run_out(walk);
-        contexts_run_out(walk);
-    }
+    *(trace_call_is_routine(walk->trace, row) ? &finding->has_routine_failure : &finding->has_real_failure) = true;
+    return finding;
 }
 
-static void follow_order(Walk *walk) {
+static void take_failure(Walk *walk) {
     Process *process = walk->process;
-    if (walk->api->ordering == ORDERING_BEGINS_CAPTURE)
-        process->broken_capture = NULL;
-    if (timeline_starts_work(walk->call, &walk->place, walk->wait))
-        order_add_work(&process->timeline.order, &walk->place, walk->row->seq);
-    timeline_follow(&process->timeline, &process->history, walk->call, &walk->place, walk->wait, walk->row->seq);
+    walk->cause = cause_of_failure(&process->history, walk->call, walk->row->result);
+    if (!walk_knows_history(walk) && cause_needs_history(walk->cause.kind))
+        walk->cause = (Cause){.kind = CAUSE_BAD_ARGUMENT};
+    Finding *finding = explain_failure(walk);
+    if (walk->api->call_class != CLASS_QUERY)
+        CALL_RULES(walk, follow_failure, walk);
+    failures_follow(walk, finding);
+    unchecked_follow_failure(walk);
+    if (walk->api->ordering == ORDERING_ENDS_CAPTURE && !trace_call_injected(walk->row))
+        captures_follow(&process->timeline.captures, walk->call, walk->target.stream, walk->row->seq);
+    if (walk_has_waited(walk))
+        timeline_follow(&process->timeline, &process->history, walk->call, &walk->target, walk->wait, walk->row->seq);
 }
 
 static void take_acquisition(Walk *walk, Resource *made) {
-    if (api_kind_is_memory(made->entry.kind)) {
-        made->stack = walk->row->stack;
-        made->is_of_graph |= walk->place.capture != 0;
-        if (made->entry.kind == KIND_MAPPING)
-            mappings_acquire(walk, made);
-        null_pointers_acquire(walk, made);
-        leaks_acquire(walk, made);
-        lifetimes_acquire(walk, made);
-        races_acquire(walk, made);
-        sharing_acquire(walk, made);
-        contexts_acquire(walk, made);
+    bool is_memory = api_kind_is_memory(made->entry.kind);
+    made->is_of_graph |= is_memory && walk->target.capture;
+    CALL_RULES(walk, follow_acquisition, walk, made);
+    if (is_memory) {
+        notes_follow_acquisition(walk, made);
+        lifetimes_follow_acquisition(walk, made);
     }
-    if (api_acquires(walk->api))
-        growth_acquire(walk, made);
 }
 
 static void take_success(Walk *walk) {
-    ApiClass call_class = walk->api->call_class;
+    Process *process = walk->process;
     uses_find(walk);
-    answers_follow(walk);
-    ignored_follow(walk);
-    mappings_follow(walk);
-    host_pointers_follow(walk);
-    misuse_follow(walk);
-    transient_follow(walk);
-    retries_follow(walk);
-    managed_follow(walk);
-    leaks_follow(walk);
-    lifetimes_follow(walk);
-    unchecked_follow(walk);
-    races_follow(walk);
-    sharing_follow(walk);
-    rounds_follow(walk);
-    growth_follow(walk);
-    contexts_follow(walk);
-    null_pointers_follow(walk);
-    follow_order(walk);
-    if (call_class == CLASS_ALLOC || call_class == CLASS_COPY || call_class == CLASS_LAUNCH)
-        walk->thread->last_failure = NULL;
-    Resource *made = history_apply(&walk->process->history, walk->walker.caller.context, walk->call, walk->row->seq);
+    size_t use_count = walk_knows_history(walk) ? walk->uses.count : 0;
+    FOR_EACH_RULE(walk) {
+        const CheckRule *rule = walk->active->rule;
+        for (size_t i = 0; rule->follow_use && i < use_count; i++)
+            rule->follow_use(walk, &walk->uses.items[i]);
+        if (rule->follow_success)
+            rule->follow_success(walk);
+    }
+    notes_follow_success(walk);
+    failures_follow_success(walk);
+    lifetimes_follow_success(walk);
+    unchecked_follow_success(walk);
+    if (timeline_starts_work(walk->call, &walk->target, walk->wait))
+        order_add_work(&process->timeline.order, &walk->target, walk->row->seq);
+    timeline_follow(&process->timeline, &process->history, walk->call, &walk->target, walk->wait, walk->row->seq);
+    Resource *made = history_apply(&process->history, walk->walker.caller.context, walk->call, walk->row->seq);
     if (made && made->entry.seq == walk->row->seq)
         take_acquisition(walk, made);
 }
 
-/* The guard catches one thread while it keeps another in a call. */
-static void take_unfinished(Walk *walk) {
-    if (walk->process->has_managed_fault) {
-        managed_follow(walk);
-        return;
-    }
-    uint64_t signal = walk->process->walked.run->signal;
-    Finding *finding = walk_find(walk, CHECK_FAILED_CALL, SEVERITY_NOTE, UINT64_MAX);
-    finding_say(finding, "%s had not returned when %s%s%s", walk->api->name,
-                walk->process->walked.run->is_snapshot ? "the snapshot was taken" : "the process ended",
-                signal ? ": " : "", signal ? strsignal((int)signal) : "");
-    finding_fix(finding, "if it hung, look at what its stream waits for; if it crashed, at the handles and host "
-                         "pointers that it was given");
+static void forget_thread(Walk *walk) {
+    failures_forget(&walk->thread->failures);
+    CALL_RULES(walk, end_thread, THREAD_STATE(walk));
+    memset(walk->thread + 1, 0, walk->walker.plan.thread_size - sizeof(Thread));
 }
 
 /* Whatever was still open may have been settled by the calls that --keep-last has dropped. */
-static void pass_over_gap(Thread *thread) {
-    Process *process = (Process *)thread->walked.process;
-    uint64_t gap = process->walked.run->last_gap;
+static void pass_over_gap(Walk *walk) {
+    Process *process = walk->process;
+    uint64_t gap = walk_run(walk)->last_gap;
     if (process->gap_passed < gap) {
         process->gap_passed = gap;
         order_clear(&process->timeline.order);
-        races_forget(process);
         graph_uses_clear(&process->graph_uses);
     }
-    if (thread->previous_seq >= gap)
-        return;
-    index_free_objects(&thread->chains, NULL);
-    leaks_forget(thread);
-    thread->unmet = (Failure){0};
-    thread->refusal = (Refused){0};
-    thread->last_failure = thread->refused_by_nvml = NULL;
+    if (walk->thread->previous_seq < gap)
+        forget_thread(walk);
 }
 
 static void take_call(Walk *walk, const TraceCall *row) {
     Thread *thread = walk->thread = walk->walker.thread;
     Process *process = walk->process = walk->walker.process;
-    pass_over_gap(thread);
+    pass_over_gap(walk);
     walk->row = row;
     walk->call = &row->call;
     walk->api = row->call.variant->call;
-    walk->place = timeline_place(&process->timeline, &process->history, walk->walker.caller, walk->call);
+    walk->target = timeline_target(&process->timeline, &process->history, walk->walker.caller, walk->call);
     walk->wait = timeline_wait(&process->history, walk->call);
     walk->findings->calls += trace_call_count(row);
     idleness_until(&thread->idleness, row);
-    if (!row->finished)
-        take_unfinished(walk);
-    else if (trace_call_succeeded(row))
+    if (trace_call_succeeded(row))
         take_success(walk);
-    else if (trace_call_failed(row) && !trace_call_is_probe(walk->trace, row))
+    else if (!row->finished) {
+        CALL_RULES(walk, follow_unfinished, walk);
+    } else if (trace_call_failed(row) && !trace_call_is_probe(walk->trace, row) && !is_refused_at_exit(row))
         take_failure(walk);
     thread->previous_seq = row->seq;
 }
 
-typedef struct {
-    Walk *walk;
-    const Thread *gave_up; /* The thread with the last failure that it did not go on from, in a run that ended badly. */
-} Ending;
-
-/* Attempts at one request are told best from the first of them. */
-static void note_fatal_failure(const Thread *thread) {
-    Finding *finding = thread->last_failure;
-    bool is_same_request = finding->seq >= thread->stuck_since && finding->bytes == thread->last_failure_bytes;
-    finding->leads_with_fatal |= is_same_request && finding->thread == thread->walked.id;
-    if (thread->last_failure_seq > MAX(finding->seq, finding->fatal_seq))
-        finding->fatal_seq = thread->last_failure_seq;
-}
-
-static void finish_thread(void *object, void *context) {
-    Ending *ending = context;
-    Thread *thread = object;
-    pass_over_gap(thread);
-    retries_finish(thread);
-    leaks_finish(ending->walk, thread);
-    if (!thread->last_failure || !process_of(thread)->ended_badly)
-        return;
-    note_fatal_failure(thread);
-    if (!ending->gave_up || thread->last_failure_seq > ending->gave_up->last_failure_seq)
-        ending->gave_up = thread;
-}
-
-static void finish_process(void *process, void *context) {
-    Walk *walk = context;
-    walk->process = process;
-    mappings_finish(walk);
-    managed_finish(walk);
-    growth_finish(walk);
-    contexts_finish(walk);
-}
-
-static void end_thread(void *object) {
-    Thread *thread = object;
-    index_free_objects(&thread->chains, NULL);
-    free(thread->suspects);
-}
-
-static void end_process(void *object) {
-    Process *process = object;
+static void end_process(Walk *walk) {
+    Process *process = walk->process;
+    process->history.on_release = NULL;
+    CALL_RULES(walk, end_process, PROCESS_STATE(walk));
     history_end(&process->history);
     timeline_clear(&process->timeline);
-    races_forget(process);
-    sharing_forget(process);
     graph_uses_clear(&process->graph_uses);
-    growth_forget(process);
-    index_clear(&process->optional_parameters);
-    free(process->stale_imports);
-    free(process->survival_unknown);
+    free(process->failures.survival_unknown);
 }
 
 static int worst_first(const void *a, const void *b) {
@@ -267,52 +162,54 @@ static int worst_first(const void *a, const void *b) {
         return (int)right->severity - (int)left->severity;
     if (left->seq != right->seq)
         return compare_amounts(left->seq, right->seq);
-    return (int)left->rule - (int)right->rule;
+    if (left->rule->is_about_whole_run != right->rule->is_about_whole_run)
+        return left->rule->is_about_whole_run ? 1 : -1;
+    return strcmp(left->rule->name, right->rule->name);
 }
 
-/* A failure that would be no finding by itself is one if nothing else explains a bad end. */
 static void finish(Walk *walk) {
-    Findings *findings = walk->findings;
-    Ending ending = {.walk = walk};
-    index_visit_objects(&walk->walker.threads, finish_thread, &ending);
-    index_visit_objects(&walk->walker.processes, finish_process, walk);
+    walk->row = NULL;
+    walk_each_thread(walk, pass_over_gap);
+    walk_each_thread(walk, failures_finish_thread);
     lifetimes_finish(walk);
-    sharing_finish(walk);
-    shortage_finish(walk);
-    transient_finish(findings);
-    if (ending.gave_up && !findings_count(findings, SEVERITY_ERROR)) {
-        ending.gave_up->last_failure->severity = SEVERITY_ERROR;
-        finding_detail(ending.gave_up->last_failure, 0,
-                       "its thread did no more work, and the program ended with status %" PRIu64,
-                       process_of(ending.gave_up)->walked.run->exit_status);
-    }
-    answers_finish(walk);
-    ending_finish(walk);
-    if (findings->count)
-        qsort(findings->items, findings->count, sizeof(Finding *), worst_first);
+    CALL_RULES(walk, finish, walk);
+    CALL_RULES(walk, explain_ending, walk);
+    if (walk->findings->count)
+        qsort(walk->findings->items, walk->findings->count, sizeof(Finding *), worst_first);
+}
+
+/* Returns where the state begins. */
+static size_t make_room(size_t *total, size_t size) {
+    size_t start = roundup(*total, sizeof(uint64_t));
+    *total = start + size;
+    return start;
 }
 
 static void walk_trace(Trace *trace, const CheckOptions *options, const Index *fatal_seqs, Findings *findings) {
-    Walk walk = {.trace = trace, .options = *options, .fatal_seqs = fatal_seqs, .findings = findings};
+    ActiveRule rules[COUNT_OF(check_rules)] = {0};
+    Walk walk = {trace, *options, fatal_seqs, findings, .rules = rules, .notes_size = sizeof(MemoryNotes)};
+    WalkerPlan plan = {sizeof(Process), sizeof(Thread), .begin_process = begin_process};
+    for (size_t i = 0; check_rules[i]; i++) {
+        const CheckRule *rule = check_rules[i];
+        rules[i] = (ActiveRule){
+            rule, heap_zeroed(rule->state_size + 1), make_room(&plan.process_size, rule->process_size),
+            make_room(&plan.thread_size, rule->thread_size), make_room(&walk.notes_size, rule->resource_size)};
+    }
     *findings = (Findings){0};
     if (options->lifetimes)
         lifetimes_clear(options->lifetimes);
     trace_doubts(trace, &findings->doubts);
-    walker_begin(&walk.walker, trace,
-                 (WalkerPlan){sizeof(Process), sizeof(Thread), begin_process, end_process, end_thread}, &walk);
+    walker_begin(&walk.walker, trace, plan, &walk);
     for (TraceCall row; walker_next(&walk.walker, &row);)
         take_call(&walk, &row);
-    walk.row = NULL;
     finish(&walk);
+    walk_each_thread(&walk, forget_thread);
+    walk_each_process(&walk, end_process);
     walker_end(&walk.walker);
+    for (const ActiveRule *rule = rules; rule->rule; rule++)
+        free(rule->state);
     free(walk.uses.items);
     index_clear(&walk.groups);
-    index_clear(&walk.sites);
-    index_clear(&walk.own_lines);
-    index_clear(&walk.own_stacks);
-    index_clear(&walk.shutdown_stacks);
-    index_clear(&walk.site_names);
-    index_clear(&walk.stack_lines);
     index_clear(&walk.suppressed_sites);
 }
 

@@ -4,36 +4,6 @@
 
 #include <stdlib.h>
 
-const char *const check_rule_names[CHECK_RULE_COUNT] = {[CHECK_DIRTY_STRUCT] = "dirty-struct",
-                                                        [CHECK_GRANULARITY] = "granularity",
-                                                        [CHECK_MANAGED_ACCESS] = "managed-access",
-                                                        [CHECK_INVALID_FREE] = "invalid-free",
-                                                        [CHECK_USE_AFTER_FREE] = "use-after-free",
-                                                        [CHECK_STREAM_RACE] = "stream-race",
-                                                        [CHECK_SHARED_LIFETIME] = "shared-lifetime",
-                                                        [CHECK_NO_ACCESS] = "no-access",
-                                                        [CHECK_HOST_POINTER] = "host-pointer",
-                                                        [CHECK_CAPTURE] = "capture",
-                                                        [CHECK_FORK] = "fork",
-                                                        [CHECK_UNSUPPORTED_FEATURE] = "unsupported-feature",
-                                                        [CHECK_LEAK] = "leak",
-                                                        [CHECK_GROWTH] = "growth",
-                                                        [CHECK_STRAY_CONTEXT] = "stray-context",
-                                                        [CHECK_IGNORED_ERROR] = "ignored-error",
-                                                        [CHECK_STALE_ERROR] = "stale-error",
-                                                        [CHECK_SHUTDOWN] = "shutdown",
-                                                        [CHECK_BUSY_RETRY] = "busy-retry",
-                                                        [CHECK_NOT_READY] = "not-ready",
-                                                        [CHECK_DEFERRED_ERROR] = "deferred-error",
-                                                        [CHECK_OUT_OF_MEMORY] = "out-of-memory",
-                                                        [CHECK_SPILL] = "spill",
-                                                        [CHECK_LOW_FREE] = "low-free",
-                                                        [CHECK_NVML] = "nvml",
-                                                        [CHECK_FAILED_CALL] = "failed-call",
-                                                        [CHECK_CRASH] = "crash",
-                                                        [CHECK_BAD_EXIT] = "bad-exit",
-                                                        [CHECK_CUT_TRACE] = "cut-trace"};
-
 const char *const severity_names[] = {
     [SEVERITY_NOTE] = "note", [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
 
@@ -58,6 +28,13 @@ void finding_detail(Finding *finding, uint64_t seq, const char *format, ...) {
     va_start(arguments, format);
     APPEND(finding->details, finding->detail_count) = (Detail){.text = heap_format_list(format, arguments), .seq = seq};
     va_end(arguments);
+}
+
+void finding_add_life(Finding *finding, const char *release_words, uint64_t released, uint64_t acquired) {
+    if (released)
+        finding_detail(finding, released, "%s", release_words);
+    if (acquired)
+        finding_detail(finding, acquired, "acquired");
 }
 
 void finding_forget_words(Finding *finding) {

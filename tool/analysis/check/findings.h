@@ -2,43 +2,11 @@
 #pragma once
 
 #include "core/store/reader.h"
-
-typedef enum {
-    CHECK_DIRTY_STRUCT,
-    CHECK_GRANULARITY,
-    CHECK_MANAGED_ACCESS,
-    CHECK_INVALID_FREE,
-    CHECK_USE_AFTER_FREE,
-    CHECK_STREAM_RACE,
-    CHECK_SHARED_LIFETIME,
-    CHECK_NO_ACCESS,
-    CHECK_HOST_POINTER,
-    CHECK_CAPTURE,
-    CHECK_FORK,
-    CHECK_UNSUPPORTED_FEATURE,
-    CHECK_LEAK,
-    CHECK_GROWTH,
-    CHECK_STRAY_CONTEXT,
-    CHECK_IGNORED_ERROR,
-    CHECK_STALE_ERROR,
-    CHECK_SHUTDOWN,
-    CHECK_BUSY_RETRY,
-    CHECK_NOT_READY,
-    CHECK_DEFERRED_ERROR,
-    CHECK_OUT_OF_MEMORY,
-    CHECK_SPILL,
-    CHECK_LOW_FREE,
-    CHECK_NVML,
-    CHECK_FAILED_CALL,
-    CHECK_CRASH,
-    CHECK_BAD_EXIT,
-    CHECK_CUT_TRACE,
-    CHECK_RULE_COUNT
-} CheckRule;
+#include "tool/analysis/check/rules.h"
 
 typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
 
-extern const char *const check_rule_names[CHECK_RULE_COUNT], *const severity_names[];
+extern const char *const severity_names[];
 
 /* `seq` is the call that it speaks of, or 0. */
 typedef struct {
@@ -57,8 +25,9 @@ typedef struct {
     bool is_sticky;
 } Aftermath;
 
-typedef struct {
-    CheckRule rule;
+typedef struct Finding {
+    const CheckRule *rule;
+    int64_t run; /* If it is about how that one ended; otherwise 0. */
     Severity severity;
     uint64_t seq, count; /* The seq is 0 if it is about no call. */
     bool has_real_failure, has_routine_failure, is_suppressed;
@@ -80,11 +49,6 @@ typedef struct {
     Doubts doubts; /* Those of the trace. */
 } Findings;
 
-/* Findings about the whole run have their calls among their details, if they have any. */
-static inline bool finding_has_place(const Finding *finding) {
-    return finding->rule != CHECK_CRASH && finding->rule != CHECK_BAD_EXIT && finding->rule != CHECK_CUT_TRACE;
-}
-
 /* A note on what every healthy run has, which only JSON lists. */
 static inline bool finding_is_routine(const Finding *finding) {
     return finding->severity == SEVERITY_NOTE && finding->has_routine_failure && !finding->has_real_failure;
@@ -93,6 +57,7 @@ static inline bool finding_is_routine(const Finding *finding) {
 void finding_say(Finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void finding_fix(Finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void finding_detail(Finding *finding, uint64_t seq, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void finding_add_life(Finding *finding, const char *release_words, uint64_t released, uint64_t acquired);
 void finding_forget_words(Finding *finding);
 void finding_free(Finding *finding);
 

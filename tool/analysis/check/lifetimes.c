@@ -1,6 +1,6 @@
 #include "tool/analysis/check/lifetimes.h"
 
-#include "tool/analysis/check/rules.h"
+#include "tool/analysis/check/walk.h"
 #include "tool/analysis/site_names.h"
 
 #include <stdlib.h>
@@ -13,14 +13,14 @@ typedef struct {
     int64_t releasing_thread;
     uint64_t *release_sites;
     size_t release_site_count;
-} Origin;
+} AcquiringSite;
 
 /* A site that releases, allocates or starts work. */
 typedef struct {
     uint64_t site, count, first_seq, last_seq;
     int64_t first_thread;
     bool is_progress;
-} Place;
+} CallSite;
 
 typedef struct {
     Leftover leftover;
@@ -29,17 +29,17 @@ typedef struct {
 } Held;
 
 uint64_t lifetimes_site(Walk *walk) {
-    uint64_t name = walk->options.lifetimes
-                        ? site_name_of(walk->options.sites, walk->trace, &walk->site_names, walk->row->stack)
-                        : 0;
+    uint64_t name = walk->options.lifetimes ? site_name_of(walk->options.sites, walk_place(walk)) : 0;
     return name ? hash_word(name, walk->api->id) : 0;
 }
 
 static void note_release(Walk *walk, const Resource *resource, uint64_t site) {
-    OWNED Held *held = resource->entry.references > 1 ? NULL : as_pointer(index_take(&walk->held, resource->entry.seq));
+    OWNED Held *held = resource->entry.references > 1
+                           ? NULL
+                           : as_pointer(index_take(&walk->options.lifetimes->held, resource->entry.seq));
     if (!held)
         return;
-    Origin *origin = index_find_object(&walk->options.lifetimes->origins, held->leftover.site);
+    AcquiringSite *origin = index_find_object(&walk->options.lifetimes->origins, held->leftover.site);
     origin->live--;
     origin->last_release = walk->row->seq;
     origin->releasing_thread = walk->row->thread;
@@ -70,8 +70,9 @@ static void follow_pointers(const Walk *walk, uint64_t site) {
         const MemoryUse *use = &walk->uses.items[i];
         const Resource *memory =
             use->kind == USE_BY_POINTER ? history_live(&walk->process->history, KIND_MEMORY, use->address, 1) : NULL;
-        if (memory && memory->site)
-            index_put(&walk->options.lifetimes->pointers, key_of_pointer(site, use, memory->site), true);
+        if (memory && notes_of(walk, memory)->site)
+            index_put(&walk->options.lifetimes->pointers, key_of_pointer(site, use, notes_of(walk, memory)->site),
+                      true);
     }
 }
 
@@ -82,9 +83,10 @@ void lifetimes_note_null(Walk *walk, const MemoryUse *use, uint64_t failed_site,
             (NullPointer){finding->seq, key_of_pointer(lifetimes_site(walk), use, failed_site)};
 }
 
-static void look_for_new_place(void *place, void *context) {
+static void look_for_new_site(void *call_site, void *context) {
     const Lifetimes **clean = context;
-    if (*clean && ((const Place *)place)->is_progress && !index_get(&(*clean)->places, ((const Place *)place)->site))
+    if (*clean && ((const CallSite *)call_site)->is_progress &&
+        !index_get(&(*clean)->call_sites, ((const CallSite *)call_site)->site))
         *clean = NULL;
 }
 
@@ -94,126 +96,130 @@ bool lifetimes_missed_allocation(const Lifetimes *clean, const Lifetimes *run, u
         was_given |= run->null_pointers[i].seq == seq && index_get(&clean->pointers, run->null_pointers[i].key);
     if (!was_given)
         return false;
-    index_visit_objects(&run->places, look_for_new_place, &clean);
+    index_visit_objects(&run->call_sites, look_for_new_site, &clean);
     return clean;
 }
 
-void lifetimes_follow(Walk *walk) {
+void lifetimes_follow_success(Walk *walk) {
     const ApiCall *api = walk->api;
     bool releases = api->effect == API_RELEASES && api_kind_is_memory(api->kind);
     bool is_progress = api->work || api->call_class == CLASS_ALLOC;
     if (!walk->options.lifetimes || !(releases || is_progress))
         return;
     uint64_t site = lifetimes_site(walk);
-    Place *place = index_object(&walk->options.lifetimes->places, site, sizeof *place);
-    if (!place->count)
-        *place = (Place){.site = site,
-                         .first_seq = walk->row->seq,
-                         .first_thread = walk->row->thread,
-                         .is_progress = site && !releases};
-    place->count++;
-    place->last_seq = walk->row->seq;
+    CallSite *call_site = index_object(&walk->options.lifetimes->call_sites, site, sizeof *call_site);
+    if (!call_site->count)
+        *call_site = (CallSite){.site = site,
+                                .first_seq = walk->row->seq,
+                                .first_thread = walk->row->thread,
+                                .is_progress = site && !releases};
+    call_site->count++;
+    call_site->last_seq = walk->row->seq;
     follow_pointers(walk, site);
     if (releases)
         follow_release(walk, site);
 }
 
-void lifetimes_acquire(Walk *walk, Resource *made) {
+void lifetimes_follow_acquisition(Walk *walk, Resource *made) {
     uint64_t site =
         walk->options.lifetimes && made->entry.memory != MEMORY_GLOBAL && !made->is_of_graph ? lifetimes_site(walk) : 0;
     if (!site)
         return;
-    Origin *origin = index_object(&walk->options.lifetimes->origins, site, sizeof *origin);
-    made->site = site;
+    AcquiringSite *origin = index_object(&walk->options.lifetimes->origins, site, sizeof *origin);
+    notes_of(walk, made)->site = site;
     origin->live++;
     origin->most_live = MAX(origin->most_live, origin->live);
-    *(Held *)index_object(&walk->held, made->entry.seq, sizeof(Held)) =
-        (Held){{site, made->entry.seq, made->entry.size, made->stack, made->entry.kind, false},
+    *(Held *)index_object(&walk->options.lifetimes->held, made->entry.seq, sizeof(Held)) =
+        (Held){{site, made->entry.seq, made->entry.size, walk->row->stack, made->entry.kind, false},
                resource_hold(made),
                walk->process};
 }
 
 static void add_leftover(void *object, void *context) {
     Held *held = object;
-    Lifetimes *lifetimes = context;
-    held->leftover.may_have_been_used = held->resource->is_used || leaks_may_be_in_use(held->process, held->resource);
+    const Walk *walk = context;
+    Lifetimes *lifetimes = walk->options.lifetimes;
+    held->leftover.may_have_been_used =
+        notes_of(walk, held->resource)->is_used || memory_may_be_in_use(&held->process->unseen, held->resource);
     APPEND(lifetimes->leftovers, lifetimes->leftover_count) = held->leftover;
     resource_let_go(held->resource);
 }
 
 void lifetimes_finish(Walk *walk) {
-    index_visit_objects(&walk->held, add_leftover, walk->options.lifetimes);
-    index_free_objects(&walk->held, NULL);
+    if (!walk->options.lifetimes)
+        return;
+    index_visit_objects(&walk->options.lifetimes->held, add_leftover, walk);
+    index_free_objects(&walk->options.lifetimes->held, NULL);
 }
 
 bool lifetimes_gave_all_back(const Lifetimes *clean, const Leftover *leftover) {
-    const Origin *origin = index_find_object(&clean->origins, leftover->site);
+    const AcquiringSite *origin = index_find_object(&clean->origins, leftover->site);
     return origin && !origin->live;
 }
 
 bool lifetimes_held_after(const Lifetimes *run, uint64_t site, uint64_t seq) {
-    const Origin *origin = index_find_object(&run->origins, site);
+    const AcquiringSite *origin = index_find_object(&run->origins, site);
     return origin && (origin->live || origin->last_release > seq);
 }
 
 bool lifetimes_kept_as_many(const Lifetimes *clean, const Lifetimes *run, const Leftover *leftover) {
-    const Origin *then = index_find_object(&clean->origins, leftover->site);
-    const Origin *now = index_find_object(&run->origins, leftover->site);
+    const AcquiringSite *then = index_find_object(&clean->origins, leftover->site);
+    const AcquiringSite *now = index_find_object(&run->origins, leftover->site);
     return then && then->live >= now->live;
 }
 
 typedef struct {
     const Lifetimes *clean, *run;
-    const Origin *origin; /* In the clean run. */
+    const AcquiringSite *origin; /* In the clean run. */
     const Leftover *leftover;
-    bool has_later_place;
-} Comparison;
+    bool has_later_site;
+} LifetimeComparison;
 
-static bool made_every_release(const Comparison *comparison) {
+static bool made_every_release(const LifetimeComparison *comparison) {
     uint64_t then = 0;
     uint64_t now = 0;
     uint64_t last_seq = 0;
     for (size_t i = 0; i < comparison->origin->release_site_count; i++) {
         uint64_t site = comparison->origin->release_sites[i];
-        const Place *place = index_find_object(&comparison->run->places, site);
-        then += ((const Place *)index_find_object(&comparison->clean->places, site))->count;
-        now += place ? place->count : 0;
-        last_seq = MAX(last_seq, place ? place->last_seq : 0);
+        const CallSite *call_site = index_find_object(&comparison->run->call_sites, site);
+        then += ((const CallSite *)index_find_object(&comparison->clean->call_sites, site))->count;
+        now += call_site ? call_site->count : 0;
+        last_seq = MAX(last_seq, call_site ? call_site->last_seq : 0);
     }
     return now >= then && last_seq > comparison->leftover->seq;
 }
 
 /* Another round of its loop has begun and ended while this one was still held. */
-static bool was_overtaken(const Comparison *comparison) {
-    const Origin *now = index_find_object(&comparison->run->origins, comparison->leftover->site);
+static bool was_overtaken(const LifetimeComparison *comparison) {
+    const AcquiringSite *now = index_find_object(&comparison->run->origins, comparison->leftover->site);
     return now->most_live > comparison->origin->most_live && now->last_release > comparison->leftover->seq;
 }
 
-/* Clean-up is no such place, since an early exit goes through it too. */
-static void look_for_later_place(void *object, void *context) {
-    const Place *now = object;
-    Comparison *comparison = context;
-    const Place *then = index_find_object(&comparison->clean->places, now->site);
-    comparison->has_later_place |= then && then->is_progress && now->last_seq > comparison->leftover->seq &&
-                                   then->first_seq > comparison->origin->last_release &&
-                                   then->first_thread == comparison->origin->releasing_thread;
+/* Clean-up is no such site, since an early exit goes through it too. */
+static void look_for_later_site(void *object, void *context) {
+    const CallSite *now = object;
+    LifetimeComparison *comparison = context;
+    const CallSite *then = index_find_object(&comparison->clean->call_sites, now->site);
+    comparison->has_later_site |= then && then->is_progress && now->last_seq > comparison->leftover->seq &&
+                                  then->first_seq > comparison->origin->last_release &&
+                                  then->first_thread == comparison->origin->releasing_thread;
 }
 
 bool lifetimes_went_past(const Lifetimes *clean, const Lifetimes *run, const Leftover *leftover) {
-    Comparison comparison = {clean, run, index_find_object(&clean->origins, leftover->site), leftover, false};
+    LifetimeComparison comparison = {clean, run, index_find_object(&clean->origins, leftover->site), leftover, false};
     if (made_every_release(&comparison) || was_overtaken(&comparison))
         return true;
-    index_visit_objects(&run->places, look_for_later_place, &comparison);
-    return comparison.has_later_place;
+    index_visit_objects(&run->call_sites, look_for_later_site, &comparison);
+    return comparison.has_later_site;
 }
 
 static void end_origin(void *origin) {
-    free(((Origin *)origin)->release_sites);
+    free(((AcquiringSite *)origin)->release_sites);
 }
 
 void lifetimes_clear(Lifetimes *lifetimes) {
     index_free_objects(&lifetimes->origins, end_origin);
-    index_free_objects(&lifetimes->places, NULL);
+    index_free_objects(&lifetimes->call_sites, NULL);
     index_free_objects(&lifetimes->work_lines, NULL);
     index_clear(&lifetimes->pointers);
     free(lifetimes->null_pointers);

@@ -2,8 +2,7 @@
  * It needs whole stacks for every call. A site is one stack and one call. */
 #pragma once
 
-#include "core/api/api.h"
-#include "core/common/index.h"
+#include "tool/analysis/check/uses.h"
 
 /* Memory that no call of its own gave back: the end of its context does not count. */
 typedef struct {
@@ -20,7 +19,8 @@ typedef struct {
 
 /* Starts zeroed. check_trace fills it in. */
 typedef struct Lifetimes {
-    Index origins, places; /* By site. */
+    Index origins, call_sites; /* By site. */
+    Index held;                /* By seq, during the walk. */
     Leftover *leftovers;
     size_t leftover_count;
     Index pointers; /* The set of such keys, for the parameters that did point into an allocation. */
@@ -47,3 +47,12 @@ bool lifetimes_kept_as_many(const Lifetimes *clean, const Lifetimes *run, const 
 bool lifetimes_missed_allocation(const Lifetimes *clean, const Lifetimes *run, uint64_t seq);
 
 void lifetimes_clear(Lifetimes *lifetimes);
+
+/* For the walk. These do nothing unless lifetimes were asked for. */
+void lifetimes_follow_success(Walk *walk);
+void lifetimes_follow_acquisition(Walk *walk, Resource *made);
+void lifetimes_note_null(Walk *walk, const MemoryUse *use, uint64_t failed_site, const Finding *finding);
+void lifetimes_finish(Walk *walk);
+
+/* Of the call in hand; or 0. */
+uint64_t lifetimes_site(Walk *walk);

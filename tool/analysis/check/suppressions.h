@@ -7,12 +7,12 @@
 /* Starts zeroed. */
 typedef struct Suppressions {
     struct {
-        CheckRule rule;
+        const CheckRule *rule;
         char *glob; /* NULL for anywhere. */
     } * items;
     size_t count;
 } Suppressions;
 
 bool suppressions_read(Suppressions *suppressions, const char *path, Problem *problem);
-bool suppressions_cover(const Suppressions *suppressions, Trace *trace, CheckRule rule, int64_t stack);
+bool suppressions_cover(const Suppressions *suppressions, Trace *trace, const CheckRule *rule, int64_t stack);
 void suppressions_free(Suppressions *suppressions);

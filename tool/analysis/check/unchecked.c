@@ -1,6 +1,6 @@
 #include "tool/analysis/check/unchecked.h"
 
-#include "tool/analysis/check/rules.h"
+#include "tool/analysis/check/walk.h"
 
 /* The calls of one kind that allocate or start work, from one line through the same lines. */
 typedef struct {
@@ -11,19 +11,11 @@ typedef struct {
     bool has_unread_parameters;
 } WorkLine;
 
-static uint64_t line_key(Walk *walk) {
-    uint64_t lines = index_get(&walk->stack_lines, (uint64_t)walk->row->stack);
-    if (!lines) {
-        const Stack *stack = trace_stack(walk->trace, walk->row->stack);
-        for (size_t depth = stack->site; depth < stack->count; depth++)
-            if (stack->frames[depth].is_own)
-                lines = frame_line_hash(lines, &stack->frames[depth]);
-        index_put(&walk->stack_lines, (uint64_t)walk->row->stack, lines |= 1);
-    }
-    return hash_word(lines, walk->api->id);
+static uint64_t line_key(const Walk *walk) {
+    return hash_word(walk_place(walk)->own_lines, walk->api->id);
 }
 
-void unchecked_follow(Walk *walk) {
+void unchecked_follow_success(Walk *walk) {
     if (!walk->options.lifetimes || !(walk->api->work || walk->api->call_class == CLASS_ALLOC))
         return;
     uint64_t key = line_key(walk);
@@ -39,11 +31,11 @@ void unchecked_follow(Walk *walk) {
 }
 
 /* A library tells its caller by an exception or a status of its own, and the host can do without pinned memory. */
-void unchecked_fail(Walk *walk) {
+void unchecked_follow_failure(Walk *walk) {
     const ApiCall *api = walk->api;
     if (walk->options.lifetimes && trace_call_injected(walk->row) && api->call_class == CLASS_ALLOC &&
         api->kind == KIND_MEMORY && api->memory != MEMORY_PINNED && api->memory != MEMORY_REGISTERED &&
-        stack_is_own_call(trace_stack(walk->trace, walk->row->stack))) {
+        walk_place(walk)->is_own_call) {
         walk->options.lifetimes->refused_line = line_key(walk);
         walk->options.lifetimes->refused_seq = walk->row->seq;
     }

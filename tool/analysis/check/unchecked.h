@@ -17,3 +17,7 @@ typedef struct {
 } UncheckedAllocation;
 
 UncheckedAllocation unchecked_find(const Lifetimes *clean, const Lifetimes *run);
+
+/* For the walk. */
+void unchecked_follow_success(Walk *walk);
+void unchecked_follow_failure(Walk *walk);

@@ -1,4 +1,4 @@
-#include "tool/analysis/check/rules.h"
+#include "tool/analysis/check/walk.h"
 
 #include <stdlib.h>
 
@@ -126,8 +126,8 @@ static void follow_graphs(Walk *walk) {
     const ApiCall *api = walk->api;
     const Call *call = walk->call;
     if (api->ordering == ORDERING_ENDS_CAPTURE) {
-        append(list_of(&graphs->of_graph, arg_graph(call)), list_of(&graphs->of_capture, walk->place.capture));
-        forget(&graphs->of_capture, walk->place.capture);
+        append(list_of(&graphs->of_graph, arg_graph(call)), list_of(&graphs->of_capture, walk->target.capture));
+        forget(&graphs->of_capture, walk->target.capture);
     } else if (api->ordering == ORDERING_CLONES_GRAPH) {
         append(list_of(&graphs->of_graph, arg_graph(call)), list_of(&graphs->of_graph, arg_original(call)));
     } else if (api->ordering == ORDERING_INSTANTIATES_GRAPH || api->ordering == ORDERING_UPDATES_GRAPH) {
@@ -137,8 +137,8 @@ static void follow_graphs(Walk *walk) {
         forget(api->kind == KIND_GRAPH ? &graphs->of_graph : &graphs->of_executable, call_subject(call));
     } else if (api->node || api->kind == KIND_NODE || api->id == API_cuGraphNodeSetEnabled) {
         follow_node(walk);
-    } else if (walk->place.capture) {
-        append(list_of(&graphs->of_capture, walk->place.capture), &walk->uses);
+    } else if (walk->target.capture) {
+        append(list_of(&graphs->of_capture, walk->target.capture), &walk->uses);
     }
 }
 
@@ -163,7 +163,7 @@ static void follow_memory_node(GraphUses *graphs, const MemoryUse *use, uint64_t
 
 void uses_find(Walk *walk) {
     const ApiCall *api = walk->api;
-    bool runs = !api->node && !walk->place.capture;
+    bool runs = !api->node && !walk->target.capture;
     walk->uses.count = 0;
     if (api->id == API_cuKernelGetFunction)
         walk->process->graph_uses.last_lookup = walk->row->seq;

@@ -2,8 +2,7 @@
  * of its graph. */
 #pragma once
 
-#include "core/api/call.h"
-#include "core/common/index.h"
+#include "tool/analysis/check/findings.h"
 
 typedef enum {
     USE_BY_COPY,
@@ -16,7 +15,7 @@ typedef enum {
     USE_UNKNOWN /* A kernel that may touch anything. */
 } UseKind;
 
-typedef struct {
+typedef struct MemoryUse {
     UseKind kind;
     uint64_t address;
     uint64_t seq;  /* The call that names it. */
@@ -46,3 +45,16 @@ static inline bool use_is_proven(const MemoryUse *use) {
 }
 
 void graph_uses_clear(GraphUses *graphs);
+
+/* Fills in the walk's, before any rule sees a successful call. */
+void uses_find(Walk *walk);
+
+/* What is live at an address; or the graph's memory that is there whenever a launch has allocated it. Or NULL. */
+Resource *uses_memory_at(const Walk *walk, uint64_t address);
+
+/* The subject of a sentence about it, which the caller frees; and the details that it needs. */
+char *uses_describe(const Walk *walk, const MemoryUse *use);
+void uses_add_origin(const Walk *walk, const MemoryUse *use, Finding *finding);
+
+/* For a graph's launch: the call that put an allocation into it which its last launch has left live; or 0. */
+uint64_t uses_find_unfreed(const Walk *walk, uint64_t *last_launch);

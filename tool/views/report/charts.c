@@ -163,8 +163,8 @@ static const char *style_of(int resource) {
 static json_t *json_lines(const Chart *chart, Trace *trace, Texts *texts) {
     json_t *names = json_array();
     for (size_t i = 0; i < chart->line_count; i++) {
-        OWNED char *name = stack_lead_text(trace_stack(trace, chart->lines[i]->stack));
-        json_array_append_new(names, json_amount(texts_add(texts, *name ? name : "an unknown place")));
+        OWNED char *name = trace_lead_text(trace, chart->lines[i]->stack);
+        json_array_append_new(names, json_amount(texts_add(texts, name)));
     }
     return names;
 }

@@ -7,7 +7,7 @@ extern const char report_style[], report_common[], report_plot[], report_timelin
 enum { LONGEST_TEXT = 600, ALL_TEXTS = 400000 };
 
 void page_begin(FILE *out, const char *what, const Facts *facts) {
-    OWNED char *title = heap_format("cufault %s: %.100s", what, facts_text(facts, "command"));
+    OWNED char *title = heap_format("cufault %s: %.100s", what, facts_text(facts, FACT_COMMAND));
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" "
@@ -68,7 +68,7 @@ uint64_t texts_add(Texts *texts, const char *text) {
 }
 
 uint64_t texts_add_site(Texts *texts, Trace *trace, int64_t stack) {
-    OWNED char *site = trace_place_text(trace, stack, "");
+    const char *site = trace_place(trace, stack)->text;
     return texts_add(texts, site);
 }
 

@@ -179,7 +179,7 @@ function describeSpan(span) {
     span.site && `in ${span.site}`,
     span.device >= 0 && `on GPU ${span.device}`,
     `at ${timeText(span.start[BY_TIME], 1000)}, for ${timeText(span.end[BY_TIME] - span.start[BY_TIME])}`,
-    ...arrows.map(({ to, is_certain: isCertain }) => `${isCertain ? "origin" : "candidate origin"}: call ${to[1]}, ${data.calls[to[3]][0]}`),
+    ...arrows.map(({ to, is_certain: isCertain }) => `${isCertain ? "origin" : "possible cause"}: call ${to[1]}, ${data.calls[to[3]][0]}`),
   ] };
 }
 

@@ -118,7 +118,7 @@ document.getElementById("timeline").append(
     isMarked("real") && ["real failure", markShape("real", 7, 6)],
     isMarked("injected") && ["injected failure", markShape("injected", 7, 6)],
     data.arrows.some((arrow) => arrow.is_certain) && ["to its origin", line("arrow")],
-    data.arrows.some((arrow) => !arrow.is_certain) && ["to a candidate origin", line("arrow candidate")],
+    data.arrows.some((arrow) => !arrow.is_certain) && ["to a possible cause", line("arrow candidate")],
   ].filter(Boolean)),
   frame,
   legend([["allocate", "plain"], ["map", "mapped"], ["free", "pooled"], ["launch, copy", "pinned"], ["wait", "arrays"], ["other calls", "other"]]),

@@ -75,10 +75,10 @@ static void print_finding(FILE *out, Trace *trace, const Scenes *scenes, const F
     enum { MOST_DETAILS = 20 };
     const char *severity = severity_names[finding->severity];
     fprintf(out, "<article class=\"finding %s\">\n<h3><span class=\"tag\">%s: %s</span> ", severity, severity,
-            check_rule_names[finding->rule]);
+            finding->rule->name);
     print_markup(out, finding->message);
     fputs("</h3>\n<ul>\n<li>", out);
-    if (finding_has_place(finding))
+    if (!finding->rule->is_about_whole_run)
         print_linked_place(out, trace, scenes, finding->seq);
     if (finding->count > 1)
         fprintf(out, ", and %" PRIu64 " more like it", finding->count - 1);

@@ -1,0 +1,2 @@
+add_library(python_frames STATIC frames.c interpreter.c watch.c)
+target_link_libraries(python_frames PUBLIC place)

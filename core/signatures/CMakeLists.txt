@@ -1,0 +1,2 @@
+add_library(signatures STATIC mangled_names.c ptx_entries.c signature.c)
+target_link_libraries(signatures PUBLIC api)

@@ -1,0 +1,27 @@
+/* A bad status that nothing else explains, or a signal that cufault sent or passed on. */
+#include "tool/analysis/check/walk.h"
+
+static void report(Walk *walk, const TraceRun *run) {
+    EndKind end = walk_ending(walk, run).kind;
+    int passed = end == END_STOPPED ? end_evidence_of(&run->facts).passed_signal : 0;
+    if (!passed && (end != END_BAD_EXIT || walk_has_explained(walk, run, END_BAD_EXIT)))
+        return;
+    Finding *finding = walk_find_at_last_calls(walk, passed ? SEVERITY_NOTE : SEVERITY_ERROR, run, 0);
+    if (passed) {
+        finding_say(finding, "the program was stopped by signal %d (%s), which cufault sent or passed on", passed,
+                    signal_name(passed));
+        finding_fix(finding, "nothing, unless it had hung; what it would have done next was not checked");
+    } else {
+        finding_say(finding, "the program ended with status %" PRIu64 ", and nothing in its CUDA calls explains that",
+                    run->exit_status);
+        finding_fix(finding,
+                    "read what it printed; if it is meant to give up with that status, add --allow-exit %" PRIu64,
+                    run->exit_status);
+    }
+}
+
+static void explain_ending(Walk *walk) {
+    walk_each_run(walk, report);
+}
+
+const CheckRule bad_exit_rule = {"bad-exit", .is_about_whole_run = true, .explain_ending = explain_ending};

@@ -1,0 +1,158 @@
+#include "tool/runner/closing.h"
+
+#include "core/common/heap.h"
+#include "core/common/text.h"
+#include "core/place/own_code.h"
+#include "recorder/ticks.h"
+#include "tool/runner/inspect.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A program that is refused the driver's private tables usually concludes that there is no GPU. One that has used the
+ * GPU does without a profiler or a JIT linker, though. */
+static void doubt_refused_tables(Run *run) {
+    const Session *session = run->session;
+    OWNED char *file = NULL;
+    for (size_t i = 0; i < SESSION_TABLE_REQUESTS && i < session->table_request_count; i++) {
+        if (file && code_origin(file) != ORIGIN_NVIDIA_TOOL)
+            break;
+        free(file);
+        file = heap_format("%.1023s", session->table_requests[i]);
+    }
+    if (!file || (session->has_simulated_context && code_origin(file) == ORIGIN_NVIDIA_TOOL))
+        return;
+    OWNED char *why = heap_format("%s %s", file, inspect_why_not_simulated(file));
+    doubts_note(&run->doubts, session->has_simulated_context ? DOUBT_NOT_SIMULATED : DOUBT_NO_RUNTIME, why);
+}
+
+static void doubt_dead_ends(Run *run) {
+    const DeadEnd *ends = run->session->dead_ends;
+    for (const DeadEnd *end = ends; end < ends + SESSION_DEAD_ENDS; end++) {
+        if (!end->pid)
+            continue;
+        OWNED char *what =
+            heap_format("it asked for %.*s, and did no GPU work after that", (int)sizeof end->what, end->what);
+        doubts_note(&run->doubts, DOUBT_NOT_SIMULATED, what);
+    }
+}
+
+static void doubt_idle_rules(Run *run) {
+    for (size_t i = 0, count = scoreboard_rule_count(run->scoreboard); i < count; i++) {
+        const Tally *tally = &run->scoreboard->tallies[i];
+        if (tally->label.is_optional || tally_was_delivered(tally))
+            continue;
+        OWNED char *where = heap_format("%.*s", (int)sizeof tally->label.where, tally->label.where);
+        doubts_note(&run->doubts, DOUBT_NEVER_FIRED, where);
+    }
+}
+
+static void doubt_hooking(Run *run, char *const *argv) {
+    Session *session = run->session;
+    if (!session_has_its_folder(session))
+        session_doubt(session, DOUBT_LOST_CALLS,
+                      "the run's folder %s was emptied while the program ran; give cufault a TMPDIR that the program "
+                      "leaves alone",
+                      session->folder);
+    session_doubts(session, &run->doubts);
+    if (run->end.left_processes)
+        doubts_note(&run->doubts, DOUBT_LEFT_RUNNING, "");
+    if (session->has_cuda_call || (run->scoreboard && scoreboard_has_fault(run->scoreboard)) ||
+        doubts_find(&run->doubts, DOUBT_NO_RUNTIME) || doubts_find(&run->doubts, DOUBT_LOST_CALLS))
+        return;
+    OWNED char *reasons = heap_format(
+        "most likely the program ended before it used CUDA, or was built without it. It may also open the "
+        "driver by an absolute path, be linked statically, or be started by a static or set-user-ID program that "
+        "clears LD_PRELOAD and LD_LIBRARY_PATH; try: cufault doctor -- %.1000s",
+        argv[0]);
+    doubts_note(&run->doubts, DOUBT_NO_CALLS, reasons);
+}
+
+void closing_find_doubts(Run *run, char *const *argv) {
+    doubt_refused_tables(run);
+    doubt_dead_ends(run);
+    if (run_is_hooked(run))
+        doubt_hooking(run, argv);
+    if (run_plays_results(run))
+        run->playback = playback_end(&run->options.machine->recording, run->session, run->options.symbols,
+                                     run->end.status, &run->doubts);
+    if (run->scoreboard)
+        doubt_idle_rules(run);
+    if (run->options.doubts)
+        doubts_add_all(&run->doubts, run->options.doubts);
+}
+
+static void describe_markers(Session *session, Facts *facts) {
+    for (SessionMarker *marker = session->markers; marker < session->markers + SESSION_MAX_MARKERS; marker++) {
+        OWNED char *name = heap_format("%.*s", (int)sizeof marker->name - 1, marker->name);
+        if (marker->is_set)
+            facts_set(facts, fact_of(FACTS_OF_MARKERS, name), "%" PRIu64,
+                      ticks_to_ns(session, marker->ticks - session->origin_ticks));
+    }
+}
+
+static void describe_open_exports(const Session *session, Facts *facts) {
+    for (size_t i = 0; i < session->open_export_count && i < SESSION_OPEN_EXPORTS; i++) {
+        OWNED char *earlier = heap_copy(facts_text(facts, FACT_OPEN_EXPORTS));
+        facts_set(facts, FACT_OPEN_EXPORTS, "%s%s%" PRIu32 ":%" PRId32, earlier, i ? " " : "",
+                  session->open_exports[i].process, session->open_exports[i].descriptor);
+    }
+}
+
+void closing_describe(Run *run, uint64_t end_ticks, Facts *facts) {
+    Session *session = run->session;
+    const ProgramEnd *end = &run->end;
+    ticks_calibrate(session);
+    describe_markers(session, facts);
+    describe_open_exports(session, facts);
+    facts_set(facts, FACT_EXIT_STATUS, "%d", end->status);
+    if (end->signal)
+        facts_set(facts, FACT_SIGNAL, "%d", end->signal);
+    if (end->status)
+        facts_set(facts, FACT_PASSED_SIGNAL, "%d", end->passed_signal);
+    if (end->status && run->options.allowed_statuses[end->status & 255])
+        facts_set(facts, FACT_ALLOWED_EXIT, "1");
+    if (end->crashes) {
+        facts_set(facts, FACT_CRASH_PID, "%" PRIu32, session->crash_pid);
+        facts_set(facts, FACT_CRASH_SIGNAL, "%" PRIu32, session->crash_signal);
+    }
+    if (end->sanitizer_kills)
+        facts_set(facts, FACT_SANITIZED_PID, "%" PRIu32, session->sanitized_pid);
+    facts_set(facts, FACT_DURATION_NS, "%" PRIu64, ticks_to_ns(session, end_ticks - session->origin_ticks));
+    doubts_to_facts(&run->doubts, facts);
+}
+
+static void say_readiness(Run *run) {
+    if (run->end.was_never_ready && run->end.timed_out) {
+        say("--ready had not succeeded when the time was up");
+    } else if (run->end.was_never_ready && !run->end.was_interrupted) {
+        say("%sthe program ended before --ready succeeded", run->end.status ? "" : "error: ");
+        run->is_troubled |= !run->end.status;
+    }
+}
+
+static bool has_failed_unprovoked(const Run *run) {
+    return run->end.status && !(run->scoreboard && scoreboard_has_fault(run->scoreboard));
+}
+
+void closing_say(Run *run) {
+    Session *session = run->session;
+    uint64_t kernels = session->simulated_kernels;
+    run->is_troubled |= session_has_trouble(session);
+    run->is_spoilt = doubts_status(&run->doubts, run->options.claim, run->end.status != 0) == STATUS_TROUBLE;
+    if (run->options.is_quiet && !session_has_trouble(session) && !run->is_spoilt)
+        return;
+    say_readiness(run);
+    if (kernels)
+        say("the simulator counted %" PRIu64 " kernel launch%s; it does not run kernel code", kernels,
+            kernels == 1 ? "" : "es");
+    if (run_plays_results(run))
+        playback_say(&run->playback, &run->options.machine->recording, run->end.status);
+    else if (kernels && has_failed_unprovoked(run))
+        say("if the program needs a kernel's results, it did not get them: record them on a GPU with --results, "
+            "and give that trace to --sim-results");
+    session_say_notices(session);
+    for (const Doubt *doubt = run->doubts.items; doubt && doubt < run->doubts.items + run->doubts.count; doubt++)
+        if (doubt->kind != DOUBT_NEVER_FIRED)
+            doubt_say(doubt, run->options.claim, run->end.status, NULL);
+}
