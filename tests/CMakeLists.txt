@@ -59,5 +59,6 @@ foreach(folder tests/e2e tests/programs tests/python_programs tests/conformance 
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder} DESTINATION source/${parent} USE_SOURCE_PERMISSIONS
           COMPONENT tests EXCLUDE_FROM_ALL)
 endforeach()
+install(FILES ../README.md DESTINATION source COMPONENT tests EXCLUDE_FROM_ALL)
 install(FILES mocks/results-1.db DESTINATION source/tests/mocks COMPONENT tests EXCLUDE_FROM_ALL)
 install(PROGRAMS run-gpu-tests DESTINATION . COMPONENT tests EXCLUDE_FROM_ALL)

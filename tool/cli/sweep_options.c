@@ -42,7 +42,7 @@ const Option stall_ms_option = {"--stall-ms", NULL, "MS", "stall the work for th
 /* Long enough for a host that shares its cores to get ahead, and short beside a program's start on a GPU. */
 enum { DEFAULT_STALL_MS = 200, MOST_STALL_MS = 3600 * 1000 };
 
-/* docs/sweep.md says where each has been seen. */
+/* docs/internals.md says where each has been seen. */
 #define KNOWN_ERRORS "OUT_OF_MEMORY,NOT_READY,INVALID_VALUE,INVALID_DEVICE,NOT_PERMITTED,NOT_SUPPORTED,UNKNOWN"
 
 static void add_errors(SweepSettings *settings, const char *list) {

@@ -26,7 +26,13 @@ class Guide(Case):
         self.assertEqual(said.count("cache: cannot grow past"), 4)
         self.assertEqual(len(set(re.findall(r"cannot grow past (\d+)", said))), 1)
 
-    def test_in_a_test_suite(self):
+    def test_ci_without_a_gpu(self):
         said = self.follow_guide(SOURCE, "docs/ci.md", PATH)
-        for words in ("unmet: expect.retry", "9 cases: 9 recovered"):
+        for words in ("unmet: expect.retry", "9 cases: 9 recovered", " accepted"):
             self.assertIn(words, said)
+
+    def test_write_your_own_faults(self):
+        said = self.follow_guide(SOURCE, "docs/faults.md", PATH)
+        for words in ("unmet: expect.retry", "[not-ready]", "not-ready-near-limit"):
+            self.assertIn(words, said)
+        self.assertNotIn("never fired", said)

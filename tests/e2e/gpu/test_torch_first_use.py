@@ -1,9 +1,13 @@
 """What a new user does first, which has to work with each version of PyTorch that the manual names."""
 
 import importlib.metadata
+import os
+import re
+import shutil
 import sys
+from pathlib import Path
 
-from harness import TORCH_VERSION, Case, needs_plain_build, needs_torch, python_program, torchrun
+from harness import PREFIX, SOURCE, TORCH_VERSION, Case, needs_plain_build, needs_torch, python_program, torchrun
 
 KINDS = ["linear", "convolutional", "gru", "lstm", "attention"]
 MISTYPED_HANDLER = """\
@@ -32,6 +36,16 @@ class FirstUse(Case):
         done = self.simulate(*torchrun(2), python_program("torch_kinds.py"), options=("--sim-devices", 2))
         self.assertCountEqual(done.stdout.split(), KINDS * 2)
         self.assertNotIn("does not have", done.stderr)
+
+    def test_the_readme_and_the_guide_show_what_is_printed(self):
+        path = f"{PREFIX / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+        if not shutil.which("python", path=path):
+            (self.temporary / "python").symlink_to(sys.executable)
+        said = self.follow_guide(SOURCE, "docs/handlers.md", f"{path}:{self.temporary}")
+        self.assertIn("the smallest card that passes", said)
+        for page, opening in ("README.md", r"\$ cufault sweep.*\n"), ("docs/handlers.md", "(?=failed)"):
+            for line in re.search(f"```\n{opening}([^`]*)", (SOURCE / page).read_text())[1].splitlines():
+                self.assertRegex(said, re.sub(r"\d+", r"\\d+", re.escape(line.partition("--driver")[0].partition(" Did you")[0])))
 
     def test_a_sweep_finds_a_typing_mistake_in_a_handler(self):
         (self.folder / "handler.py").write_text(MISTYPED_HANDLER)

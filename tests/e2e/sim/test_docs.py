@@ -30,7 +30,7 @@ class Docs(Case):
             self.cufault("inject", "-e", lua, "--", program("pool_careful"), status=(0, 1))
 
     def test_the_pytest_example_is_the_one_that_is_run(self):
-        shown = re.search(r"```python\n(.*?)```", (SOURCE / "docs/ci.md").read_text(), re.S)[1]
+        shown = re.search(r"```python\n(.*?)```", (SOURCE / "docs/api.md").read_text(), re.S)[1]
         self.assertIn(shown, (SOURCE / "examples/pytest/test_out_of_memory.py").read_text())
 
     def test_the_python_package_has_the_same_version(self):
@@ -51,7 +51,7 @@ class Docs(Case):
             self.assertLessEqual(max(len(re.findall("^  -", group, re.M)) for group in groups), 10, command)
 
     def test_every_link_leads_somewhere(self):
-        for page in (SOURCE / "README.md", *(SOURCE / "docs").rglob("*.md")):
+        for page in (SOURCE / "README.md", SOURCE / "examples/README.md", *(SOURCE / "docs").rglob("*.md")):
             for name, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
                 target = page.parent / name if name else page
                 self.assertTrue(target.exists(), f"{page.name}: {name}")

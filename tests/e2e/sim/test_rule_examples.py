@@ -1,4 +1,4 @@
-"""docs/check.md has an example of each rule, and each line of code there gives its finding."""
+"""examples/README.md has an example of each rule, and each line of code there gives its finding."""
 
 import re
 import shlex
@@ -6,7 +6,8 @@ import unittest
 
 from harness import NVCC, SOURCE, Case, needs_plain_build
 
-RULES, EXAMPLES = (SOURCE / "docs/check.md").read_text().split("\n## ")[:2]
+RULES = (SOURCE / "docs/check.md").read_text().split("\n## ")[0]
+EXAMPLES = (SOURCE / "examples/README.md").read_text().split("\n## ")[1]
 LINES = re.findall(r"^\| `([a-z-]+)` \|(?: `(.*)`)? \| `(.*)` \|$", EXAMPLES, re.M)
 PROGRAM = """
 #include <stdlib.h>
