@@ -7,8 +7,6 @@
 #include "injector/limiter.h"
 #include "injector/stack_questions.h"
 
-#include <stdlib.h>
-
 enum { MOST_NAMED = 4 };
 
 typedef struct {

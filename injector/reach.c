@@ -1,6 +1,5 @@
 #include "injector/reach.h"
 
-#include "core/common/heap.h"
 #include "core/common/shelter.h"
 #include "core/python/python.h"
 #include "core/python/watch.h"

@@ -45,9 +45,7 @@ typedef struct {
     const Steps *steps;
 } Replacement;
 
-static void replace(void *graph, void *context) {
-    Steps *steps = graph;
-    const Replacement *replacement = context;
+static void replace(Steps *steps, const Replacement *replacement) {
     Steps changed = {0};
     for (size_t i = 0; i < steps->count; i++) {
         if (steps->items[i].node != replacement->node)
@@ -100,7 +98,8 @@ static void follow_node(const Call *call, const Steps *steps) {
     else if (arg_exec(call))
         replace(steps_of(KIND_GRAPH_EXEC, arg_exec(call)), &replacement);
     else
-        index_visit_objects(&known.graphs, replace, &replacement);
+        FOR_EACH_OBJECT (Steps, graph, &known.graphs)
+            replace(graph, &replacement);
 }
 
 static void follow_change_of_node(const Call *call) {
@@ -127,7 +126,8 @@ void graphs_follow(const Call *call, CapturedNode captured, const Steps *steps) 
     else if (api->effect == API_RELEASES && (api->kind == KIND_GRAPH || api->kind == KIND_GRAPH_EXEC))
         forget(api->kind, call_subject(call));
     else if (api->effect == API_RELEASES && api->kind == KIND_NODE)
-        index_visit_objects(&known.graphs, replace, &(Replacement){arg_node(call), &(Steps){0}});
+        FOR_EACH_OBJECT (Steps, graph, &known.graphs)
+            replace(graph, &(Replacement){arg_node(call), &(Steps){0}});
     else if (api->id == API_cuGraphNodeFindInClone || api->id == API_cuGraphNodeSetEnabled)
         follow_change_of_node(call);
 }

@@ -3,7 +3,6 @@
 #include "core/common/careful.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
-#include "core/common/text.h"
 #include "core/place/libraries.h"
 #include "core/stacks/capture.h"
 #include "playback/format/digest.h"

@@ -7,7 +7,6 @@
 #include "playback/host_regions.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -5,7 +5,6 @@
 #include "playback/host_regions.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* A value keeps some of its bytes by chance, and is still to be played back whole. The second is only for speed. */
 enum { LONGEST_GAP = 7, COMPARED_AT_ONCE = 4096 };
@@ -106,8 +105,7 @@ static void add_range(const Comparison *comparison, const HostRegion *region, co
 }
 
 /* Other kernels may still be writing, so what is kept comes from the shadow. */
-static void compare(void *object, void *comparison) {
-    Shadow *shadow = object;
+static void compare(Shadow *shadow, Comparison *comparison) {
     const HostRegion *region = host_regions_at(shadow->address);
     if (!region || region->number != shadow->number || !may_be_written(region))
         return;
@@ -134,7 +132,9 @@ char *shadows_compare(ThreadWork *thread_work, size_t *length) {
     if (!shadows || !shadows->count)
         return NULL;
     TextBuffer buffer;
-    index_visit_objects(shadows, compare, &(Comparison){thread_work, text_buffer_begin(&buffer)});
+    Comparison comparison = {thread_work, text_buffer_begin(&buffer)};
+    FOR_EACH_OBJECT (Shadow, shadow, shadows)
+        compare(shadow, &comparison);
     if (!thread_work->flight_count && !thread_work->is_launching)
         index_free_objects(shadows, end_shadow);
     char *change = text_buffer_end(&buffer);

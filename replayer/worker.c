@@ -1,6 +1,5 @@
 #include "replayer/worker.h"
 
-#include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "replayer/executor.h"
 

@@ -65,9 +65,11 @@ void *index_object(Index *index, uint64_t key, size_t size) {
     return object;
 }
 
-void index_visit_objects(const Index *index, void (*visit)(void *object, void *context), void *context) {
-    for (const IndexEntry *entry = index->entries; entry; entry = entry->hh.next)
-        visit((void *)(uintptr_t)entry->value, context);
+void *index_next_object(const Index *index, const IndexEntry **at) {
+    do
+        *at = *at ? (*at)->hh.next : index->entries;
+    while (*at && !(*at)->value);
+    return *at ? (void *)(uintptr_t)(*at)->value : NULL;
 }
 
 void index_free_objects(Index *index, void (*end)(void *object)) {

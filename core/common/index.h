@@ -24,8 +24,14 @@ static inline void *index_find_object(const Index *index, uint64_t key) {
 /* The key's object, which is made and zeroed if there is none yet. */
 void *index_object(Index *index, uint64_t key, size_t size);
 
-/* Both go through the objects in the order in which they were added. `end` may be NULL. */
-void index_visit_objects(const Index *index, void (*visit)(void *object, void *context), void *context);
+/* The next object in the order in which they were added, or NULL. `at` starts as NULL. A value of 0 is passed over. */
+void *index_next_object(const Index *index, const struct IndexEntry **at);
+
+#define FOR_EACH_OBJECT(type, name, index)                                                                             \
+    for (const struct IndexEntry *name##_at = NULL, **name##_once = &name##_at; name##_once; name##_once = NULL)       \
+        for (type * name; (name = index_next_object(index, &name##_at));)
+
+/* `end` may be NULL. */
 void index_free_objects(Index *index, void (*end)(void *object));
 
 static inline uint64_t hash_word(uint64_t hash, uint64_t word) {

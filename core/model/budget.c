@@ -133,9 +133,7 @@ static void end_charge(Budget *budget, Charge *charge, const LedgerEntry *entry)
         free(charge);
 }
 
-static void drop_descriptor(void *object, void *listener) {
-    Charge *charge = object;
-    Budget *budget = listener;
+static void drop_descriptor(Charge *charge, Budget *budget) {
     if (!charge || --charge->descriptors || charge->users)
         return;
     budget->of_descriptors[charge->demand.account] -= charge->demand.bytes;
@@ -287,7 +285,8 @@ void budget_apply_failure(Budget *budget, Caller caller, const Call *call) {
 
 void budget_end(Budget *budget) {
     tracker_clear(&budget->tracker);
-    index_visit_objects(&budget->exports, drop_descriptor, budget);
+    FOR_EACH_OBJECT (Charge, charge, &budget->exports)
+        drop_descriptor(charge, budget);
     index_clear(&budget->exports);
     pools_finish_frees(&budget->pools);
     graph_account_clear(&budget->graphs);

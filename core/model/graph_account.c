@@ -169,12 +169,9 @@ uint32_t graph_account_devices(const GraphAccount *account, const Call *call) {
     return devices;
 }
 
-static void end_life(void *allocation, void *account) {
-    set_live(account, ((const GraphAllocation *)allocation)->entry.start, false);
-}
-
 void graph_account_clear(GraphAccount *account) {
-    index_visit_objects(&account->allocations, end_life, account);
+    FOR_EACH_OBJECT (const GraphAllocation, allocation, &account->allocations)
+        set_live(account, allocation->entry.start, false);
     index_free_objects(&account->allocations, NULL);
     index_free_objects(&account->of_capture, clear_nodes);
     index_free_objects(&account->of_graph, clear_nodes);

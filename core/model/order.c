@@ -333,8 +333,8 @@ void order_ahead_in_stream(Order *order, const CallTarget *target, VectorClock *
     join_implicit(order, target, ahead);
 }
 
-static void join_everything(void *context, void *ahead) {
-    vector_clock_join(ahead, &((Context *)context)->everything);
+static void join_everything(Context *context, VectorClock *ahead) {
+    vector_clock_join(ahead, &context->everything);
 }
 
 void order_ahead_of_wait(Order *order, const Call *call, const CallTarget *target, Wait wait, VectorClock *ahead) {
@@ -344,7 +344,8 @@ void order_ahead_of_wait(Order *order, const Call *call, const CallTarget *targe
     if (wait.scope == KIND_CONTEXT && target->context)
         join_everything(context_of(order, frees ? target_home(target) : target->context), ahead);
     if (wait.scope == KIND_CONTEXT && !target->context) /* A thread needs no context to free. */
-        index_visit_objects(&order->contexts, join_everything, ahead);
+        FOR_EACH_OBJECT (Context, each, &order->contexts)
+            join_everything(each, ahead);
     if (wait.scope != KIND_STREAM || target->capture)
         return;
     /* Synchronizing a blocking stream adds nothing to it, and so does not wait for the legacy stream. */

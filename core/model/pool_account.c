@@ -43,15 +43,12 @@ void pools_free(Pools *pools, PoolAccount *pool, uint64_t bytes, bool is_queued)
     put_back(pools, pool);
 }
 
-static void finish_frees(void *object, void *pools) {
-    PoolAccount *pool = object;
-    take_out(pools, pool);
-    pool->queued = 0;
-    put_back(pools, pool);
-}
-
 void pools_finish_frees(Pools *pools) {
-    index_visit_objects(&pools->with_queued_frees, finish_frees, pools);
+    FOR_EACH_OBJECT (PoolAccount, pool, &pools->with_queued_frees) {
+        take_out(pools, pool);
+        pool->queued = 0;
+        put_back(pools, pool);
+    }
     index_clear(&pools->with_queued_frees);
 }
 

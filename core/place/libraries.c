@@ -5,36 +5,40 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static bool has_file(const char *const *globs, const char *path, bool is_module) {
+enum { BY_NAME = 1, BY_PATH = 2 };
+
+static bool has_file(const char *const *globs, const char *path, unsigned ways) {
     for (; globs && *globs; globs++) {
-        bool is_for_name = !strchr(*globs, '/');
-        if ((is_module || !is_for_name) && fnmatch(*globs, is_for_name ? text_file_name(path) : path, 0) == 0)
+        unsigned way = strchr(*globs, '/') ? BY_PATH : BY_NAME;
+        if (ways & way && fnmatch(*globs, way == BY_NAME ? text_file_name(path) : path, 0) == 0)
             return true;
     }
     return false;
 }
 
-static const Library *first_row(const char *path, bool is_module, bool needs_origin) {
+static const Library *first_row(const char *path, unsigned ways, bool needs_origin) {
     const Library *row = libraries;
-    while (row->name && ((needs_origin && !row->origin) || !has_file(row->files, path, is_module)))
+    while (row->name && ((needs_origin && !row->origin) || !has_file(row->files, path, ways)))
         row++;
     return row;
 }
 
+/* The name comes first, since PyTorch loads NVIDIA's libraries as torch/lib/../../nvidia/... */
 const Library *library_of(const char *path) {
-    return first_row(path, true, false);
+    const Library *named = first_row(path, BY_NAME, false);
+    return named->name ? named : library_of_source(path);
 }
 
 const Library *library_of_source(const char *path) {
-    return first_row(path, false, false);
+    return first_row(path, BY_PATH, false);
 }
 
 CodeOrigin code_origin(const char *path) {
-    return first_row(path, true, true)->origin;
+    return first_row(path, BY_NAME | BY_PATH, true)->origin;
 }
 
 CodeOrigin source_origin(const char *path) {
-    return first_row(path, false, true)->origin;
+    return first_row(path, BY_PATH, true)->origin;
 }
 
 unsigned function_roles(const char *name) {
@@ -47,7 +51,7 @@ unsigned function_roles(const char *name) {
 
 bool library_has_cache_named(const char *folder_name) {
     for (const Library *row = libraries; row->name; row++)
-        if (has_file(row->caches, folder_name, true))
+        if (has_file(row->caches, folder_name, BY_NAME))
             return true;
     return false;
 }

@@ -1,7 +1,7 @@
 -- All that cufault knows of frameworks and libraries. generate.lua turns it into C, and libraries.h has the types.
 --
 -- files       Globs. One without a slash is for the name of an executable or a library, and one with a slash for any
---             path. The first row that fits a file names its library, and the first with an origin gives its origin.
+--             path. A file is of the first row that fits its name, or else its path; and has the first origin that fits.
 -- origin      Who built it. Without one, the folder that it is in decides; so a build of your own is own code.
 -- keeps       "cache": it holds on to memory that the program has freed. "emptied_cache": the same, but cufault.py
 --             empties it. "workspace": it takes memory for its own work.

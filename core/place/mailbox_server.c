@@ -4,7 +4,6 @@
 #include "core/place/globs.h"
 #include "core/place/mailbox.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

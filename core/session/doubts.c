@@ -2,7 +2,6 @@
 
 #include "core/common/heap.h"
 #include "core/common/problem.h"
-#include "core/common/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

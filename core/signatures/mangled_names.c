@@ -5,7 +5,6 @@
 #include "core/signatures/signature.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 
 /* Opened only now, so that a program without C++ kernels does not get the library. */
 static char *demangled(const char *symbol) {

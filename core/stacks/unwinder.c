@@ -9,7 +9,6 @@
 #include "core/stacks/capture.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <execinfo.h>
 #include <libunwind.h>
 #include <sched.h>

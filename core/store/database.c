@@ -1,7 +1,6 @@
 #include "core/store/database.h"
 
 #include "core/common/heap.h"
-#include "core/common/text.h"
 
 #include <stdlib.h>
 #include <string.h>

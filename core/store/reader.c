@@ -2,7 +2,6 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/secrets.h"
-#include "core/place/text.h"
 #include "core/store/trace_private.h"
 #include "core/store/varint.h"
 

@@ -72,17 +72,13 @@ bool walker_next(Walker *walker, TraceCall *row) {
     return trace_next_call(walker->trace, row) && walker_take(walker, row);
 }
 
-static void clear_contexts(void *thread, void *unused) {
-    (void)unused;
-    context_stack_clear(&((WalkedThread *)thread)->contexts);
-}
-
 static void end_run(void *run) {
     facts_free(&((TraceRun *)run)->facts);
 }
 
 void walker_end(Walker *walker) {
-    index_visit_objects(&walker->threads, clear_contexts, NULL);
+    FOR_EACH_OBJECT (WalkedThread, thread, &walker->threads)
+        context_stack_clear(&thread->contexts);
     index_free_objects(&walker->threads, walker->plan.end_thread);
     index_free_objects(&walker->processes, walker->plan.end_process);
     index_free_objects(&walker->runs, end_run);

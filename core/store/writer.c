@@ -3,7 +3,6 @@
 #include "core/api/errors.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
-#include "core/common/numbers.h"
 #include "core/common/secrets.h"
 #include "core/store/batch.h"
 #include "core/store/trace_private.h"

@@ -1,6 +1,5 @@
 /* The `call` that callbacks get. Fields are looked up when asked for, so a callback pays only for those it reads. */
 #include "core/api/pack.h"
-#include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/text.h"
 #include "injector/lua/script_private.h"

@@ -3,8 +3,6 @@
 #include "simulator/driver/capture.h"
 #include "simulator/driver/transfers.h"
 
-#include <stdlib.h>
-
 enum { MOST_LEVELS = 32 };
 
 /* A mipmap is an array with levels, which lie in its memory. */

@@ -7,7 +7,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 
 /* How cufault tells this library from a real driver. */
 API_EXPORT const char cufault_simulator[] = CUFAULT_VERSION;

@@ -2,8 +2,6 @@
 #include "simulator/driver/capture.h"
 #include "simulator/driver/memory.h"
 
-#include <stdlib.h>
-
 static CUresult create(Event **event, unsigned flags) {
     REQUIRE(flags <= 7 && (!(flags & CU_EVENT_INTERPROCESS) || flags & CU_EVENT_DISABLE_TIMING));
     *event = object_create(KIND_EVENT, sizeof **event, now.context);

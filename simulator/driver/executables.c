@@ -1,6 +1,5 @@
 /* Instantiating, updating and launching graphs. */
 #include "core/common/heap.h"
-#include "simulator/driver/capture.h"
 #include "simulator/driver/graphs.h"
 
 /* Adds each node after its dependencies, and a child's nodes in its place. It does not recurse along edges, since a

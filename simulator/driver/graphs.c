@@ -1,10 +1,6 @@
 /* The nodes and edges of graphs. */
 #include "simulator/driver/graphs.h"
 
-#include "core/common/heap.h"
-
-#include <stdlib.h>
-
 /* False if the node was not in it. */
 static bool node_set_remove(NodeSet *set, const Node *node) {
     size_t kept = 0;

@@ -11,8 +11,8 @@
     { .module = (path), .function = (name), .file = "", .offset = 0x100 }
 #define PYTHON(path, name, number)                                                                                     \
     { .module = FRAME_PYTHON_MODULE, .function = (name), .file = (path), .line = (number) }
-#define RUNTIME NATIVE(PACKAGES "nvidia/lib/libcudart.so.13", "cudaMalloc")
-#define CUBLAS(name) NATIVE("/usr/lib/libcublas.so.13", name)
+#define RUNTIME NATIVE(PACKAGES "torch/lib/../../nvidia/lib/libcudart.so.13", "cudaMalloc")
+#define CUBLAS(name) NATIVE(PACKAGES "torch/lib/../../nvidia/lib/libcublas.so.13", name)
 #define TORCH(library) NATIVE(PACKAGES "torch/lib/" library, "at::native::mm(at::Tensor const&)")
 #define STEP PYTHON("/project/train.py", "Model.step", 12)
 #define MAIN                                                                                                           \

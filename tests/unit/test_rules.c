@@ -164,7 +164,8 @@ TEST(a_mapping_needs_access) {
 }
 
 TEST(memory_that_piles_up_is_lost_only_if_each_round_keeps_it) {
-    for (int frees = 0; frees < 2; frees++) {
+    for (int way = 0; way < 3; way++) {
+        bool frees = way == 1;
         begin();
         for (uint64_t round = 0; round < 20; round++) {
             ALLOCATE(0, A + round * SIZE, SIZE);
@@ -172,7 +173,7 @@ TEST(memory_that_piles_up_is_lost_only_if_each_round_keeps_it) {
             if (frees)
                 DO("cuMemFree_v2", A + round * SIZE);
         }
-        ends_with("0", frees ? "" : "warning growth");
+        ends_with(way == 2 ? "1" : "0", (const char *[]){"warning growth", "", "error bad-exit, note growth"}[way]);
     }
 }
 

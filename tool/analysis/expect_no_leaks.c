@@ -65,11 +65,6 @@ static void add_entry(LedgerEntry *entry, void *leaks) {
         add(leaks, entry->seq);
 }
 
-static void add_streams_and_events(void *process, void *leaks) {
-    ledger_visit(&((Process *)process)->tracker.ledger, KIND_STREAM, add_entry, leaks);
-    ledger_visit(&((Process *)process)->tracker.ledger, KIND_EVENT, add_entry, leaks);
-}
-
 static void add_open_exports(Leaks *leaks, const Walker *walker, const char *list) {
     for (char *rest = (char *)list; *rest;) {
         const Process *process = index_find_object(&walker->processes, strtoull(rest, &rest, 10));
@@ -95,7 +90,10 @@ static void add_objects(Leaks *leaks, bool counts_streams, const char *open_expo
         tracker_apply(&process->tracker, walker.caller.context, &row.call, row.seq);
     }
     if (counts_streams)
-        index_visit_objects(&walker.processes, add_streams_and_events, leaks);
+        FOR_EACH_OBJECT (Process, process, &walker.processes) {
+            ledger_visit(&process->tracker.ledger, KIND_STREAM, add_entry, leaks);
+            ledger_visit(&process->tracker.ledger, KIND_EVENT, add_entry, leaks);
+        }
     add_open_exports(leaks, &walker, open_exports);
     walker_end(&walker);
 }

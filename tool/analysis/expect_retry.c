@@ -1,5 +1,4 @@
 /* expect.retry. A chain is the attempts at one request, from an injected failure until it succeeds. */
-#include "core/common/clock.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "core/common/numbers.h"
@@ -91,12 +90,6 @@ static void judge_unsettled(Judge *judge, const Chain *chain) {
                                               chain->repeats, text_plural(chain->repeats)));
 }
 
-static void judge_open(void *object, void *judge) {
-    const OpenRequests *open = object;
-    for (size_t i = 0; i < open->count; i++)
-        judge_unsettled(judge, (const Chain *)open->items[i]);
-}
-
 static Judgement judge_attempt(Judge *judge, const TraceCall *row, uint64_t idle) {
     Request request = request_of(judge->trace, row);
     OpenRequests *open =
@@ -136,7 +129,9 @@ Judgement judge_retry(const Expectation *expectation, const FinishedRun *run) {
         if (expectation->calls.has[row.call.variant->call->id] && !trace_call_is_probe(run->trace, &row))
             judgement = judge_attempt(&judge, &row, idle);
     }
-    index_visit_objects(&judge.open, judge_open, &judge);
+    FOR_EACH_OBJECT (const OpenRequests, open, &judge.open)
+        for (size_t i = 0; i < open->count; i++)
+            judge_unsettled(&judge, (const Chain *)open->items[i]);
     index_free_objects(&judge.open, open_requests_end);
     index_free_objects(&judge.threads, NULL);
     if (!judge.has_met_fault && !run->is_one_of_many)

@@ -1,14 +1,7 @@
 #include "tool/analysis/expectations.h"
 
-#include "core/common/heap.h"
-#include "core/common/numbers.h"
-#include "core/common/text.h"
 #include "core/store/routine.h"
 #include "tool/analysis/judgement.h"
-
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdlib.h>
 
 typedef struct {
     Trace *trace;

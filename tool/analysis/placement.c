@@ -2,7 +2,6 @@
 
 #include "core/api/errors.h"
 #include "core/common/heap.h"
-#include "core/common/text.h"
 #include "core/place/globs.h"
 #include "core/store/routine.h"
 

@@ -198,17 +198,6 @@ uint64_t usage_total(const uint64_t held[USE_COUNT]) {
     return total;
 }
 
-typedef struct {
-    Holder *holders;
-    size_t count;
-} Holders;
-
-static void add_holder(void *holder, void *context) {
-    Holders *list = context;
-    if (((const Holder *)holder)->count)
-        APPEND(list->holders, list->count) = *(const Holder *)holder;
-}
-
 static int largest_first(const void *a, const void *b) {
     const Holder *left = a;
     const Holder *right = b;
@@ -218,12 +207,14 @@ static int largest_first(const void *a, const void *b) {
 }
 
 Holder *usage_holders(const ProcessUsage *process, size_t *count) {
-    Holders list = {0};
-    index_visit_objects(&process->holders, add_holder, &list);
-    if (list.holders)
-        qsort(list.holders, list.count, sizeof *list.holders, largest_first);
-    *count = list.count;
-    return list.holders;
+    Holder *holders = NULL;
+    *count = 0;
+    FOR_EACH_OBJECT (const Holder, holder, &process->holders)
+        if (holder->count)
+            APPEND(holders, *count) = *holder;
+    if (holders)
+        qsort(holders, *count, sizeof *holders, largest_first);
+    return holders;
 }
 
 const Holder *usage_holder_of(const LedgerEntry *entry) {

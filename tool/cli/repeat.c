@@ -1,6 +1,5 @@
 #include "tool/cli/repeat.h"
 
-#include "core/api/errors.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
 #include "core/store/own_files.h"

@@ -4,7 +4,6 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 enum { DEFAULT_TIMEOUT_SECONDS = 60 };

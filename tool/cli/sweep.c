@@ -13,7 +13,6 @@
 #include "tool/views/sweep_report.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { CASE_OVERHEAD_NS = 15 * MILLISECOND };

@@ -1,7 +1,5 @@
 #include "tool/collector/foundations.h"
 
-#include "core/common/heap.h"
-
 #include <sys/param.h>
 
 /* A call whose effect lasts until another with the same key, or until its owner is released. */
@@ -158,16 +156,12 @@ static void follow_capture(Follower *follower, uint64_t capture) {
     }
 }
 
-static void tie_to_capture(void *beginning, void *context) {
-    Follower *follower = context;
-    tie(follower->graph, *(CallNode *)beginning, node_in_hand(follower));
-}
-
 /* A call that a capture forbids breaks it, from whatever stream or none. */
 static void follow_refusal(Follower *follower) {
     int result = follower->row->result;
     if (result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED && result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
-        index_visit_objects(&follower->process->captures, tie_to_capture, follower);
+        FOR_EACH_OBJECT (const CallNode, beginning, &follower->process->captures)
+            tie(follower->graph, *beginning, node_in_hand(follower));
 }
 
 static uint64_t retained_by(const Call *call) {
@@ -288,41 +282,31 @@ static void finish_resource(LedgerEntry *entry, void *context) {
     call_graph_hold_until(finish->graph, maker_of(as_pointer(entry->value)), finish->end);
 }
 
-/* Whatever needs the owner, also after its release, needs it as it was last set. */
-static void finish_setting(void *object, void *context) {
-    const Finish *finish = context;
-    const Setting *setting = object;
-    call_graph_hold_until(finish->graph, setting->node, end_of_owner(setting, finish->end));
-    call_graph_need(finish->graph, maker_of(setting->owner), setting->node);
-}
-
-static void finish_stack(void *stack, void *context) {
-    const Finish *finish = context;
-    for (; ((ContextStack *)stack)->depth; context_stack_pop(stack))
+static void finish_stack(ContextStack *stack, const Finish *finish) {
+    for (; stack->depth; context_stack_pop(stack))
         call_graph_hold_until(finish->graph, (CallNode)context_stack_top(stack), finish->end);
 }
 
-static void finish_process(void *object, void *context) {
-    FoundedProcess *process = object;
-    Finish *finish = context;
+static void finish_process(FoundedProcess *process, Finish *finish) {
     finish->end = index_get(&finish->living->processes, (uint64_t)process->walked.id) ? UINT64_MAX : process->last_seq;
     for (ApiKind kind = 0; kind < KIND_COUNT; kind++)
         ledger_visit(&process->history.tracker.ledger, kind, finish_resource, finish);
-    index_visit_objects(&process->settings, finish_setting, finish);
-    index_visit_objects(&process->retains, finish_stack, finish);
-}
-
-static void finish_thread(void *object, void *context) {
-    FoundedThread *thread = object;
-    Finish *finish = context;
-    finish->end = index_get(&finish->living->threads, (uint64_t)thread->walked.id) ? UINT64_MAX : thread->last_seq;
-    finish_stack(&thread->setters, finish);
+    FOR_EACH_OBJECT (const Setting, setting, &process->settings) {
+        call_graph_hold_until(finish->graph, setting->node, end_of_owner(setting, finish->end));
+        call_graph_need(finish->graph, maker_of(setting->owner), setting->node);
+    }
+    FOR_EACH_OBJECT (ContextStack, stack, &process->retains)
+        finish_stack(stack, finish);
 }
 
 void foundations_finish(CallGraph *graph, Walker *walker, const Living *living) {
     Finish finish = {graph, living, 0};
-    index_visit_objects(&walker->processes, finish_process, &finish);
-    index_visit_objects(&walker->threads, finish_thread, &finish);
+    FOR_EACH_OBJECT (FoundedProcess, process, &walker->processes)
+        finish_process(process, &finish);
+    FOR_EACH_OBJECT (FoundedThread, thread, &walker->threads) {
+        finish.end = index_get(&finish.living->threads, (uint64_t)thread->walked.id) ? UINT64_MAX : thread->last_seq;
+        finish_stack(&thread->setters, &finish);
+    }
 }
 
 void foundations_begin_process(FoundedProcess *process) {

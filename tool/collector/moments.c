@@ -66,17 +66,13 @@ void moments_follow(Moments *moments, Budget *budget, Caller caller, const Trace
         follow_levels(moments, budget, row);
 }
 
-static void add_peak(void *object, void *moments) {
-    const Peak *peak = object;
-    add_span(moments, peak->seq, peak->seq);
-}
-
 static int earliest_first(const void *a, const void *b) {
     return compare_amounts(((const Span *)a)->first, ((const Span *)b)->first);
 }
 
 void moments_finish(Moments *moments, uint64_t first_of_end) {
-    index_visit_objects(&moments->peaks, add_peak, moments);
+    FOR_EACH_OBJECT (const Peak, peak, &moments->peaks)
+        add_span(moments, peak->seq, peak->seq);
     add_span(moments, first_of_end, UINT64_MAX);
     qsort(moments->spans, moments->span_count, sizeof(Span), earliest_first);
     Span *joined = moments->spans;

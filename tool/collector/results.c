@@ -150,9 +150,7 @@ static uint64_t place_track(Assembly *assembly, const Thread *thread, ResultKind
     return start;
 }
 
-static void place_thread(void *object, void *context) {
-    const Thread *thread = object;
-    Assembly *assembly = context;
+static void place_thread(const Thread *thread, Assembly *assembly) {
     uint64_t needed = place_track(assembly, thread, RESULT_COPY);
     uint64_t for_changes = place_track(assembly, thread, RESULT_CHANGE);
     /* Those of a helper are kept for their shapes. */
@@ -175,7 +173,8 @@ static void add_process(Assembly *assembly, const char *log, size_t length) {
     Process process = {.rank = -1};
     read_log(assembly, &process, log, length);
     assembly->process = &process;
-    index_visit_objects(&process.threads, place_thread, assembly);
+    FOR_EACH_OBJECT (const Thread, thread, &process.threads)
+        place_thread(thread, assembly);
     assembly->process = NULL;
     index_free_objects(&process.threads, end_thread);
     free(process.results);

@@ -9,7 +9,6 @@
 #include "tool/collector/builder.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 typedef struct {

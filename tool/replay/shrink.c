@@ -8,7 +8,6 @@
 #include "tool/replay/needs.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 typedef struct {
     const Shrinking *request;

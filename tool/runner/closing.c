@@ -1,8 +1,6 @@
 #include "tool/runner/closing.h"
 
 #include "core/common/heap.h"
-#include "core/common/text.h"
-#include "core/place/own_code.h"
 #include "recorder/ticks.h"
 #include "tool/runner/inspect.h"
 

@@ -86,9 +86,7 @@ typedef struct {
     size_t count;
 } Comparison;
 
-static void compare_entry(void *object, void *context) {
-    const Entry *entry = object;
-    Comparison *comparison = context;
+static void compare_entry(const Entry *entry, Comparison *comparison) {
     const Entry *other = index_find_object(&comparison->other->entries, hash_text(1, entry->path));
     bool differs = !other || (!comparison->wants_only_missing && other->signature != entry->signature);
     if (differs && !file_is_coverage_counter(entry->path) && !file_is_coverage_part(entry->path) &&
@@ -121,10 +119,12 @@ char *folder_state_changes(const FolderState *before, const char *folder) {
     FolderState now = {0};
     folder_state_read(&now, folder);
     Comparison comparison = {.other = before};
-    index_visit_objects(&now.entries, compare_entry, &comparison);
+    FOR_EACH_OBJECT (const Entry, entry, &now.entries)
+        compare_entry(entry, &comparison);
     comparison.other = &now;
     comparison.wants_only_missing = true;
-    index_visit_objects(&before->entries, compare_entry, &comparison);
+    FOR_EACH_OBJECT (const Entry, entry, &before->entries)
+        compare_entry(entry, &comparison);
     char *names = comparison.paths ? name_changes(&comparison, folder) : NULL;
     free(comparison.paths);
     folder_state_free(&now);

@@ -8,7 +8,6 @@
 #include "tool/runner/unwritten.h"
 
 #include <link.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>

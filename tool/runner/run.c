@@ -1,6 +1,5 @@
 #include "tool/runner/run.h"
 
-#include "core/common/clock.h"
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"

@@ -3,7 +3,6 @@
 #include "core/common/clock.h"
 #include "core/common/files.h"
 #include "core/common/heap.h"
-#include "core/common/text.h"
 #include "core/session/session.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
 
 #include "core/common/heap.h"
 #include "core/common/index.h"
-#include "core/common/text.h"
 #include "tool/sweep/program_files.h"
 #include "tool/sweep/unmet.h"
 

@@ -4,7 +4,6 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 

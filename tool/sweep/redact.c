@@ -1,10 +1,7 @@
 #include "tool/sweep/redact.h"
 
 #include "core/common/heap.h"
-#include "core/common/text.h"
-#include "core/session/doubts.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* It lists what stays, so that a member that is added later is private until someone decides that it is not. */

@@ -2,11 +2,9 @@
 
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
-#include "core/common/problem.h"
 #include "replayer/stand_in_kernel.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 void section_close(TextBuffer *section, FILE *out) {
     OWNED char *text = text_buffer_end(section);

@@ -7,7 +7,6 @@
 #include "tool/views/call_text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* "cuMemMap #3 in thread 1, …". The caller frees it. */
 static char *examples_text(const Firing *examples, uint64_t total, bool shows_counts) {

@@ -1,7 +1,6 @@
 #include "tool/views/likeness.h"
 
 #include "core/common/heap.h"
-#include "core/common/numbers.h"
 #include "tool/replay/verdict.h"
 
 bool needs_verdict(const Outcome *failure) {

@@ -8,7 +8,6 @@
 #include "tool/views/show.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define INDENT "          "
 

@@ -10,7 +10,6 @@
 #include "tool/views/doubt_report.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 

@@ -1,6 +1,5 @@
 /* What the library says of itself. Only this file differs between the major versions. */
 #include "simulator/libraries/cublas/shared.h"
-#include "simulator/libraries/cublaslt/api.h"
 
 EXPORT size_t cublasLtGetVersion(void) {
     return (size_t)BLAS_VERSION(SIMULATED_CUBLASLT);

@@ -45,7 +45,9 @@ class FirstUse(Case):
         self.assertIn("the smallest card that passes", said)
         for page, opening in ("README.md", r"\$ cufault sweep.*\n"), ("docs/handlers.md", "(?=failed)"):
             for line in re.search(f"```\n{opening}([^`]*)", (SOURCE / page).read_text())[1].splitlines():
-                self.assertRegex(said, re.sub(r"\d+", r"\\d+", re.escape(line.partition("--driver")[0].partition(" Did you")[0])))
+                self.assertRegex(
+                    said, re.sub(r"\d+", r"\\d+", re.escape(line.partition("--driver")[0].partition(" Did you")[0]))
+                )
 
     def test_a_sweep_finds_a_typing_mistake_in_a_handler(self):
         (self.folder / "handler.py").write_text(MISTYPED_HANDLER)

@@ -49,3 +49,25 @@ class Samples(Case):
         self.assertEqual([(row["name"], row["replayed"]) for row in report["divergences"]], [("cuMemCreate", 2)])
         skipped = ["cuMemMap", "cuMemSetAccess", "cuMemsetD32Async", "cuMemcpyDtoH", "cuMemRelease"]
         self.assertCountEqual([skip["name"] for skip in report["skips"]], skipped)
+
+
+class FromRelease02(Case):
+    """cufault 0.2.0 wrote these on the simulator."""
+
+    def test_a_trace_with_stacks_among_its_facts(self):
+        trace = SOURCE / "tests/mocks/stale-0.2.db"
+        self.assertEqual(self.findings(trace), ["error stale-error", "note out-of-memory"])
+        self.assertRegex(self.found[0]["message"], r"in main \(stale.cu:8\) .* in main \(stale.cu:5\) had left")
+        self.assertEqual(self.found[0]["own_line"], 5)
+        self.assertEqual(
+            [len(self.json("show", trace)["calls"])], self.column("SELECT count(*) FROM calls", trace=trace)
+        )
+
+    def test_a_sweep_of_python(self):
+        sweep = SOURCE / "tests/mocks/sweep-0.2.db"
+        (case,) = self.json("show", sweep)["cases"]
+        self.assertEqual((case["verdict"], case["own_function"], case["reach"]), ("failed", "uncaught", "reached"))
+        self.cufault("merge", "-o", "all.db", "--junit", "all.xml", sweep, status=1)
+        self.assertIn(
+            "in uncaught (uses_framework.py), through framework.empty, call 1", (self.folder / "all.xml").read_text()
+        )

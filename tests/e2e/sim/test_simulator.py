@@ -49,7 +49,10 @@ class Cards(Case):
         self.cufault(
             "inject", "--sim-devices", 2, "--fail", "cuMemAllocFromPoolAsync:NOT_READY", "-o", "t.db", *command
         )
-        self.assertEqual(self.cufault("inject", "--from-trace", "t.db", *command).stdout.split()[0], "600")
+        # TSan starts a thread in each fork, which can then enter no private view.
+        self.assertEqual(
+            self.cufault("inject", "--from-trace", "t.db", "--in-place", *command).stdout.split()[0], "600"
+        )
         self.assertGreaterEqual(self.facts()["duration_ns"], self.column("SELECT max(start_ns) FROM calls")[0])
 
     def test_processes_share_a_card_and_one_that_ends_gives_its_memory_back(self):

@@ -8,7 +8,9 @@ const CheckRule *const check_rules[] = {EACH_CHECK_RULE(ADDRESS_OF_RULE) NULL};
 
 #define FOR_EACH_RULE(walk) for ((walk)->active = (walk)->rules; (walk)->active->rule; (walk)->active++)
 #define CALL_RULES(walk, hook, ...)                                                                                    \
-    FOR_EACH_RULE(walk) if ((walk)->active->rule->hook)(walk)->active->rule->hook(__VA_ARGS__)
+    FOR_EACH_RULE (walk)                                                                                               \
+        if ((walk)->active->rule->hook)                                                                                \
+    (walk)->active->rule->hook(__VA_ARGS__)
 
 static void take_release(Resource *released, void *context) {
     Walk *walk = context;
@@ -87,7 +89,7 @@ static void take_success(Walk *walk) {
     Process *process = walk->process;
     uses_find(walk);
     size_t use_count = walk_knows_history(walk) ? walk->uses.count : 0;
-    FOR_EACH_RULE(walk) {
+    FOR_EACH_RULE (walk) {
         const CheckRule *rule = walk->active->rule;
         for (size_t i = 0; rule->follow_use && i < use_count; i++)
             rule->follow_use(walk, &walk->uses.items[i]);
@@ -172,8 +174,17 @@ static void finish(Walk *walk) {
     walk_each_thread(walk, pass_over_gap);
     walk_each_thread(walk, failures_finish_thread);
     lifetimes_finish(walk);
+    FOR_EACH_RULE (walk) {
+        walk_each_thread(walk, walk->active->rule->finish_thread);
+        walk_each_process(walk, walk->active->rule->finish_process);
+    }
     CALL_RULES(walk, finish, walk);
-    CALL_RULES(walk, explain_ending, walk);
+    FOR_EACH_RULE (walk) {
+        if (walk->active->rule->explain_ending)
+            walk->active->rule->explain_ending(walk);
+        if (walk->active->rule->explain_run)
+            walk_each_run(walk, walk->active->rule->explain_run);
+    }
     if (walk->findings->count)
         qsort(walk->findings->items, walk->findings->count, sizeof(Finding *), worst_first);
 }

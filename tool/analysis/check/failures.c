@@ -94,9 +94,7 @@ void failures_follow_success(Walk *walk) {
 }
 
 /* The run cannot have ended on a request after which the thread went on to another. */
-static void finish_attempts(void *object, void *context) {
-    const AttemptsAtCall *at_call = object;
-    const Walk *walk = context;
+static void finish_attempts(const AttemptsAtCall *at_call, const Walk *walk) {
     for (size_t i = 0; i < at_call->open.count; i++) {
         Attempts *attempts = (Attempts *)at_call->open.items[i];
         bool is_last = attempts->last_seq == at_call->last_seq;
@@ -111,7 +109,8 @@ static void finish_attempts(void *object, void *context) {
 void failures_finish_thread(Walk *walk) {
     const ThreadFailures *thread = &walk->thread->failures;
     Finding *finding = thread->stuck_on;
-    index_visit_objects(&thread->open, finish_attempts, walk);
+    FOR_EACH_OBJECT (const AttemptsAtCall, at_call, &thread->open)
+        finish_attempts(at_call, walk);
     if (!finding || !walk_ended_badly(walk))
         return;
     bool is_same_request = finding->seq >= thread->stuck_since && finding->bytes == thread->last.request.bytes;

@@ -83,21 +83,14 @@ void lifetimes_note_null(Walk *walk, const MemoryUse *use, uint64_t failed_site,
             (NullPointer){finding->seq, key_of_pointer(lifetimes_site(walk), use, failed_site)};
 }
 
-static void look_for_new_site(void *call_site, void *context) {
-    const Lifetimes **clean = context;
-    if (*clean && ((const CallSite *)call_site)->is_progress &&
-        !index_get(&(*clean)->call_sites, ((const CallSite *)call_site)->site))
-        *clean = NULL;
-}
-
 bool lifetimes_missed_allocation(const Lifetimes *clean, const Lifetimes *run, uint64_t seq) {
     bool was_given = false;
     for (size_t i = 0; i < run->null_pointer_count; i++)
         was_given |= run->null_pointers[i].seq == seq && index_get(&clean->pointers, run->null_pointers[i].key);
-    if (!was_given)
-        return false;
-    index_visit_objects(&run->call_sites, look_for_new_site, &clean);
-    return clean;
+    FOR_EACH_OBJECT (const CallSite, site, &run->call_sites)
+        if (site->is_progress && !index_get(&clean->call_sites, site->site))
+            return false;
+    return was_given;
 }
 
 void lifetimes_follow_success(Walk *walk) {
@@ -135,20 +128,16 @@ void lifetimes_follow_acquisition(Walk *walk, Resource *made) {
                walk->process};
 }
 
-static void add_leftover(void *object, void *context) {
-    Held *held = object;
-    const Walk *walk = context;
-    Lifetimes *lifetimes = walk->options.lifetimes;
-    held->leftover.may_have_been_used =
-        notes_of(walk, held->resource)->is_used || memory_may_be_in_use(&held->process->unseen, held->resource);
-    APPEND(lifetimes->leftovers, lifetimes->leftover_count) = held->leftover;
-    resource_let_go(held->resource);
-}
-
 void lifetimes_finish(Walk *walk) {
     if (!walk->options.lifetimes)
         return;
-    index_visit_objects(&walk->options.lifetimes->held, add_leftover, walk);
+    Lifetimes *lifetimes = walk->options.lifetimes;
+    FOR_EACH_OBJECT (Held, held, &lifetimes->held) {
+        held->leftover.may_have_been_used =
+            notes_of(walk, held->resource)->is_used || memory_may_be_in_use(&held->process->unseen, held->resource);
+        APPEND(lifetimes->leftovers, lifetimes->leftover_count) = held->leftover;
+        resource_let_go(held->resource);
+    }
     index_free_objects(&walk->options.lifetimes->held, NULL);
 }
 
@@ -172,7 +161,6 @@ typedef struct {
     const Lifetimes *clean, *run;
     const AcquiringSite *origin; /* In the clean run. */
     const Leftover *leftover;
-    bool has_later_site;
 } LifetimeComparison;
 
 static bool made_every_release(const LifetimeComparison *comparison) {
@@ -195,22 +183,19 @@ static bool was_overtaken(const LifetimeComparison *comparison) {
     return now->most_live > comparison->origin->most_live && now->last_release > comparison->leftover->seq;
 }
 
-/* Clean-up is no such site, since an early exit goes through it too. */
-static void look_for_later_site(void *object, void *context) {
-    const CallSite *now = object;
-    LifetimeComparison *comparison = context;
-    const CallSite *then = index_find_object(&comparison->clean->call_sites, now->site);
-    comparison->has_later_site |= then && then->is_progress && now->last_seq > comparison->leftover->seq &&
-                                  then->first_seq > comparison->origin->last_release &&
-                                  then->first_thread == comparison->origin->releasing_thread;
-}
-
 bool lifetimes_went_past(const Lifetimes *clean, const Lifetimes *run, const Leftover *leftover) {
-    LifetimeComparison comparison = {clean, run, index_find_object(&clean->origins, leftover->site), leftover, false};
+    LifetimeComparison comparison = {clean, run, index_find_object(&clean->origins, leftover->site), leftover};
     if (made_every_release(&comparison) || was_overtaken(&comparison))
         return true;
-    index_visit_objects(&run->call_sites, look_for_later_site, &comparison);
-    return comparison.has_later_site;
+    /* Clean-up is no later place, since an early exit goes through it too. */
+    FOR_EACH_OBJECT (const CallSite, now, &run->call_sites) {
+        const CallSite *then = index_find_object(&clean->call_sites, now->site);
+        if (then && then->is_progress && now->last_seq > leftover->seq &&
+            then->first_seq > comparison.origin->last_release &&
+            then->first_thread == comparison.origin->releasing_thread)
+            return true;
+    }
+    return false;
 }
 
 static void end_origin(void *origin) {

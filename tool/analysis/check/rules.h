@@ -1,7 +1,7 @@
 /* The rules of check. Each is a file in rules/ that defines NAME_rule, and keeps what it learns to itself. */
 #pragma once
 
-#include "core/model/history.h"
+#include "core/store/walker.h"
 
 /* Where two rules could explain one failure, or one bad ending, the earlier has it. Nothing else depends on the order.
  */
@@ -41,9 +41,12 @@ typedef struct {
     void (*follow_acquisition)(Walk *walk, Resource *made);
     void (*follow_release)(Walk *walk, Resource *released);
 
-    /* At the end of the trace; and once all rules have done that. */
-    void (*finish)(Walk *walk);
+    /* At the end of the trace. */
+    void (*finish_thread)(Walk *walk), (*finish_process)(Walk *walk), (*finish)(Walk *walk);
+
+    /* Once all rules have finished. The second is not for a run whose ending is none of the program's doing. */
     void (*explain_ending)(Walk *walk);
+    void (*explain_run)(Walk *walk, const TraceRun *run);
 } CheckRule;
 
 #define DECLARE_CHECK_RULE(name) extern const CheckRule name##_rule;

@@ -1,6 +1,8 @@
 /* For the rules that explain how a run ended. */
 #include "tool/analysis/check/walk.h"
 
+#include <stdlib.h>
+
 enum { MOST_THREADS = 8 };
 
 Ending walk_ending(const Walk *walk, const TraceRun *run) {
@@ -39,42 +41,25 @@ Finding *walk_find_for_run(Walk *walk, Severity severity, uint64_t seq, int64_t 
     return finding;
 }
 
-/* The threads of a run whose calls came last. */
-typedef struct {
-    int64_t run;
-    uint64_t pid; /* 0 for any. */
-    uint64_t seqs[MOST_THREADS];
-    size_t count; /* Of all threads, so it may be more than there are seqs. */
-} LastCalls;
-
-static void add_last_call(void *object, void *context) {
-    const Thread *thread = object;
-    LastCalls *last = context;
-    if (thread->walked.process->run->id != last->run ||
-        (last->pid && (uint64_t)thread->walked.process->pid != last->pid))
-        return;
-    last->count++;
-    uint64_t seq = thread->previous_seq;
-    for (size_t i = 0; i < MOST_THREADS; i++) {
-        if (seq > last->seqs[i]) {
-            uint64_t earlier = last->seqs[i];
-            last->seqs[i] = seq;
-            seq = earlier;
-        }
-    }
+static int latest_first(const void *a, const void *b) {
+    return compare_amounts(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
 Finding *walk_find_at_last_calls(Walk *walk, Severity severity, const TraceRun *run, uint64_t pid) {
-    LastCalls last = {.run = run->id, .pid = pid};
+    OWNED uint64_t *seqs = heap_zeroed((walk->walker.threads.count + 1) * sizeof *seqs);
+    size_t count = 0;
     TraceCall row = {0};
-    index_visit_objects(&walk->walker.threads, add_last_call, &last);
-    trace_seek(walk->trace, last.seqs[0]);
-    if (last.seqs[0])
+    FOR_EACH_OBJECT (const Thread, thread, &walk->walker.threads)
+        if (thread->walked.process->run == run && (!pid || (uint64_t)thread->walked.process->pid == pid))
+            seqs[count++] = thread->previous_seq;
+    qsort(seqs, count, sizeof *seqs, latest_first);
+    trace_seek(walk->trace, seqs[0]);
+    if (seqs[0])
         trace_next_call(walk->trace, &row);
     Finding *finding = walk_find_for_run(walk, severity, row.seq, row.stack, run);
-    for (size_t i = 0; i < last.count && i < MOST_THREADS; i++)
-        finding_detail(finding, last.seqs[i], "the last recorded call of %s thread", last.count > 1 ? "a" : "its");
-    if (last.count > MOST_THREADS)
-        finding_detail(finding, 0, "and %zu more threads, whose last calls were earlier", last.count - MOST_THREADS);
+    for (size_t i = 0; i < count && i < MOST_THREADS; i++)
+        finding_detail(finding, seqs[i], "the last recorded call of %s thread", count > 1 ? "a" : "its");
+    if (count > MOST_THREADS)
+        finding_detail(finding, 0, "and %zu more threads, whose last calls were earlier", count - MOST_THREADS);
     return finding;
 }

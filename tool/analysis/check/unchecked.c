@@ -41,34 +41,25 @@ void unchecked_follow_failure(Walk *walk) {
     }
 }
 
-typedef struct {
-    const Lifetimes *clean, *run;
-    const WorkLine *refused; /* In the clean run. */
-    size_t shared_lines;
-    bool has_noticed;
-    UncheckedAllocation found;
-} LineComparison;
-
-static void compare_line(void *object, void *context) {
-    const WorkLine *then = object;
-    LineComparison *comparison = context;
-    const WorkLine *now = index_find_object(&comparison->run->work_lines, then->key);
-    uint64_t count = now ? now->count : 0;
-    comparison->shared_lines += now != NULL;
-    comparison->has_noticed |= then == comparison->refused ? count >= then->count : count != then->count;
-    if (!now || now->last_seq < comparison->run->refused_seq || comparison->found.is_seen)
-        return;
-    bool had_memory = then->last_seq > comparison->refused->first_seq &&
-                      lifetimes_held_after(comparison->clean, comparison->refused->site, then->first_seq);
-    if (had_memory && (now->pointers < then->pointers || now->has_unread_parameters))
-        comparison->found = (UncheckedAllocation){now->stack, now->pointers < then->pointers};
-}
-
 UncheckedAllocation unchecked_find(const Lifetimes *clean, const Lifetimes *run) {
-    LineComparison comparison = {clean, run, .refused = index_find_object(&clean->work_lines, run->refused_line)};
-    if (!run->refused_seq || !comparison.refused)
-        return (UncheckedAllocation){0};
-    index_visit_objects(&clean->work_lines, compare_line, &comparison);
-    bool has_new_line = run->work_lines.count > comparison.shared_lines;
-    return comparison.has_noticed || has_new_line ? (UncheckedAllocation){0} : comparison.found;
+    const WorkLine *refused = index_find_object(&clean->work_lines, run->refused_line);
+    UncheckedAllocation found = {0};
+    size_t shared_lines = 0;
+    if (!run->refused_seq || !refused)
+        return found;
+    FOR_EACH_OBJECT (const WorkLine, then, &clean->work_lines) {
+        const WorkLine *now = index_find_object(&run->work_lines, then->key);
+        uint64_t count = now ? now->count : 0;
+        bool has_noticed = then == refused ? count >= then->count : count != then->count;
+        if (has_noticed)
+            return (UncheckedAllocation){0};
+        shared_lines += now != NULL;
+        if (!now || now->last_seq < run->refused_seq || found.is_seen)
+            continue;
+        bool had_memory =
+            then->last_seq > refused->first_seq && lifetimes_held_after(clean, refused->site, then->first_seq);
+        if (had_memory && (now->pointers < then->pointers || now->has_unread_parameters))
+            found = (UncheckedAllocation){now->stack, now->pointers < then->pointers};
+    }
+    return run->work_lines.count > shared_lines ? (UncheckedAllocation){0} : found;
 }

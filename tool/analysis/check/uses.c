@@ -90,16 +90,15 @@ static void add_graph(Walk *walk) {
 }
 
 /* A node that is not in the list was captured, so any captured use may be the one that has gone. */
-static void drop_node(void *object, void *node) {
-    MemoryUses *list = object;
+static void drop_node(MemoryUses *list, uint64_t node) {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].node != *(const uint64_t *)node)
+        if (list->items[i].node != node)
             list->items[kept++] = list->items[i];
     for (size_t i = 0; kept == list->count && i < kept; i++)
         list->items[i].is_unsure = true;
     list->count = kept;
-    APPEND(list->items, list->count) = (MemoryUse){USE_UNKNOWN, .node = *(const uint64_t *)node};
+    APPEND(list->items, list->count) = (MemoryUse){USE_UNKNOWN, .node = node};
 }
 
 static void follow_node(Walk *walk) {
@@ -114,10 +113,11 @@ static void follow_node(Walk *walk) {
     if (call_adds_node(call)) {
         append(list_of(&graphs->of_graph, arg_graph(call)), &walk->uses);
     } else if (arg_exec(call)) {
-        drop_node(list_of(&graphs->of_executable, arg_exec(call)), &node);
+        drop_node(list_of(&graphs->of_executable, arg_exec(call)), node);
         append(list_of(&graphs->of_executable, arg_exec(call)), &walk->uses);
     } else {
-        index_visit_objects(&graphs->of_graph, drop_node, &node);
+        FOR_EACH_OBJECT (MemoryUses, list, &graphs->of_graph)
+            drop_node(list, node);
     }
 }
 

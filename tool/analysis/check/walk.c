@@ -68,26 +68,19 @@ bool walk_really_ran_out(const Walk *walk) {
            !cause_is_impossible_size(walk->call);
 }
 
-typedef struct {
-    Walk *walk;
-    void (*visit)(Walk *walk);
-} Visit;
-
-static void visit_process(void *process, void *context) {
-    const Visit *visit = context;
-    visit->walk->process = process;
-    visit->visit(visit->walk);
-}
-
-static void visit_thread(void *thread, void *visit) {
-    ((Visit *)visit)->walk->thread = thread;
-    visit_process(((Thread *)thread)->walked.process, visit);
-}
-
 void walk_each_process(Walk *walk, void (*visit)(Walk *walk)) {
-    index_visit_objects(&walk->walker.processes, visit_process, &(Visit){walk, visit});
+    FOR_EACH_OBJECT (Process, process, &walk->walker.processes) {
+        walk->process = process;
+        if (visit)
+            visit(walk);
+    }
 }
 
 void walk_each_thread(Walk *walk, void (*visit)(Walk *walk)) {
-    index_visit_objects(&walk->walker.threads, visit_thread, &(Visit){walk, visit});
+    FOR_EACH_OBJECT (Thread, thread, &walk->walker.threads) {
+        walk->thread = thread;
+        walk->process = (Process *)thread->walked.process;
+        if (visit)
+            visit(walk);
+    }
 }

@@ -87,8 +87,7 @@ Finding *walk_find_for_run(Walk *walk, Severity severity, uint64_t seq, int64_t 
 /* The same for a run, with the last calls of each thread of one process, or with 0 of all, as its details. */
 Finding *walk_find_at_last_calls(Walk *walk, Severity severity, const TraceRun *run, uint64_t pid);
 
-/* At the end of the trace. These set the walk's process and thread. The third passes over runs whose ending is not the
- * program's doing. */
+/* At the end of the trace. The first two set the walk's process and thread, and do nothing for NULL. */
 void walk_each_process(Walk *walk, void (*visit)(Walk *walk));
 void walk_each_thread(Walk *walk, void (*visit)(Walk *walk));
 void walk_each_run(Walk *walk, void (*visit)(Walk *walk, const TraceRun *run));

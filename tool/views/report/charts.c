@@ -30,16 +30,8 @@ static uint64_t slice_ns(const Survey *survey) {
     return survey->end_ns / MAX(TIME_SLICES / MAX(survey->charts.count, 1), TIME_SLICES / MOST_CHARTS_WITH_FAILING) + 1;
 }
 
-typedef struct {
-    Survey *survey;
-    const ProcessUsage *process;
-} LineSearch;
-
-static void consider_line(void *object, void *context) {
-    const LineSearch *search = context;
-    LineUsage line = *(const LineUsage *)object;
-    LargestLines *largest =
-        index_object(&search->survey->largest_lines, chart_key(search->process, line.resource), sizeof *largest);
+static void consider_line(Survey *survey, const ProcessUsage *process, LineUsage line) {
+    LargestLines *largest = index_object(&survey->largest_lines, chart_key(process, line.resource), sizeof *largest);
     for (size_t i = 0; i < CHART_LINES; i++) {
         if (line.peak > largest->lines[i].peak) {
             LineUsage smaller = largest->lines[i];
@@ -49,12 +41,10 @@ static void consider_line(void *object, void *context) {
     }
 }
 
-static void survey_process(void *process, void *survey) {
-    index_visit_objects(&((const ProcessUsage *)process)->lines, consider_line, &(LineSearch){survey, process});
-}
-
 void charts_survey_lines(Survey *survey, const Usage *usage) {
-    index_visit_objects(&usage->walker.processes, survey_process, survey);
+    FOR_EACH_OBJECT (const ProcessUsage, process, &usage->walker.processes)
+        FOR_EACH_OBJECT (const LineUsage, line, &process->lines)
+            consider_line(survey, process, *line);
 }
 
 static Chart *chart_for(Charts *charts, ProcessUsage *process, int resource) {

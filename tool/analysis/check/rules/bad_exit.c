@@ -20,8 +20,4 @@ static void report(Walk *walk, const TraceRun *run) {
     }
 }
 
-static void explain_ending(Walk *walk) {
-    walk_each_run(walk, report);
-}
-
-const CheckRule bad_exit_rule = {"bad-exit", .is_about_whole_run = true, .explain_ending = explain_ending};
+const CheckRule bad_exit_rule = {"bad-exit", .is_about_whole_run = true, .explain_run = report};

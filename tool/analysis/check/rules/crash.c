@@ -36,8 +36,4 @@ static void report(Walk *walk, const TraceRun *run) {
         finding_fix(finding, "look at what follows those calls in the program; a debugger names the line");
 }
 
-static void explain_ending(Walk *walk) {
-    walk_each_run(walk, report);
-}
-
-const CheckRule crash_rule = {"crash", .is_about_whole_run = true, .explain_ending = explain_ending};
+const CheckRule crash_rule = {"crash", .is_about_whole_run = true, .explain_run = report};

@@ -205,16 +205,11 @@ static bool may_cause_shortage(const Walk *walk, const Growth *growth) {
     return holds_memory || growth->kind == walk->api->kind || growth->count >= OBJECTS_THAT_FILL_A_CARD;
 }
 
-static void note_shortage(void *object, void *context) {
-    Growth *growth = object;
-    const Walk *walk = context;
-    if (!growth->ran_out && is_rising(&growths_of(walk)->rounds, growth) && may_cause_shortage(walk, growth))
-        growth->ran_out = walk->row->seq;
-}
-
 static void follow_failure(Walk *walk) {
     if (walk_really_ran_out(walk))
-        index_visit_objects(&growths_of(walk)->of_lines, note_shortage, walk);
+        FOR_EACH_OBJECT (Growth, growth, &growths_of(walk)->of_lines)
+            if (!growth->ran_out && is_rising(&growths_of(walk)->rounds, growth) && may_cause_shortage(walk, growth))
+                growth->ran_out = walk->row->seq;
 }
 
 static const char *fix_for(const Walk *walk, const Growth *growth) {
@@ -228,15 +223,13 @@ static const char *fix_for(const Walk *walk, const Growth *growth) {
     return "release each when its round is over, or make one and use it again; a cache needs a bound";
 }
 
-static void keep_largest(void *route, void *largest) {
-    const GrowthRoute **best = largest;
-    if (!*best || ((const GrowthRoute *)route)->kept > (*best)->kept)
-        *best = route;
-}
-
 static void add_origin(const Walk *walk, const Growth *growth, Finding *finding) {
     const GrowthRoute *largest = NULL;
-    index_visit_objects(&growth->routes, keep_largest, &largest);
+    FOR_EACH_OBJECT (const GrowthRoute, route, &growth->routes)
+        if (!largest || route->kept > largest->kept)
+            largest = route;
+    if (!largest)
+        return;
     finding_detail(finding, largest->first_seq, "the first");
     const Frame *caller = &trace_place(walk->trace, largest->stack)->own_caller;
     OWNED char *place = frame_text(caller, false);
@@ -253,22 +246,20 @@ static bool mirrors_handles(const Walk *walk, const Growth *growth) {
 }
 
 /* Only where the trace would show a use: the host needs no call for one, a kernel may find its pointers anywhere, and a
- * framework's cache is meant to be kept. */
+ * framework's cache is meant to be kept. A run that gave up may not have got to its use. */
 static bool is_abandoned(const Walk *walk, const Growth *growth) {
     const Process *process = walk->process;
     bool is_on_device =
         growth->kind == KIND_HANDLE || growth->kind == KIND_MAPPING ||
         (growth->kind == KIND_MEMORY && (growth->memory == MEMORY_DEVICE || growth->memory == MEMORY_POOLED));
-    return is_on_device && process->is_whole && process->ending.kind != END_STOPPED &&
+    return is_on_device && process->is_whole && process->ending.kind == END_WELL &&
            MAX(process->unseen.last_launch, growths_of(walk)->last_unseen_use) < growth->first_old_seq &&
            growth->used_again + growth->freed_at_exit < growth->most_count / 2 &&
            leak_is_possible(trace_place(walk->trace, growth->stack)->owner, LEAK_UNUSED);
 }
 
 /* A program that gives it all back was building something up, or looking for the card's limit. */
-static void report_if_grown(void *object, void *context) {
-    const Growth *growth = object;
-    Walk *walk = context;
+static void report_if_grown(const Growth *growth, Walk *walk) {
     bool is_kept = growth->count + growth->ended_count > growth->most_count / 2;
     bool is_still_rising = is_kept && is_rising(&growths_of(walk)->rounds, growth);
     bool ran_out = growth->ran_out && (walk_ended_badly(walk) || is_still_rising);
@@ -294,11 +285,8 @@ static void report_if_grown(void *object, void *context) {
 }
 
 static void finish_process(Walk *walk) {
-    index_visit_objects(&growths_of(walk)->of_lines, report_if_grown, walk);
-}
-
-static void finish(Walk *walk) {
-    walk_each_process(walk, finish_process);
+    FOR_EACH_OBJECT (const Growth, growth, &growths_of(walk)->of_lines)
+        report_if_grown(growth, walk);
 }
 
 static void end_growth(void *growth) {
@@ -321,4 +309,4 @@ const CheckRule growth_rule = {"growth",
                                .follow_use = follow_use,
                                .follow_acquisition = follow_acquisition,
                                .follow_release = follow_release,
-                               .finish = finish};
+                               .finish_process = finish_process};

@@ -133,10 +133,6 @@ static void finish_thread(Walk *walk) {
             report(walk, suspect);
 }
 
-static void finish(Walk *walk) {
-    walk_each_thread(walk, finish_thread);
-}
-
 static void end_thread(void *state) {
     Holdings *thread = state;
     while (thread->suspect_count)
@@ -154,4 +150,4 @@ const CheckRule leak_rule = {"leak",
                              .follow_failure = follow_failure,
                              .follow_success = follow,
                              .follow_acquisition = follow_acquisition,
-                             .finish = finish};
+                             .finish_thread = finish_thread};

@@ -87,10 +87,10 @@ static void finish_process(Walk *walk) {
         report_suspected(walk);
 }
 
-static void finish(Walk *walk) {
-    walk_each_process(walk, finish_process);
-}
-
-const CheckRule managed_access_rule = {
-    "managed-access",         .names_its_call = true,      .explains_crash = true, .process_size = sizeof(Managed),
-    .follow_success = follow, .follow_unfinished = follow, .finish = finish};
+const CheckRule managed_access_rule = {"managed-access",
+                                       .names_its_call = true,
+                                       .explains_crash = true,
+                                       .process_size = sizeof(Managed),
+                                       .follow_success = follow,
+                                       .follow_unfinished = follow,
+                                       .finish_process = finish_process};

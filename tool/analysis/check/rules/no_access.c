@@ -68,10 +68,6 @@ static void finish_process(Walk *walk) {
     ledger_visit(&walk->process->history.tracker.ledger, KIND_MAPPING, finish_mapping, walk);
 }
 
-static void finish(Walk *walk) {
-    walk_each_process(walk, finish_process);
-}
-
 typedef struct {
     const Walk *walk;
     Resource *mapping;
@@ -128,4 +124,4 @@ const CheckRule no_access_rule = {"no-access",
                                   .follow_success = follow,
                                   .follow_use = check_use,
                                   .follow_acquisition = follow_acquisition,
-                                  .finish = finish};
+                                  .finish_process = finish_process};

@@ -49,31 +49,19 @@ static void add_race(Finding *finding, const Usage *usage) {
     advise_full_card(finding, usage->reading.device);
 }
 
-typedef struct {
-    const Usage *usage;
-    const ProcessUsage *largest;
-    int device;
-} Neighbours;
-
-static void consider_neighbour(void *object, void *context) {
-    Neighbours *neighbours = context;
-    const ProcessUsage *process = object;
-    uint64_t most = neighbours->largest ? usage_on_device(neighbours->largest, neighbours->device) : 0;
-    if (process != neighbours->usage->process && process->walked.run == neighbours->usage->process->walked.run &&
-        usage_on_device(process, neighbours->device) > most)
-        neighbours->largest = process;
-}
-
 /* The trace has the holdings of the run's own processes, their imports too. Returns whether one of them had it. */
 static bool add_others(Finding *finding, const Usage *usage, int device, uint64_t bytes) {
-    Neighbours neighbours = {usage, .device = device};
-    index_visit_objects(&usage->walker.processes, consider_neighbour, &neighbours);
+    const ProcessUsage *largest = NULL;
+    FOR_EACH_OBJECT (const ProcessUsage, other, &usage->walker.processes)
+        if (other != usage->process && other->walked.run == usage->process->walked.run &&
+            usage_on_device(other, device) > (largest ? usage_on_device(largest, device) : 0))
+            largest = other;
     finding_detail(finding, 0, "%s more was in use: by other processes, the context, or pools",
                    size_rounded(bytes).text);
-    if (!neighbours.largest || usage_on_device(neighbours.largest, device) < bytes / 2)
+    if (!largest || usage_on_device(largest, device) < bytes / 2)
         return false;
-    finding_detail(finding, 0, "process %" PRId64 " of this run had the most of that:", neighbours.largest->walked.pid);
-    add_holders(finding, neighbours.largest, device);
+    finding_detail(finding, 0, "process %" PRId64 " of this run had the most of that:", largest->walked.pid);
+    add_holders(finding, largest, device);
     return true;
 }
 

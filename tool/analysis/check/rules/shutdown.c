@@ -42,22 +42,9 @@ static void follow_late_call(Trace *trace, Life *life, const TraceCall *row) {
     }
 }
 
-typedef struct {
-    int64_t run;
-    uint64_t pid; /* 0 for the process whose calls came last. */
-    Life found;
-} LatestLife;
-
-static void keep_latest(void *object, void *context) {
-    const Life *life = object;
-    LatestLife *search = context;
-    if (life->walked.run->id == search->run && (!search->pid || (uint64_t)life->walked.pid == search->pid) &&
-        life->last_seq > search->found.last_seq)
-        search->found = *life;
-}
-
+/* Without a pid, that of the process whose calls came last. */
 static Life find_life(Trace *trace, int64_t run, uint64_t pid) {
-    LatestLife search = {.run = run, .pid = pid};
+    Life found = {0};
     Walker walker;
     walker_begin(&walker, trace, (WalkerPlan){.process_size = sizeof(Life)}, NULL);
     for (TraceCall row; walker_next(&walker, &row);) {
@@ -68,9 +55,12 @@ static Life find_life(Trace *trace, int64_t run, uint64_t pid) {
         if (is_refused_at_exit(&row))
             follow_late_call(trace, life, &row);
     }
-    index_visit_objects(&walker.processes, keep_latest, &search);
+    FOR_EACH_OBJECT (const Life, life, &walker.processes)
+        if (life->walked.run->id == run && (!pid || (uint64_t)life->walked.pid == pid) &&
+            life->last_seq > found.last_seq)
+            found = *life;
     walker_end(&walker);
-    return search.found;
+    return found;
 }
 
 /* The process that died, if the facts tell. */
@@ -168,8 +158,4 @@ static void report(Walk *walk, const TraceRun *run) {
                          "cudaErrorCudartUnloading and DEINITIALIZED for success");
 }
 
-static void explain_ending(Walk *walk) {
-    walk_each_run(walk, report);
-}
-
-const CheckRule shutdown_rule = {"shutdown", .explains_crash = true, .explain_ending = explain_ending};
+const CheckRule shutdown_rule = {"shutdown", .explains_crash = true, .explain_run = report};

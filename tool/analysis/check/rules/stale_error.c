@@ -139,20 +139,8 @@ static void follow_thread(Trace *trace, StoppedThread *thread, const TraceCall *
     }
 }
 
-typedef struct {
-    int64_t run;
-    StoppedThread latest;
-} LatestStopped;
-
-static void keep_latest(void *object, void *context) {
-    const StoppedThread *thread = object;
-    LatestStopped *search = context;
-    if (thread->walked.process->run->id == search->run && thread->failure.seq && thread->launch > search->latest.launch)
-        search->latest = *thread;
-}
-
 static StoppedThread find_stopped_thread(Trace *trace, int64_t run) {
-    LatestStopped search = {.run = run};
+    StoppedThread latest = {0};
     Walker walker;
     walker_begin(&walker, trace, (WalkerPlan){.thread_size = sizeof(StoppedThread)}, NULL);
     for (TraceCall row; walker_next(&walker, &row);) {
@@ -161,9 +149,11 @@ static StoppedThread find_stopped_thread(Trace *trace, int64_t run) {
             thread->failure = (CallAt){0};
         follow_thread(trace, thread, &row);
     }
-    index_visit_objects(&walker.threads, keep_latest, &search);
+    FOR_EACH_OBJECT (const StoppedThread, thread, &walker.threads)
+        if (thread->walked.process->run->id == run && thread->failure.seq && thread->launch > latest.launch)
+            latest = *thread;
     walker_end(&walker);
-    return search.latest;
+    return latest;
 }
 
 static void report_likely(Walk *walk, const TraceRun *run) {
@@ -196,8 +186,4 @@ static void report(Walk *walk, const TraceRun *run) {
         report_likely(walk, run);
 }
 
-static void explain_ending(Walk *walk) {
-    walk_each_run(walk, report);
-}
-
-const CheckRule stale_error_rule = {"stale-error", .explain_ending = explain_ending};
+const CheckRule stale_error_rule = {"stale-error", .explain_run = report};

@@ -89,11 +89,7 @@ static void report(Walk *walk) {
     }
 }
 
-static void finish(Walk *walk) {
-    walk_each_process(walk, report);
-}
-
 const CheckRule stray_context_rule = {
     "stray-context",          .state_size = sizeof(RanOut),      .process_size = sizeof(DeviceUse[BUDGET_DEVICES]),
     .follow_success = follow, .follow_failure = follow_shortage, .follow_acquisition = follow_acquisition,
-    .finish = finish};
+    .finish_process = report};
