@@ -27,9 +27,11 @@ void *index_object(Index *index, uint64_t key, size_t size);
 /* The next object in the order in which they were added, or NULL. `at` starts as NULL. A value of 0 is passed over. */
 void *index_next_object(const Index *index, const struct IndexEntry **at);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first two make a declaration.
 #define FOR_EACH_OBJECT(type, name, index)                                                                             \
     for (const struct IndexEntry *name##_at = NULL, **name##_once = &name##_at; name##_once; name##_once = NULL)       \
         for (type * name; (name = index_next_object(index, &name##_at));)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* `end` may be NULL. */
 void index_free_objects(Index *index, void (*end)(void *object));

@@ -1,7 +1,8 @@
 -- All that cufault knows of frameworks and libraries. generate.lua turns it into C, and libraries.h has the types.
 --
 -- files       Globs. One without a slash is for the name of an executable or a library, and one with a slash for any
---             path. A file is of the first row that fits its name, or else its path; and has the first origin that fits.
+--             path. The first row that fits a file's name, or else its path, is its library. Its origin is the
+--             first that fits.
 -- origin      Who built it. Without one, the folder that it is in decides; so a build of your own is own code.
 -- keeps       "cache": it holds on to memory that the program has freed. "emptied_cache": the same, but cufault.py
 --             empties it. "workspace": it takes memory for its own work.
@@ -13,7 +14,8 @@
 return {
   { name = "PyTorch's allocator", files = { "libc10_cuda.so", "libtorch_cuda.so" }, keeps = "emptied_cache",
     preload = "torch,torch._dynamo" }, -- PyTorch imports its compiler for the first optimizer, which takes long.
-  { name = "PyTorch's autograd", files = { "*/torch/autograd/*" }, is = { "autograd" }, preload = "torch,torch._dynamo" },
+  { name = "PyTorch's autograd", files = { "*/torch/autograd/*" }, is = { "autograd" },
+    preload = "torch,torch._dynamo" },
   { name = "PyTorch", files = { "*-packages/torch/*" }, preload = "torch,torch._dynamo",
     functions = { backward_step = { "torch::autograd::generated::*::apply*" },
                   backward_engine = { "torch::autograd::Engine::*" },
@@ -35,21 +37,23 @@ return {
               "libToolsInjection*" },
     variables = { "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MODULE_LOADING", "CUDA_LAUNCH_BLOCKING",
                   "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_MANAGED_FORCE_DEVICE_ALLOC" } },
-  { name = "the CUDA runtime", files = { "libcudart.so*", "*/cuda_runtime.h" }, origin = "installed", is = { "runtime" },
+  { name = "the CUDA runtime", files = { "libcudart.so*", "*/cuda_runtime.h" }, origin = "installed",
+    is = { "runtime" },
     functions = { in_runtime = { "libcudart_static_*", "__cuda*", "__device_stub_*" },
                   launch_stub = { "*__device_stub_*" } } },
   { name = "CUPTI", files = { "libcupti*" }, origin = "nvidia_tool", is = { "part_of_driver" } },
   { name = "NVIDIA's compilers and profilers", origin = "nvidia_tool",
     files = { "libnvJitLink.so*", "libnvrtc*.so*", "libnvfatbin.so*", "libnvvm.so*", "libnvperf_*.so*" } },
   { name = "cuBLAS and cuDNN", files = { "libcublas*.so*", "libcudnn*.so*" }, origin = "nvidia_library",
-    keeps = "workspace", is = { "simulated" }, functions = { hands_out = { "cu*Create*" } } },
+    keeps = "workspace", is = { "simulated" }, functions = { hands_out = { "cublasCreate*", "cudnnCreate" } } },
   { name = "NCCL", files = { "libnccl.so*" }, origin = "nvidia_library", keeps = "workspace", is = { "simulated" },
-    functions = { hands_out = { "*ncclMemAlloc", "*ncclCommInit*", "*ncclCommSplit" }, alias = { "pnccl*" } },
+    functions = { hands_out = { "*ncclMemAlloc" }, alias = { "pnccl*" } },
     variables = { "NCCL_CUMEM_ENABLE" } },
   { name = "NVIDIA's other libraries", origin = "nvidia_library", keeps = "workspace",
     files = { "libcufft*.so*", "libcufile*.so*", "libcurand.so*", "libcusolver*.so*", "libcusparse*.so*",
               "libcutensor*.so*", "libnpp*.so*", "libnvinfer*.so*", "libnvjpeg*.so*", "libnvshmem*.so*" },
-    functions = { hands_out = { "cufft*Plan*", "nvjpeg*Create*", "nvshmem_*alloc" } } },
+    -- Not cufftPlan1d: on an H200, cuFFT keeps some of what that takes after cufftDestroy.
+    functions = { hands_out = { "cusolverDnCreate" } } },
 
   { name = "Python", origin = "interpreter", functions = { shuts_down = { "Py_FinalizeEx" } },
     files = { "python[0-9.]*", "python", "libpython[0-9]*", "libffi[.-]*", "_cffi_backend.*", "*/lib-dynload/*" },

@@ -129,7 +129,7 @@ static uint64_t place_track(Assembly *assembly, const Thread *thread, ResultKind
     ResultTrack track = {(uint32_t)header->result_count, 0, assembly->process->rank, kind};
     uint64_t start = 0;
     uint64_t own_start = 0;
-    for (size_t i = 0; i < thread->result_count; i++) {
+    for (size_t i = 0; assembly->process->results && i < thread->result_count; i++) {
         const Result *result = &assembly->process->results[thread->results[i]];
         if (result->kind != kind) {
             own_start = result->launch_count;

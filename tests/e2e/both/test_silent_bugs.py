@@ -157,7 +157,7 @@ class Growth(Silent):
         found = self.bug("creeping_memory", "--driver", "sim", "--sim-memory", "64M")
         self.assertIn("memory ran out", self.details(found.index("warning growth")))
         found = self.bug("creeping_memory", "-e", "limit { device = 64 * MiB }")
-        self.assertNotIn("memory ran out", self.details(found.index("warning growth")))
+        self.assertNotIn("memory ran out", self.details(found.index("note growth")))
 
     def no_leaks(self, options, *words, status):
         lua = f"expect.no_leaks {{ {options} }}"

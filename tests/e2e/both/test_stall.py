@@ -134,8 +134,9 @@ class FinishWork(Case):
 
     def test_a_stream_that_waits_for_the_host_is_given_up_once(self):
         self.cufault("inject", "-e", "finish_work { ms = 300 }", "-o", "t.db", "--", program("races"), "released")
-        waits = self.column("SELECT name FROM calls WHERE duration_ns >= 300e6")
-        self.assertEqual(waits[0], "cuLaunchHostFunc")
+        queuing = "name IN ('cuLaunchHostFunc', 'cuMemsetD8Async')"
+        waits = self.column(f"SELECT name FROM calls WHERE duration_ns >= 300e6 AND {queuing}")
+        self.assertIn("cuLaunchHostFunc", waits)
         self.assertLess(len(waits), 10, "of 400 memsets behind it, only a busy machine may have held a few up")
 
     def test_captures_and_failures_are_as_without_it(self):

@@ -202,8 +202,8 @@ class Coverage(SweepCase):
             self.skipTest("needs gcc and gcov")
         self.write(
             "pool.c",
-            """int cuInit(int), cuDevicePrimaryCtxRetain(void *, int), cuCtxSetCurrent(void *), cuMemAlloc_v2(void *, long);
-            int handled;
+            """int cuInit(int), cuDevicePrimaryCtxRetain(void *, int), cuCtxSetCurrent(void *);
+            int cuMemAlloc_v2(void *, long), handled;
             int main(void) {
                 void *context, *memory;
                 cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);

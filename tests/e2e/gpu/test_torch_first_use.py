@@ -44,7 +44,7 @@ class FirstUse(Case):
         said = self.follow_guide(SOURCE, "docs/handlers.md", f"{path}:{self.temporary}")
         self.assertIn("the smallest card that passes", said)
         for page, opening in ("README.md", r"\$ cufault sweep.*\n"), ("docs/handlers.md", "(?=failed)"):
-            for line in re.search(f"```\n{opening}([^`]*)", (SOURCE / page).read_text())[1].splitlines():
+            for line in filter(None, re.search(f"```\n{opening}([^`]*)", (SOURCE / page).read_text())[1].splitlines()):
                 self.assertRegex(
                     said, re.sub(r"\d+", r"\\d+", re.escape(line.partition("--driver")[0].partition(" Did you")[0]))
                 )

@@ -14,7 +14,7 @@ class Healthy(Case):
         for allocator in allocators:
             with self.subTest(allocator):
                 self.environment["PYTORCH_CUDA_ALLOC_CONF"] = allocator
-                found = self.findings("-o", "t.db", "--force", "--", sys.executable, *words, status=0)
+                self.findings("-o", "t.db", "--force", "--", sys.executable, *words, status=0)
                 self.assertNotEqual(self.query("SELECT * FROM argument_rows WHERE length(pointers)"), [])
 
     def test_a_loader_with_pinned_memory(self):

@@ -44,7 +44,7 @@ class OneAnswer(SweepCase):
             ("libtensorflow_cc.so", "run", False),
             ("librmm.so", "run", False),
             ("libcufft.so", "cufftExecC2C", False),
-            ("libcufft.so", "cufftPlan1d", True),
+            ("libcusolver.so", "cusolverDnCreate", True),
             ("libplain.so", "run", True),
         ):
             with self.subTest(name=name, function=function):

@@ -1,4 +1,4 @@
-"""cufault replaces only what it wrote, and no verdict outlives the program, the options or the cause that it was for."""
+"""cufault replaces only what it wrote, and no verdict outlives the program, the options or the cause it was for."""
 
 import shutil
 import signal

@@ -53,7 +53,7 @@ class Endings(SweepCase):
 
     def test_nothing_excuses_an_exception_that_ended_a_thread_or_a_worker(self):
         for start in (
-            "thread = threading.Thread(target=work); thread.start(); thread.join(); print('.' * 99999, file=sys.stderr)",
+            "t = threading.Thread(target=work); t.start(); t.join(); print('.' * 99999, file=sys.stderr)",
             "worker = multiprocessing.get_context('fork').Process(target=work); worker.start(); worker.join()",
             "multiprocessing.get_context('fork').Pool(1).map(work, [0])",
             "work() if sys.argv[1:] else subprocess.run([sys.executable, '-B', __file__, 'worker'])",
@@ -93,7 +93,8 @@ class Endings(SweepCase):
         self.write(
             "book.c",
             """#include <stdlib.h>
-            int cuInit(int), cuDevicePrimaryCtxRetain(void *, int), cuCtxSetCurrent(void *), cuMemAlloc_v2(void *, long);
+            int cuInit(int), cuDevicePrimaryCtxRetain(void *, int), cuCtxSetCurrent(void *);
+            int cuMemAlloc_v2(void *, long);
             int main(int argc, char **argv) {
                 void *context, *memory;
                 volatile int *book = malloc(16), large = 2147483647;
