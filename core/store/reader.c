@@ -182,6 +182,7 @@ void trace_claim_as_own(Trace *trace, const char *globs) {
     add_own_globs(trace, globs);
     forget_stack(&trace->stack);
     index_free_objects(&trace->places, place_end);
+    memset(trace->recent_places, 0, sizeof trace->recent_places);
     trace->stack_id = 0;
 }
 
@@ -210,10 +211,15 @@ const Stack *trace_stack(Trace *trace, int64_t id) {
 }
 
 const Place *trace_place(Trace *trace, int64_t stack) {
+    __typeof__(&trace->recent_places[0]) recent =
+        &trace->recent_places[(uint64_t)stack % COUNT_OF(trace->recent_places)];
+    if (recent->place && recent->stack == stack)
+        return recent->place;
     Place *place = index_object(&trace->places, (uint64_t)stack, sizeof *place);
     if (!place->text)
         *place = place_of(trace_stack(trace, stack), trace_own_code(trace));
-    return place;
+    recent->stack = stack;
+    return recent->place = place;
 }
 
 const char *trace_place_text(Trace *trace, int64_t stack) {

@@ -21,7 +21,11 @@ struct Trace {
     Stack stack;
     int64_t stack_id;
     Index places; /* By stack. */
-    OwnCode own;  /* Its globs are NULL until they are first needed. */
+    struct {
+        int64_t stack;
+        const Place *place;
+    } recent_places[256];
+    OwnCode own; /* Its globs are NULL until they are first needed. */
     struct {
         int64_t id;
         TraceThread thread;

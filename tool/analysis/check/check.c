@@ -12,9 +12,21 @@ const CheckRule *const check_rules[] = {EACH_CHECK_RULE(ADDRESS_OF_RULE) NULL};
         if ((walk)->active->rule->hook)                                                                                \
     (walk)->active->rule->hook(__VA_ARGS__)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a hook is the name of a member.
+#define CALL_LISTED(walk, hook, ...)                                                                                   \
+    for (const ActiveRule **listed = (walk)->hook; ((walk)->active = *listed); listed++)                               \
+    (*listed)->rule->hook(__VA_ARGS__)
+#define LIST_RULES(walk, hook)                                                                                         \
+    const ActiveRule *hook[COUNT_OF(check_rules)] = {0};                                                               \
+    (walk)->hook = hook;                                                                                               \
+    for (size_t i = 0, count = 0; check_rules[i]; i++)                                                                 \
+        if (check_rules[i]->hook)                                                                                      \
+    (hook)[count++] = &(walk)->rules[i]
+// NOLINTEND(bugprone-macro-parentheses)
+
 static void take_release(Resource *released, void *context) {
     Walk *walk = context;
-    CALL_RULES(walk, follow_release, walk, released);
+    CALL_LISTED(walk, follow_release, walk, released);
 }
 
 static void begin_process(void *object, void *walk) {
@@ -78,7 +90,7 @@ static void take_failure(Walk *walk) {
 static void take_acquisition(Walk *walk, Resource *made) {
     bool is_memory = api_kind_is_memory(made->entry.kind);
     made->is_of_graph |= is_memory && walk->target.capture;
-    CALL_RULES(walk, follow_acquisition, walk, made);
+    CALL_LISTED(walk, follow_acquisition, walk, made);
     if (is_memory) {
         notes_follow_acquisition(walk, made);
         lifetimes_follow_acquisition(walk, made);
@@ -88,14 +100,9 @@ static void take_acquisition(Walk *walk, Resource *made) {
 static void take_success(Walk *walk) {
     Process *process = walk->process;
     uses_find(walk);
-    size_t use_count = walk_knows_history(walk) ? walk->uses.count : 0;
-    FOR_EACH_RULE (walk) {
-        const CheckRule *rule = walk->active->rule;
-        for (size_t i = 0; rule->follow_use && i < use_count; i++)
-            rule->follow_use(walk, &walk->uses.items[i]);
-        if (rule->follow_success)
-            rule->follow_success(walk);
-    }
+    for (size_t i = 0; i < walk->uses.count && walk_knows_history(walk); i++)
+        CALL_LISTED(walk, follow_use, walk, &walk->uses.items[i]);
+    CALL_LISTED(walk, follow_success, walk);
     notes_follow_success(walk);
     failures_follow_success(walk);
     lifetimes_follow_success(walk);
@@ -206,6 +213,10 @@ static void walk_trace(Trace *trace, const CheckOptions *options, const Index *f
             rule, heap_zeroed(rule->state_size + 1), make_room(&plan.process_size, rule->process_size),
             make_room(&plan.thread_size, rule->thread_size), make_room(&walk.notes_size, rule->resource_size)};
     }
+    LIST_RULES(&walk, follow_success);
+    LIST_RULES(&walk, follow_use);
+    LIST_RULES(&walk, follow_acquisition);
+    LIST_RULES(&walk, follow_release);
     *findings = (Findings){0};
     if (options->lifetimes)
         lifetimes_clear(options->lifetimes);

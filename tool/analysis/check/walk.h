@@ -58,6 +58,9 @@ struct Walk {
     const ActiveRule *active; /* The one that is being called. */
     size_t notes_size;
 
+    /* The rules that have each of the hooks that most calls go through. Each list ends with NULL. */
+    const ActiveRule **follow_success, **follow_use, **follow_acquisition, **follow_release;
+
     /* The call in hand. */
     const TraceCall *row;
     const Call *call;

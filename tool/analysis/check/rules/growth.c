@@ -47,6 +47,7 @@ typedef struct Growth {
 
 typedef struct {
     Rounds rounds;
+    bool has_pile; /* Some line has held two at once, so that a use may be of an old one. */
     Index of_lines, descriptor_routes;
     uint64_t last_unseen_use; /* The last call by which any memory, or any handle's, may have been used again. */
 } Growths;
@@ -116,7 +117,7 @@ static GrowthRoute *add(Walk *walk, ApiKind kind, ApiMemory memory, uint64_t siz
         *route = (GrowthRoute){growth, walk->row->stack, .first_seq = walk->row->seq};
     route->kept++;
     growth->ended_count = 0;
-    growth->count++;
+    growths_of(walk)->has_pile |= ++growth->count > 1 && api_kind_is_memory(kind);
     if (growth->made++ == STEPS_OF_USE + 1)
         growth->first_old_seq = walk->row->seq;
     growth->bytes += size;
@@ -155,7 +156,8 @@ static void follow_release(Walk *walk, Resource *released) {
 
 /* A kernel that is given one mapping can run on into the next. */
 static void follow_use(Walk *walk, const MemoryUse *use) {
-    Resource *memory = use->kind <= USE_BY_WORD ? history_live_at(&walk->process->history, use->address) : NULL;
+    bool may_be_old = growths_of(walk)->has_pile && use->kind <= USE_BY_WORD;
+    Resource *memory = may_be_old ? history_live_at(&walk->process->history, use->address) : NULL;
     Member *member = memory ? RESOURCE_STATE(walk, memory) : NULL;
     if (!member || !member->number || member->number + STEPS_OF_USE >= member->route->growth->made)
         return;

@@ -13,8 +13,9 @@ static bool has_two_addresses(const Walk *walk) {
                    "0");
 }
 
+/* The process's state says whether it has registered any, which spares most programs the search. */
 static Resource *registered_at(const Walk *walk, uint64_t address) {
-    Resource *memory = history_live_at(&walk->process->history, address);
+    Resource *memory = *(bool *)PROCESS_STATE(walk) ? history_live_at(&walk->process->history, address) : NULL;
     return memory && memory->entry.memory == MEMORY_REGISTERED ? memory : NULL;
 }
 
@@ -49,10 +50,11 @@ static bool asks_for_device_pointer(const Call *call) {
 }
 
 static void follow(Walk *walk) {
+    *(bool *)PROCESS_STATE(walk) |= walk->api->memory == MEMORY_REGISTERED;
     Resource *asked_about = asks_for_device_pointer(walk->call) ? registered_at(walk, arg_ptr(walk->call)) : NULL;
     if (asked_about)
         *(bool *)RESOURCE_STATE(walk, asked_about) = true;
 }
 
-const CheckRule host_pointer_rule = {"host-pointer", .resource_size = sizeof(bool), .follow_success = follow,
-                                     .follow_use = check_use};
+const CheckRule host_pointer_rule = {"host-pointer", .process_size = sizeof(bool), .resource_size = sizeof(bool),
+                                     .follow_success = follow, .follow_use = check_use};
