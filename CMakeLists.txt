@@ -28,7 +28,7 @@ include(cmake/Targets.cmake)
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${CUFAULT_CUDA_INCLUDE_DIR})
 
-foreach(folder core recorder injector playback interposer simulator replayer tool scripts examples cmake/package packaging)
+foreach(folder core recorder injector playback interposer adapters simulator replayer tool scripts examples cmake/package packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -3,6 +3,7 @@
 #include "core/session/process.h"
 #include "injector/call_target.h"
 #include "injector/stack_questions.h"
+#include "injector/aims.h"
 
 #include <fnmatch.h>
 #include <sys/prctl.h>
@@ -27,7 +28,7 @@ bool filters_accept_process(const Filters *filters) {
 
 bool filters_look_at_calls(const Filters *filters) {
     return filters->device || filters->thread || filters->size || filters->thread_name || filters->stack.count ||
-           filters->when || filters->site || filters->after || filters->after_ready;
+           filters->when || filters->site || filters->aim || filters->after || filters->after_ready;
 }
 
 bool filters_match_stack(const StackPattern *pattern, const Attempt *attempt) {
@@ -64,7 +65,16 @@ static uint32_t missed_by_call(const Filters *filters, const Attempt *attempt) {
     return missed;
 }
 
+/* Not a handle that cuBLAS makes on the same line. */
+static bool is_for_tensor(unsigned aim, const Attempt *attempt) {
+    StackAnswer answer;
+    return aim_is_open(aim) && stack_ask_cufault(attempt, &(StackPattern){0}, &answer) &&
+           owner_is_cache(answer.owner) && !filters_is_refused_probe(attempt);
+}
+
 bool filters_accept(const Filters *filters, const Attempt *attempt) {
+    if (filters->aim && !is_for_tensor((unsigned)filters->aim - 1, attempt))
+        return false;
     return !missed_by_call(filters, attempt) && (!filters->site || is_at_site(filters->site, attempt)) &&
            filters_match_stack(&filters->stack, attempt) &&
            (!filters->when || script_accepts(filtering.script, filters->when, attempt->call, attempt->thread));
@@ -86,7 +96,7 @@ uint32_t filters_find_missed(const Filters *filters, const Attempt *attempt, uin
     uint32_t missed = missed_by_call(filters, attempt);
     if (missed == FILTER_AFTER || (best && missed >= best))
         return missed;
-    if (filters->site && !is_at_site(filters->site, attempt))
+    if (filters->aim || (filters->site && !is_at_site(filters->site, attempt)))
         missed |= FILTER_SITE;
     if (!filters_match_stack(&filters->stack, attempt))
         missed |=

@@ -14,6 +14,10 @@
 #include "injector/runaway.h"
 #include "injector/stall.h"
 #include "injector/stalled_graphs.h"
+#include "injector/aims.h"
+#include "injector/aftermath.h"
+#include "injector/full_card.h"
+#include "core/python/python.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -58,10 +62,16 @@ bool injector_start(Session *session, const Driver *driver, void (*fail)(const c
     guard_start(session, driver, made);
     poison_start(driver);
     stall_start(driver);
-    reach_start(session);
+    reach_start();
+    aims_start(session);
+    aftermath_start();
+    full_card_start();
     runaway_start(session, made);
     const ArmedRule *limit = turns_arm(injector.script, injector.scoreboard, &host, session->awaits_ready);
-    limiter_start(driver, limit, &made->limits, session->program_arms);
+    bool counts_memory = session->program_arms;
+    for (size_t i = 0; i < made->rule_count; i++)
+        counts_memory |= made->rules[i]->fills_card;
+    limiter_start(driver, limit, &made->limits, counts_memory);
     leak_watch_start();
     late_rules_start(injector.script, injector.scoreboard);
     finish_work_start(driver, made->finish_work_ns);
@@ -130,6 +140,8 @@ static CUresult call_driver(const Attempt *attempt, InjectorNote *note) {
         *note = (InjectorNote){INJECTION_ALTERED, limit->rule->label.where, 0};
     if (result == CUDA_SUCCESS && leak_watch_count)
         leak_watch_follow(attempt);
+    if (result == CUDA_SUCCESS && card_is_full && attempt->call->variant->call->id == API_cuMemGetInfo)
+        full_card_adjust(attempt->call, device_of_call(injector.driver, attempt->call));
     return result;
 }
 
@@ -195,6 +207,10 @@ static CUresult take_turn(const Attempt *attempt, const Choice *choice, Injector
     }
     if (rule->reach && !turn.goes_on)
         reach_begin(turn, attempt);
+    if (rule->filters.aim && !turn.goes_on)
+        aim_note_firing((unsigned)rule->filters.aim - 1);
+    if (rule->fills_card && !choice->is_refusal)
+        full_card_begin(turn, device_of_call(injector.driver, attempt->call));
     if (rule->label.action == RULE_FAIL || rule->label.action == RULE_ON)
         return fail_call(turn, attempt, note);
     if (rule->label.action == RULE_DELAY) {
@@ -216,12 +232,12 @@ static CUresult take_turn(const Attempt *attempt, const Choice *choice, Injector
     return went_through && is_involved ? follow_deferrals(attempt, turn, start, result, note) : result;
 }
 
-static void note_fault(void) {
+static void note_fault(const Attempt *attempt) {
     session_note_progress(injector.session);
-    if (injector.session->watches_crashes) {
-        injector.session->faulted_pid = getpid();
-        injector.session->faulted_tid = gettid();
-    }
+    injector.session->faulted_pid = getpid();
+    injector.session->faulted_tid = gettid();
+    if (*injector.session->adapters && python_is_present())
+        aftermath_note_fault(attempt);
 }
 
 static __attribute__((noinline)) CUresult intervene(const Attempt *attempt, const Choice *choice, InjectorNote *note) {
@@ -237,7 +253,7 @@ static __attribute__((noinline)) CUresult intervene(const Attempt *attempt, cons
         result = take_turn(attempt, choice, note);
     }
     if (injection_made_result(note->injection))
-        note_fault();
+        note_fault(attempt);
     if (runaway_watches(attempt->call->variant->call->id))
         runaway_follow(attempt, injection_made_result(note->injection));
     errno = saved_errno;
@@ -271,16 +287,27 @@ static CUresult call_nvml(const Attempt *attempt, InjectorNote *note) {
     return result;
 }
 
+/* A library's further attempt belongs to the first, and so does a full card's refusal, so no rule counts them. */
+static __attribute__((noinline)) Choice choose_after_fault(const Attempt *attempt) {
+    Choice choice = {0};
+    if (aftermath_has_begun)
+        aftermath_follow(attempt);
+    if (reach_tracked_count && !filters_is_refused_probe(attempt))
+        choice.turn = reach_follow(attempt);
+    if ((choice.is_refusal = !choice.turn.rule && card_is_full && api_asks_for_device_memory(attempt->call->variant->call)))
+        choice.turn = full_card_turn(attempt, device_of_call(injector.driver, attempt->call));
+    return choice;
+}
+
 CUresult injector_call(const Call *call, void *caller, uint32_t thread, InjectorNote *note) {
     static const Choice no_rule;
     Attempt attempt = {call, caller, thread};
     if (RARELY(call->variant->call->library == LIBRARY_NVML))
         return call_nvml(&attempt, note);
-    if (RARELY(reach_tracked_count) && !filters_is_refused_probe(&attempt)) {
-        /* A library's further attempt belongs to the first, so no rule counts it. */
-        Turn turn = reach_follow(&attempt);
-        if (turn.rule)
-            return intervene(&attempt, &(Choice){.turn = turn}, note);
+    if (RARELY(reach_tracked_count | aftermath_has_begun | card_is_full)) {
+        Choice choice = choose_after_fault(&attempt);
+        if (choice.turn.rule)
+            return intervene(&attempt, &choice, note);
     }
     const RuleList *rules = rules_of_call[call->variant->call->id];
     if (!rules)

@@ -16,6 +16,7 @@ typedef struct {
     int error;
     uint64_t nth;
     bool is_optional, is_of_platform;
+    bool only_follows; /* The report tells of its faults only if a library has absorbed one. */
     bool is_nearest; /* If its turn never comes, the run is repeated with the nearest one that does. */
 } RuleLabel;
 
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
     uint64_t device, rank, thread, size;
     uint64_t site; /* One of the SiteNames, as it is. */
+    uint64_t aim;  /* See aims.h. */
     char *thread_name, *process, *after;
     bool after_ready;
     StackPattern stack;
@@ -70,8 +72,8 @@ typedef struct {
     ((Limits){.device = UINT64_MAX, .pinned = UINT64_MAX, .address_space = UINT64_MAX, .pools = UINT64_MAX})
 
 /* Whether a fault goes on after a library has answered it. One that insists is not used up until it has reached own
- * code. */
-typedef enum { REACH_NO, REACH_YES, REACH_INSISTS } Reach;
+ * code, and one that follows only finds out what comes of it. */
+typedef enum { REACH_NO, REACH_FOLLOWS, REACH_YES, REACH_INSISTS } Reach;
 
 typedef struct {
     RuleLabel label;
@@ -80,7 +82,10 @@ typedef struct {
     StackPattern at;
     uint64_t times, every;
     double probability; /* Negative if the rule does not use chance. */
-    bool counts_for_run, waits_first;
+    bool counts_for_run, waits_first, fills_card;
+    struct {
+        uint64_t site, file, line, nth;
+    } tensor; /* As in a TensorAim. */
     Reach reach;
     uint64_t delay_ns; /* Of `delay` and `stall`. */
     Callback callback; /* Of `on` and `override`. */

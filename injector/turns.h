@@ -47,6 +47,7 @@ typedef struct {
     Turn turn;
     Turn stall;            /* It leaves the call's result alone, so it takes no other rule's turn away. */
     uint64_t filtered_out; /* A bit for each of the list's first 64 rules that did not count the call. */
+    bool is_refusal;       /* Of a card that is full. */
 } Choice;
 
 /* Every rule counts the call, and the first that fires wins. A platform's rules come last. If the call goes on from an

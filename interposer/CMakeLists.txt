@@ -3,9 +3,9 @@ file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
 add_library(cufault-driver SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 add_library(cufault-nvml SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 
-add_library(interposer SHARED arguments.c callers.c chroot.c control.c crashes.c dispatch.c endings.c exports.c lua_stdio.c
-                              observations.c open_exports.c proc_address.c real_driver.c used_stack.c)
-cufault_embed(interposer endings_source ${CMAKE_CURRENT_SOURCE_DIR}/endings.py)
+add_library(interposer SHARED adapter_questions.c adapters.c arguments.c callers.c chroot.c control.c crashes.c dispatch.c
+                              endings.c exports.c lua_stdio.c observations.c open_exports.c pending_errors.c
+                              proc_address.c real_driver.c tensor_uses.c used_stack.c)
 target_link_libraries(interposer PRIVATE hooked_entries injector playback recorder
                                          -Wl,--push-state,--no-as-needed cufault-driver -Wl,--pop-state)
 target_link_options(interposer PRIVATE LINKER:--exclude-libs,ALL LINKER:--wrap=stdin,--wrap=stdout,--wrap=stderr

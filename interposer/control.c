@@ -98,9 +98,12 @@ API_EXPORT long cufault_control(int request, const char *text, long number) {
 
 /* For a case of a sweep that has been forked from preloaded modules. */
 API_EXPORT int cufault_go_over(const char *folder, int user_namespace, int mount_namespace) {
-    const Session *session = real_driver()->session;
+    Session *session = real_driver()->session;
     OWNED char *working_folder = getcwd(NULL, 0);
-    return session && session->is_for_preloading && working_folder &&
-           namespaces_enter((Namespaces){user_namespace, mount_namespace}, working_folder) &&
-           session_go_over(session, folder);
+    if (!session || !session->is_for_preloading || !working_folder ||
+        !namespaces_enter((Namespaces){user_namespace, mount_namespace}, working_folder) ||
+        !session_go_over(session, folder))
+        return false;
+    session->forked_pid = getpid();
+    return true;
 }

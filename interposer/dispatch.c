@@ -16,6 +16,8 @@
 #include "interposer/used_stack.h"
 #include "playback/follower.h"
 #include "recorder/recorder.h"
+#include "interposer/adapters.h"
+#include "interposer/tensor_uses.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -104,7 +106,9 @@ static void start_process(void) {
     if (session->watches_crashes)
         crashes_watch();
     if (session->watches_endings)
-        endings_watch(session, process.is_fork);
+        endings_watch(session, process.is_fork, adapters_are_loaded());
+    if (*session->adapters)
+        adapters_load_soon();
     stack_capture_prepare(process.may_inherit_locks);
     uint32_t number = ++session->processes;
     session->recent_pids[number % SESSION_RECENT_PIDS] = getpid();
@@ -174,6 +178,10 @@ API_EXPORT void cufault_fail_next(int error, const char *reason) {
     thread.next_reason = reason;
 }
 
+bool dispatch_has_started(void) {
+    return process.is_started;
+}
+
 bool dispatch_start_injecting(void) {
     start();
     process.has_armed = true;
@@ -228,6 +236,8 @@ static void write_call(Lane *lane, const Call *call, void *caller, CUresult resu
 
     remark->has_arguments =
         process.notes_arguments && result == CUDA_SUCCESS && arguments_follow(call, &lane->arguments);
+    if (tensor_uses_are_watched && result == CUDA_SUCCESS)
+        tensor_uses_follow(call, remark->has_arguments ? &lane->arguments : NULL);
     bool is_remarkable =
         note->injection || remark->has_reading || remark->has_scheduler || remark->log[0] || remark->has_arguments;
     if (is_remarkable)

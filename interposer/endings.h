@@ -3,5 +3,8 @@
 
 #include "core/session/session.h"
 
-/* At the process's first call, once Python has been looked for. */
-void endings_watch(Session *session, bool is_fork);
+/* At the process's first call. */
+void endings_watch(Session *session, bool is_fork, bool is_python);
+
+/* From the adapters, at exit. Each file has a line. */
+void endings_note(Session *session, const char *loaded_files, bool has_raised);

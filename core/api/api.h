@@ -304,6 +304,11 @@ static inline bool api_queues_work(const ApiCall *call) {
 }
 
 /* Whether the memory that it names is read or written: now, or at each launch of a graph. */
+static inline bool api_asks_for_device_memory(const ApiCall *api) {
+    return api->call_class == CLASS_ALLOC && api->kind != KIND_RESERVATION && api->memory != MEMORY_PINNED &&
+           api->memory != MEMORY_REGISTERED;
+}
+
 static inline bool api_moves_bytes(const ApiCall *call) {
     return call->call_class == CLASS_COPY || call->node == NODE_COPY || call->node == NODE_MEMSET;
 }

@@ -29,11 +29,13 @@ typedef enum {
 
 /* A list is NULL, or ends with NULL. */
 typedef struct Library {
-    const char *name, *preload;
+    const char *name;
     const char *const *files, *const *variables, *const *caches;
     CodeOrigin origin;
     Keeping keeps;
-    bool is_runtime, is_c_library, is_autograd;
+    bool is_runtime, is_c_library, is_autograd, is_optimizer;
+    bool is_framework;      /* Its handlers are part of an allocation. */
+    bool is_last_resort;    /* Its handlers only report an exception that nobody else has caught. */
     bool is_simulated;      /* The simulator's copy launches other kernels than NVIDIA's. */
     bool is_part_of_driver; /* It makes CUDA calls of its own inside the program's. */
 } Library;

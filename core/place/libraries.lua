@@ -9,14 +9,12 @@
 -- functions   By role, globs on the names of native functions, in whatever file they are linked.
 -- variables   Those that steer its allocator. A trace keeps them, and a `reproduce` command sets them.
 -- caches      Folders that it writes, and that change no run.
--- preload     What to suggest for `sweep --preload`.
 -- is          What else libraries.h has a flag for.
 return {
-  { name = "PyTorch's allocator", files = { "libc10_cuda.so", "libtorch_cuda.so" }, keeps = "emptied_cache",
-    preload = "torch,torch._dynamo" }, -- PyTorch imports its compiler for the first optimizer, which takes long.
-  { name = "PyTorch's autograd", files = { "*/torch/autograd/*" }, is = { "autograd" },
-    preload = "torch,torch._dynamo" },
-  { name = "PyTorch", files = { "*-packages/torch/*" }, preload = "torch,torch._dynamo",
+  { name = "PyTorch's allocator", files = { "libc10_cuda.so", "libtorch_cuda.so" }, keeps = "emptied_cache" },
+  { name = "PyTorch's autograd", files = { "*/torch/autograd/*" }, is = { "framework", "autograd" } },
+  { name = "PyTorch's optimizers", files = { "*/torch/optim/*" }, is = { "framework", "optimizer" } },
+  { name = "PyTorch", files = { "*-packages/torch/*" }, is = { "framework" },
     functions = { backward_step = { "torch::autograd::generated::*::apply*" },
                   backward_engine = { "torch::autograd::Engine::*" },
                   tries_algorithms = { "at::native::*run_conv_plan*" } },
@@ -58,11 +56,14 @@ return {
   { name = "Python", origin = "interpreter", functions = { shuts_down = { "Py_FinalizeEx" } },
     files = { "python[0-9.]*", "python", "libpython[0-9]*", "libffi[.-]*", "_cffi_backend.*", "*/lib-dynload/*" },
     caches = { "__pycache__", ".*cache", ".hypothesis" } },
+  { name = "what runs tests, threads and processes", is = { "last_resort" },
+    files = { "*-packages/_pytest/*", "*-packages/pluggy/*", "*-packages/coverage/*", "*/python3.*/unittest/*",
+              "*/python3.*/threading.py", "*/python3.*/multiprocessing/process.py" } },
   { name = "Python's packages", files = { "*/site-packages/*", "*/dist-packages/*" }, origin = "python_package" },
   { name = "the C library", files = { "libc.so*" }, origin = "installed", is = { "c_library" },
     functions = { exits = { "exit", "__GI_exit" }, starts = { "_start" } } },
   { name = "the system", origin = "installed",
-    files = { "*/lib/cufault/preload.py", "*/lib/python3.*/*", "*/lib64/python3.*/*", "libstdc++.so*", "libgcc_s.so*",
+    files = { "*/lib/cufault/*.py", "*/lib/python3.*/*", "*/lib64/python3.*/*", "libstdc++.so*", "libgcc_s.so*",
               "libgomp.so*", "/lib/*", "/lib64/*", "/usr/bin/*", "/usr/include/*", "/usr/lib/*", "/usr/lib64/*",
               "/usr/local/include/*", "/usr/local/lib/*", "/usr/local/lib64/*", "/opt/conda/*", "*/envs/*/lib/*.so*",
               "*/include/c++/*" } },

@@ -19,7 +19,6 @@ typedef struct {
     bool is_own_call;
     uint64_t own_addresses;
     uint64_t route; /* With that inside the runtime. */
-    int python_depth;
     Owner owner;
     char text[200];
 } StackAnswer;

@@ -28,7 +28,7 @@ void mailbox_close(Mailbox *mailbox) {
 }
 
 static StackAnswer answer_question(const Mailbox *question, Symbols *symbols, OwnCode *own) {
-    StackAnswer answer = {.python_depth = -1};
+    StackAnswer answer = {0};
     size_t glob_bytes = question->glob_bytes;
     if (glob_bytes > sizeof question->globs || (glob_bytes && question->globs[glob_bytes - 1]))
         return answer;
@@ -43,7 +43,6 @@ static StackAnswer answer_question(const Mailbox *question, Symbols *symbols, Ow
                            .is_own_call = place.is_own_call,
                            .own_addresses = place.own_addresses,
                            .route = hash_word(place.route, place.runtime_route),
-                           .python_depth = place.python_depth,
                            .owner = place.owner};
     snprintf(answer.text, sizeof answer.text, "%s", place.text);
     place_end(&place);

@@ -60,13 +60,6 @@ static bool is_own_call(const Stack *stack) {
     return false;
 }
 
-static char *modules_to_preload(const Frame *frame) {
-    const char *package = frame_is_python(frame) ? package_in_path(frame->file) : NULL;
-    if (frame->library->preload)
-        return heap_copy(frame->library->preload);
-    return package ? heap_format("%.*s", (int)strcspn(package, "/."), package) : NULL;
-}
-
 /* As far as names and lines are known. */
 static uint64_t hash_line(uint64_t hash, const Frame *frame) {
     OWNED char *function = frame_bare_function(frame);
@@ -88,7 +81,6 @@ static Frame copy_of(const Frame *frame) {
 static const Frame *take_frames(Place *place, const Stack *stack, const Frame *own) {
     const Frame *own_caller = NULL;
     bool has_left_native_code = false;
-    int python_frames = 0;
     for (size_t depth = 0; depth < stack->count; depth++) {
         const Frame *frame = &stack->frames[depth];
         bool is_python = frame_is_python(frame);
@@ -103,11 +95,6 @@ static const Frame *take_frames(Place *place, const Stack *stack, const Frame *o
         place->is_in_python_library |= is_python && !frame->is_own && !place->own_addresses;
         if (is_python || !has_left_native_code)
             *route = frame_hash(*route, frame);
-        if (!place->preload)
-            place->preload = modules_to_preload(frame);
-        if (frame->is_own && is_python && !place->own_addresses)
-            place->python_depth = python_frames;
-        python_frames += is_python;
         if (!frame->is_own)
             continue;
         place->own_lines = hash_line(place->own_lines, frame);
@@ -139,8 +126,7 @@ Place place_of(const Stack *stack, const OwnCode *own_code) {
                    .is_through_runtime = stack->site || first->roles & ROLE_IN_RUNTIME,
                    .is_in_python_library = !own && lead->roles & (ROLE_BACKWARD_STEP | ROLE_BACKWARD_ENGINE),
                    .has_only_caller = !stack->count || first->offset == stack->frames[stack->count - 1].offset,
-                   .has_site = stack->count && !(site->roles & ROLE_IN_RUNTIME),
-                   .python_depth = -1};
+                   .has_site = stack->count && !(site->roles & ROLE_IN_RUNTIME)};
     place.is_known_direct = !place.is_through_runtime && *first->function;
     place.own_caller = copy_of(take_frames(&place, stack, own));
     place.text = stack_text(stack, &place.lead_length);
@@ -154,7 +140,6 @@ void place_end(void *place) {
     frame_end(&ended->own_caller);
     free(ended->text);
     free(ended->steps);
-    free(ended->preload);
 }
 
 size_t place_depth_apart(const Place *place, const Place *other) {

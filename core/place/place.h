@@ -57,8 +57,6 @@ typedef struct {
     bool has_site;             /* Some frame is outside the runtime. */
     bool has_python_frames;
     unsigned roles, exits; /* Those of all its functions; and how many of them are `exit`. */
-    int python_depth;      /* If the own frame is Python's, how many of Python's lie inside it; otherwise -1. */
-    char *preload;         /* The modules that made the call, for --preload; or NULL. */
 } Place;
 
 /* Both take a stack that own_code_mark has marked. The place has copies of all that it needs. */

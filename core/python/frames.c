@@ -179,7 +179,7 @@ void python_pack_frames(PackedStack *packed, const char *own_globs) {
         python_copy_text(pointer_at(walk.code, layout->code_file), file, sizeof file);
         if (strstr(file, "/lib/cufault/preload.py")) /* The program should look as it does when it starts by itself. */
             break;
-        if (is_deep && !source_is_own(file, own_globs))
+        if (strstr(file, "/lib/cufault/adapters/") || (is_deep && !source_is_own(file, own_globs)))
             continue;
         copy_function(walk.code, name, sizeof name);
         packed_add_python(packed, name, file, (uint32_t)line, walk.evaluation);

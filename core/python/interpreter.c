@@ -61,8 +61,7 @@ bool python_walk_begin(PythonWalk *walk) {
     const char *thread = layout && !interpreter.is_finalizing() ? interpreter.thread_state() : NULL;
     if (!thread || !pass_gate())
         return false;
-    *walk = (PythonWalk){.next = pointer_at(thread, layout->thread_frame),
-                         .exc_info = pointer_at(thread, layout->thread_exc_info)};
+    *walk = (PythonWalk){.next = pointer_at(thread, layout->thread_frame)};
     if (interpreter.is_finalizing()) {
         python_walk_end();
         return false;
@@ -100,13 +99,12 @@ static const PythonLayout *layout_of(const char *version) {
 static bool find_symbols(void) {
     if (!FIND(gate.main_state, "PyInterpreterState_Main") || !FIND(gate.at_exit, "PyUnstable_AtExit"))
         gate.at_exit = NULL;
-    return FIND(interpreter.code_type, "PyCode_Type") && FIND(interpreter.none, "_Py_NoneStruct") &&
+    return FIND(interpreter.code_type, "PyCode_Type") &&
            FIND(interpreter.thread_state, "PyGILState_GetThisThreadState") &&
            (FIND(interpreter.is_finalizing, "Py_IsFinalizing") ||
             FIND(interpreter.is_finalizing, "_Py_IsFinalizing")) &&
            FIND(interpreter.is_initialized, "Py_IsInitialized") && FIND(interpreter.line_at, "PyCode_Addr2Line") &&
-           FIND(interpreter.add_pending_call, "Py_AddPendingCall") &&
-           FIND(interpreter.sys_attribute, "PySys_GetObject");
+           FIND(interpreter.add_pending_call, "Py_AddPendingCall");
 }
 
 const char *python_find(void) {
@@ -122,4 +120,9 @@ const char *python_find(void) {
 
 bool python_is_present(void) {
     return interpreter.layout;
+}
+
+bool python_call_soon(int (*call)(void *unused)) {
+    return interpreter.layout && !interpreter.is_finalizing() && interpreter.is_initialized() &&
+           interpreter.add_pending_call(call, NULL) == 0;
 }

@@ -9,12 +9,11 @@
 
 typedef struct {
     const PythonLayout *layout; /* NULL unless there is an interpreter that is known. */
-    const void *code_type, *none;
+    const void *code_type;
     const char *(*thread_state)(void);
     int (*is_initialized)(void), (*is_finalizing)(void);
     int (*line_at)(const void *code, int instruction);
     int (*add_pending_call)(int (*call)(void *), void *argument);
-    const char *(*sys_attribute)(const char *name);
 } Interpreter;
 
 extern Interpreter interpreter;
@@ -40,7 +39,7 @@ static inline const char *untagged(const char *pointer) {
 }
 
 typedef struct {
-    const char *next, *exc_info;
+    const char *next;
     uint32_t entries; /* How many calls from native code have been passed. */
 
     /* The frame in hand. Those that one call of _PyEval_EvalFrameDefault runs have the same `evaluation`, from 1. */

@@ -10,14 +10,13 @@ typedef struct {
 
     /* PyThreadState. 3.11 and 3.12 have the current frame in a _PyCFrame. */
     bool has_cframe;
-    uint16_t thread_frame, cframe_frame, thread_exc_info;
+    uint16_t thread_frame, cframe_frame;
 
     /* PyFrameObject until 3.10, and then _PyInterpreterFrame. */
     uint16_t frame_previous, frame_code, frame_instruction;
     uint16_t frame_is_entry; /* 3.11: native code called this frame. */
     uint16_t frame_owner;    /* From 3.12: a frame that has at least `entry_owner` stands for such a call. */
     uint8_t entry_owner;
-    uint16_t frame_object_frame; /* From 3.11: the frame of a PyFrameObject. */
 
     /* PyCodeObject. Until 3.10 it has no instructions inside it, and a frame counts them in units of this size. */
     uint16_t code_instructions, instruction_size;
@@ -29,9 +28,4 @@ typedef struct {
     uint16_t text_length, text_state, ascii_data, compact_data;
     uint32_t kind_unit, compact_mask, ascii_mask;
     uint16_t bytes_data;
-
-    /* _PyErr_StackItem, PyBaseExceptionObject and PyTracebackObject. */
-    uint16_t exc_info_value, exc_info_previous;
-    uint16_t exception_traceback, exception_context;
-    uint16_t traceback_next, traceback_frame, traceback_instruction;
 } PythonLayout;

@@ -40,14 +40,12 @@ def expressions() -> dict[str, str]:
         "has_cframe": str(int(MINOR in (11, 12))),
         "thread_frame": at("PyThreadState", (9, "frame"), (11, "cframe"), (13, "current_frame")),
         "cframe_frame": at("_PyCFrame", (11, "current_frame"), (13, None)),
-        "thread_exc_info": at("PyThreadState", (9, "exc_info")),
         "frame_previous": at(FRAME, (9, "f_back"), (11, "previous")),
         "frame_code": at(FRAME, (9, "f_code"), (13, "f_executable")),
         "frame_instruction": at(FRAME, (9, "f_lasti"), (11, "prev_instr"), (13, "instr_ptr")),
         "frame_is_entry": at(FRAME, (11, "is_entry"), (12, None)),
         "frame_owner": at(FRAME, (12, "owner")),
         "entry_owner": entry_owner if MINOR >= 12 else "0",
-        "frame_object_frame": at("PyFrameObject", (11, "f_frame")),
         "code_instructions": at("PyCodeObject", (11, "co_code_adaptive")),
         "instruction_size": {9: "1", 10: "sizeof(_Py_CODEUNIT)"}.get(MINOR, "0"),
         "code_file": at("PyCodeObject", (9, "co_filename")),
@@ -64,13 +62,6 @@ def expressions() -> dict[str, str]:
         "compact_mask": "STATE(compact)",
         "ascii_mask": "STATE(ascii)",
         "bytes_data": at("PyBytesObject", (9, "ob_sval")),
-        "exc_info_value": at("_PyErr_StackItem", (9, "exc_value")),
-        "exc_info_previous": at("_PyErr_StackItem", (9, "previous_item")),
-        "exception_traceback": at("PyBaseExceptionObject", (9, "traceback")),
-        "exception_context": at("PyBaseExceptionObject", (9, "context")),
-        "traceback_next": at("PyTracebackObject", (9, "tb_next")),
-        "traceback_frame": at("PyTracebackObject", (9, "tb_frame")),
-        "traceback_instruction": at("PyTracebackObject", (9, "tb_lasti")),
     }
 
 

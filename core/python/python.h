@@ -19,3 +19,7 @@ uint64_t python_stack_key(void);
 
 /* Adds the frames. Of a very deep stack's outer part it keeps only own frames, and each place once. */
 void python_pack_frames(PackedStack *packed, const char *own_globs);
+
+/* Has the main thread call this, with the GIL, at its next function call or loop. It returns 0, or -1 for an exception.
+ */
+bool python_call_soon(int (*call)(void *unused));

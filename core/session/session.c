@@ -232,3 +232,13 @@ bool session_has_its_folder(const Session *session) {
     OWNED char *library = session_path(session, "libcuda.so.1");
     return access(path, F_OK) == 0 && access(library, F_OK) == 0;
 }
+
+void session_append(Session *session, const char *name, const char *text) {
+    OWNED char *path = session_path(session, name);
+    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+        return;
+    if (write(file, text, strlen(text)) != (ssize_t)strlen(text))
+        session_doubt(session, DOUBT_ADAPTER, "%s could not be written: %s", path, strerror(errno));
+    close(file);
+}

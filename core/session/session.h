@@ -22,6 +22,7 @@
 /* If it watches endings: a line for each file of code, and a byte for each process that an exception ended. */
 #define SESSION_LOADED_FILES "loaded"
 #define SESSION_UNCAUGHT_EXCEPTIONS "uncaught"
+#define SESSION_NOTES "notes" /* The adapters'. */
 
 #define SESSION_DEFAULT_SIM_MEMORY ((uint64_t)16 << 30)
 
@@ -34,6 +35,8 @@ enum {
     SESSION_LATE_CALLS = 32,
     SESSION_CALLBACK_WATCHES = 64,
     SESSION_MAX_DEVICES = 16,
+    SESSION_MAX_AIMS = 16,
+    SESSION_MAX_ERRORS = 256,
     SESSION_RECENT_PIDS = 256,
     SESSION_CARD_USERS = 256,
     SESSION_OWN_GLOB_BYTES = 4096
@@ -86,6 +89,14 @@ typedef struct {
     int32_t descriptor;
 } OpenExport;
 
+/* See injector/aims.h. */
+typedef struct {
+    uint64_t site;       /* 0 if there is no such aim. */
+    uint64_t file, line; /* Of the site's innermost frame; the first is a hash of the file's name. */
+    uint64_t nth, times;
+    _Atomic uint64_t tensors, fired;
+} TensorAim;
+
 /* The bytes in use on each simulated card: in all, and by each process. */
 typedef struct {
     _Atomic uint64_t used[SESSION_MAX_DEVICES], held[SESSION_CARD_USERS][SESSION_MAX_DEVICES];
@@ -106,9 +117,12 @@ typedef struct {
     uint32_t is_simulated, records, injects, needs_stacks, uses_tsc;
     bool awaits_ready, watches_crashes, program_arms, plays_results, notes_kernel_arguments;
     bool fills_unset_memory, watches_endings;
+    bool counts_tensors, follows_faults, has_small_card; /* For the adapters. */
     bool only_counts;       /* It injects only so that the program can watch for leaks. */
     bool is_for_preloading; /* Its process only imports modules, and its forks go over to other runs. */
     char folder[PATH_MAX], unwinder[PATH_MAX], working_folder[PATH_MAX];
+    char adapters[PATH_MAX];                /* Their folder, if Python processes are to load them. */
+    TensorAim aims[SESSION_MAX_AIMS];
     char own_globs[SESSION_OWN_GLOB_BYTES]; /* A line for each --own. */
 
     double ns_per_tick; /* 0 until measured. */
@@ -134,6 +148,10 @@ typedef struct {
     _Atomic uint32_t sanitizer_kills, sanitized_pid;   /* And those that a sanitizer has ended. */
     _Atomic uint32_t watched_pythons;                  /* Those that will tell if an exception ends them. */
     _Atomic int32_t faulted_pid, faulted_tid;          /* Of the last call that was made to fail. */
+    _Atomic int32_t forked_pid;                        /* Of the program, if it was forked from preloaded modules. */
+    _Atomic bool has_python;
+    _Atomic uint32_t raised_error_count;
+    _Atomic uint64_t raised_errors[SESSION_MAX_ERRORS]; /* Hashes of the exceptions that faults have become. */
     _Atomic uint32_t open_export_count;
     OpenExport open_exports[SESSION_OPEN_EXPORTS];
     NotedDoubt doubts[DOUBT_KIND_COUNT];
@@ -174,6 +192,9 @@ int session_live_member(const Session *session);
 
 /* The caller frees it. */
 char *session_path(const Session *session, const char *name);
+
+/* Adds to one of its files, in one piece. The program must not hear of it if the run is over. */
+void session_append(Session *session, const char *name, const char *text);
 
 /* Leaves a line for cufault to say when the run ends. Repeats are dropped. */
 void session_notice(Session *session, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,125 +1,37 @@
 #include "core/store/sweep_file.h"
 
 #include "core/common/heap.h"
-#include "core/common/numbers.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
 #include "core/place/text.h"
 #include "core/store/database.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-const char *const verdict_names[VERDICT_COUNT] = {[VERDICT_NOT_RUN] = "not-run",
-                                                  [VERDICT_RECOVERED] = "recovered",
-                                                  [VERDICT_NOT_REACHED] = "not-reached",
-                                                  [VERDICT_FAILED] = "failed",
-                                                  [VERDICT_LEAK] = "leak",
-                                                  [VERDICT_CRASH] = "crash",
-                                                  [VERDICT_HANG] = "hang",
-                                                  [VERDICT_WRONG_OUTPUT] = "wrong-output",
-                                                  [VERDICT_MISUSE] = "misuse",
-                                                  [VERDICT_INCONCLUSIVE] = "inconclusive"};
-
-const char *const reach_names[CASE_REACH_COUNT] = {
-    [CASE_NO_FAULT] = "", [CASE_REACHED] = "reached", [CASE_ABSORBED] = "absorbed", [CASE_REACH_UNKNOWN] = "unknown"};
+static const char *const ending_names[ENDING_COUNT] = {
+    [ENDING_OTHER] = "", [ENDING_UNHANDLED] = "unhandled", [ENDING_GAVE_UP] = "gave-up", [ENDING_ESCAPED] = "escaped"};
 
 struct SweepWriter {
     Database database;
 };
 
-bool case_is_stall(const SweepCase *item) {
-    return item->error && !strcmp(item->error, CASE_STALL);
-}
-
-char *case_fault_text(const SweepCase *item) {
-    if (case_is_stall(item))
-        return heap_format("%s stalled", item->call);
-    return heap_format("%s %s %s", item->call, item->is_deferred ? "then" : "=", item->error);
-}
-
-char *case_title(const SweepCase *item) {
-    if (case_is_card(item))
-        return heap_format("a card of %s", size_exact(item->limit).text);
-    OWNED char *after = item->parent ? heap_format(", after case %" PRId64, item->parent) : heap_copy("");
-    OWNED char *fault = case_fault_text(item);
-    return heap_format("%s in %s, call %" PRId64 " of %" PRId64 "%s", fault, item->place, item->nth, item->occurrences,
-                       after);
-}
-
-SweepCounts sweep_count(const Sweep *sweep) {
-    SweepCounts counts = {0};
-    for (size_t i = 0; i < sweep->count; i++) {
-        counts.verdicts[sweep->cases[i].verdict]++;
-        counts.reach[sweep->cases[i].reach]++;
-        counts.gave_up += sweep->cases[i].verdict == VERDICT_RECOVERED && sweep->cases[i].status;
-        counts.accepted += sweep->cases[i].is_accepted;
-    }
-    return counts;
-}
-
-uint64_t sweep_missing_cases(const Sweep *sweep) {
-    uint64_t present = 0;
-    for (size_t i = 0; i < sweep->count; i++)
-        if (!sweep->cases[i].parent)
-            present++;
-    bool is_merged = !strcmp(facts_text(&sweep->facts, FACT_SHARD), "merged");
-    return is_merged ? saturating_subtract(facts_number(&sweep->facts, FACT_CASES), present) : 0;
-}
-
-bool sweep_has_passed(const Sweep *sweep) {
-    bool was_reached = !sweep->count && facts_number(&sweep->facts, FACT_CASES);
-    for (size_t i = 0; i < sweep->count; i++) {
-        const SweepCase *item = &sweep->cases[i];
-        if (!item->verdict || case_fails_sweep(item))
-            return false;
-        was_reached |= item->verdict != VERDICT_NOT_REACHED;
-    }
-    return was_reached && !sweep_missing_cases(sweep) && !facts_number(&sweep->facts, FACT_UNFINISHED);
-}
-
-/* The first release did not note that. */
-bool sweep_is_unfinished(const Sweep *sweep) {
-    for (size_t i = 0; i < sweep->count; i++)
-        if (!sweep->cases[i].verdict)
-            return true;
-    return facts_number(&sweep->facts, FACT_UNFINISHED);
-}
-
-/* A bug that was found stays found, whatever could not be judged beside it. */
-int sweep_status(const Sweep *sweep) {
-    bool is_in_doubt = false;
-    for (const SweepCase *item = sweep->cases; item < sweep->cases + sweep->count; item++) {
-        if (case_fails_sweep(item) && item->verdict != VERDICT_INCONCLUSIVE)
-            return STATUS_FINDING;
-        is_in_doubt |= case_fails_sweep(item);
-    }
-    if (is_in_doubt)
-        return STATUS_TROUBLE;
-    return sweep_has_passed(sweep) ? 0 : STATUS_FINDING;
-}
-
-void case_free(SweepCase *item) {
-    char *texts[] = {item->call,  item->error,        item->site,      item->function,     item->file,
-                     item->place, item->stack,        item->reproduce, item->reason,       item->output,
-                     item->trace, item->own_function, item->own_file,  item->folded_stack, item->rules,
-                     item->cause, item->cause_place,  item->message,   item->runnable};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        free(texts[i]);
-}
-
-void sweep_free(Sweep *sweep) {
-    for (size_t i = 0; i < sweep->count; i++)
-        case_free(&sweep->cases[i]);
-    free(sweep->cases);
-    facts_free(&sweep->facts);
-}
-
 static bool is_sound(const Database *database, Problem *problem) {
     if (database->failed)
         *problem = database->failure;
     return !database->failed;
+}
+
+/* The clean run has the number 0. */
+static void write_handlers(Database *database, int64_t number, const Encounters *handlers) {
+    SQL(database, "DELETE FROM handler_rows WHERE number = ?", "i", number);
+    for (size_t i = 0; i < handlers->count; i++) {
+        const Encounter *one = &handlers->all[i];
+        SQL(database, "INSERT INTO handler_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "iititiitiit", number,
+            (int64_t)i, one->handler.file, one->handler.line, one->handler.function, (int64_t)one->handler.is_own,
+            (int64_t)one->handler.names_memory, part_names[one->part], (int64_t)one->has_kept, (int64_t)one->is_blamed,
+            one->form);
+    }
 }
 
 bool sweep_update(SweepWriter *writer, const SweepCase *item, Problem *problem) {
@@ -136,6 +48,10 @@ bool sweep_update(SweepWriter *writer, const SweepCase *item, Problem *problem) 
         "ittntniiittttt", item->number, item->own_function, item->own_file, item->own_line, item->folded_stack,
         item->parent, item->depth, (int64_t)item->limit, (int64_t)item->least_limit, item->rules,
         reach_names[item->reach], item->cause, item->cause_place, item->message);
+    SQL(&writer->database, "INSERT OR REPLACE INTO case_recovery_rows VALUES (?, ?, ?, ?, ?)", "itiii", item->number,
+        ending_names[item->ending], (int64_t)item->is_excused, (int64_t)item->has_full_card,
+        (int64_t)item->leaves_work_out);
+    write_handlers(&writer->database, item->number, &item->handlers);
     database_execute(&writer->database, "RELEASE one_case");
     return is_sound(&writer->database, problem);
 }
@@ -152,6 +68,7 @@ SweepWriter *sweep_create(const char *path, bool replaces, const Sweep *sweep, P
         sweep_set_fact(writer, fact_named(sweep->facts.items[i].key), sweep->facts.items[i].value);
     for (size_t i = 0; i < sweep->count; i++)
         sweep_update(writer, &sweep->cases[i], problem);
+    write_handlers(database, 0, &sweep->handlers);
     database_execute(database, "COMMIT");
     if (is_sound(database, problem))
         return writer;
@@ -179,10 +96,16 @@ static char *masked_text_at(sqlite3_stmt *row, int column) {
     return secrets_masked(column_text(row, column));
 }
 
+/* `count` if it is none of them. */
+static unsigned word_at(sqlite3_stmt *row, int column, const char *const *words, unsigned count) {
+    unsigned place = 0;
+    while (place < count && strcmp(words[place], column_text(row, column)) != 0)
+        place++;
+    return place;
+}
+
 static SweepCase read_case(Database *database, sqlite3_stmt *row) {
-    CaseVerdict verdict = 0;
-    while (verdict < VERDICT_COUNT && strcmp(verdict_names[verdict], column_text(row, 13)) != 0)
-        verdict++;
+    CaseVerdict verdict = word_at(row, 13, verdict_names, VERDICT_COUNT);
     if (verdict == VERDICT_COUNT)
         database_damaged(database, "a case has no verdict");
     return (SweepCase){.number = sqlite3_column_int64(row, 0),
@@ -229,14 +152,41 @@ static void read_details(Database *database, bool has_table, SweepCase *item) {
     item->limit = (uint64_t)sqlite3_column_int64(row, 7);
     item->least_limit = (uint64_t)sqlite3_column_int64(row, 8);
     item->rules = text_at(row, 9);
-    for (CaseReach reach = 0; reach < CASE_REACH_COUNT; reach++)
-        if (!strcmp(reach_names[reach], column_text(row, 10)))
-            item->reach = reach;
+    item->reach = word_at(row, 10, reach_names, CASE_REACH_COUNT) % CASE_REACH_COUNT;
     item->cause = row ? text_at(row, 11) : heap_copy(item->reason);
     item->cause_place = row ? text_at(row, 12) : heap_copy(item->place);
     item->message = row ? masked_text_at(row, 13) : text_last_line(item->output);
     item->lead_length = lead_length_of(item->place);
     item->cause_lead_length = lead_length_of(item->cause_place);
+    if (case_is_card(item) && item->verdict == VERDICT_RECOVERED && item->status) /* As earlier releases had it. */
+        item->verdict = VERDICT_GAVE_UP;
+}
+
+static void read_handlers(Database *database, int64_t number, Encounters *handlers) {
+    for (sqlite3_stmt *row = database_bind(database, "SELECT * FROM handler_rows WHERE number = ? ORDER BY place", "i", number);
+         database_step(database, row);) {
+        Encounter one = {{.line = sqlite3_column_int64(row, 3),
+                          .is_own = sqlite3_column_int(row, 5),
+                          .names_memory = sqlite3_column_int(row, 6)},
+                         word_at(row, 7, part_names, PART_COUNT) % PART_COUNT,
+                         .has_kept = sqlite3_column_int(row, 8),
+                         .is_blamed = sqlite3_column_int(row, 9)};
+        snprintf(one.handler.file, sizeof one.handler.file, "%s", column_text(row, 2));
+        snprintf(one.handler.function, sizeof one.handler.function, "%s", column_text(row, 4));
+        snprintf(one.form, sizeof one.form, "%s", column_text(row, 10));
+        APPEND(handlers->all, handlers->count) = one;
+    }
+}
+
+static void read_recovery(Database *database, SweepCase *item) {
+    sqlite3_stmt *row = database_bind(database, "SELECT * FROM case_recovery_rows WHERE number = ?", "i", item->number);
+    if (!database_step(database, row))
+        return;
+    item->ending = word_at(row, 1, ending_names, ENDING_COUNT) % ENDING_COUNT;
+    item->is_excused = sqlite3_column_int(row, 2);
+    item->has_full_card = sqlite3_column_int(row, 3);
+    item->leaves_work_out = sqlite3_column_int(row, 4);
+    read_handlers(database, item->number, &item->handlers);
 }
 
 bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
@@ -252,6 +202,11 @@ bool sweep_read(const char *path, Sweep *sweep, Problem *problem) {
     bool has_details = database_has_table(&database, "case_detail_rows");
     for (size_t i = 0; i < sweep->count; i++)
         read_details(&database, has_details, &sweep->cases[i]);
+    if (database_has_table(&database, "case_recovery_rows") && database_has_table(&database, "handler_rows")) {
+        read_handlers(&database, 0, &sweep->handlers);
+        for (size_t i = 0; i < sweep->count; i++)
+            read_recovery(&database, &sweep->cases[i]);
+    }
     bool was_read = is_sound(&database, problem);
     database_close(&database);
     return was_read;

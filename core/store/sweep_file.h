@@ -4,11 +4,13 @@
 #include "core/common/facts.h"
 #include "core/common/problem.h"
 #include "core/store/own_files.h"
+#include "core/store/handlers.h"
 
 /* Those after VERDICT_NOT_REACHED are bad. */
 typedef enum {
     VERDICT_NOT_RUN,
     VERDICT_RECOVERED,
+    VERDICT_GAVE_UP, /* Only a card has it. */
     VERDICT_NOT_REACHED,
     VERDICT_FAILED,
     VERDICT_LEAK,
@@ -27,14 +29,17 @@ typedef enum { CASE_NO_FAULT, CASE_REACHED, CASE_ABSORBED, CASE_REACH_UNKNOWN, C
 
 extern const char *const reach_names[CASE_REACH_COUNT];
 
+/* Of a run that ended for want of memory: no handler caught the error; one gave up; or it escaped from one. */
+typedef enum { ENDING_OTHER, ENDING_UNHANDLED, ENDING_GAVE_UP, ENDING_ESCAPED, ENDING_COUNT } CaseEnding;
+
 /* It owns its text, which may be NULL for none. */
-typedef struct {
+typedef struct SweepCase {
     int64_t number; /* From 1, in the whole sweep. */
     int64_t parent; /* The case whose run showed this one; 0 for the clean run. */
     int64_t depth;  /* How many faults it has. With none, it is a card of the size `limit`. */
     uint64_t limit;
     char *call, *error;
-    bool is_deferred;
+    bool is_deferred, has_full_card;
     char *site;
     int64_t nth, occurrences;
     char *function, *file, *own_function, *own_file;
@@ -54,10 +59,23 @@ typedef struct {
     /* Of a bad case: how it ended, the own line to look at, and the line of its output that matters. The message
      * of one that recovered tells of results that it needed and that were not recorded. */
     char *cause, *cause_place, *message;
+    Encounters handlers;
+    CaseEnding ending;
+    bool is_excused; /* It passes only because that ending is allowed, and keeps the words of a bad case. */
+    bool leaves_work_out;
 } SweepCase;
 
 static inline bool verdict_is_bad(CaseVerdict verdict) {
-    return verdict != VERDICT_NOT_RUN && verdict != VERDICT_RECOVERED && verdict != VERDICT_NOT_REACHED;
+    return verdict > VERDICT_NOT_REACHED;
+}
+
+static inline bool verdict_is_good(CaseVerdict verdict) {
+    return verdict == VERDICT_RECOVERED || verdict == VERDICT_GAVE_UP;
+}
+
+/* What it says of recorded results, or "". */
+static inline const char *case_unrecorded(const SweepCase *item) {
+    return verdict_is_good(item->verdict) && !item->is_excused ? item->message : "";
 }
 
 static inline bool case_is_bad(const SweepCase *item) {
@@ -75,7 +93,14 @@ static inline bool case_is_card(const SweepCase *item) {
 /* A case that stalls its site has this in place of an error, so it needs no column of its own. */
 #define CASE_STALL "STALL"
 
+#define CASE_FULL_CARD ", and the card stays full"
+
 bool case_is_stall(const SweepCase *item);
+
+/* The cause of a case that did not get to its fault. One whose work nothing waited for has none. */
+#define CAUSE_UNMET "no run got to this site again, so what the program does when it fails was not tested"
+
+bool case_is_unmet(const SweepCase *item);
 
 void case_free(SweepCase *item);
 
@@ -86,15 +111,16 @@ char *case_fault_text(const SweepCase *item);
 char *case_title(const SweepCase *item);
 
 /* Starts zeroed. Its cases are in the order of their numbers. */
-typedef struct {
+typedef struct Sweep {
     Facts facts;
+    Encounters handlers; /* The clean run's own ones that name an out-of-memory error. */
     SweepCase *cases;
     size_t count;
 } Sweep;
 
 typedef struct {
     size_t verdicts[VERDICT_COUNT], reach[CASE_REACH_COUNT], accepted;
-    size_t gave_up; /* Of those that recovered. */
+    size_t gave_up, left_work_out; /* Of those that recovered. */
 } SweepCounts;
 
 SweepCounts sweep_count(const Sweep *sweep);
@@ -104,8 +130,11 @@ bool sweep_is_unfinished(const Sweep *sweep);
 /* Of a merged sweep: those of shards that were not given. */
 uint64_t sweep_missing_cases(const Sweep *sweep);
 
-/* Not unfinished, no case missing, none bad but accepted ones, and at least one that was reached. A shard that was
- * given no case passes too. */
+/* Whether it had to make a handler run, and did not. */
+bool sweep_lacks_handler(const Sweep *sweep);
+
+/* Not unfinished, no case missing, none bad but accepted ones, no handler untested, and at least one case
+ * that was reached. A shard that was given no case passes too. */
 bool sweep_has_passed(const Sweep *sweep);
 
 /* 0 if it has passed; 125 if a case that is not accepted is inconclusive; and otherwise 1. */

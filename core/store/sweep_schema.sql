@@ -10,6 +10,10 @@ CREATE TABLE case_rows(number INTEGER PRIMARY KEY, call TEXT, error TEXT, is_def
 CREATE TABLE case_detail_rows(number INTEGER PRIMARY KEY, own_function TEXT, own_file TEXT, own_line INTEGER,
   folded_stack TEXT, parent INTEGER, depth INTEGER, card INTEGER, least_card INTEGER, rules TEXT, reach TEXT,
   cause TEXT, cause_place TEXT, message TEXT);
+CREATE TABLE case_recovery_rows(number INTEGER PRIMARY KEY, ending TEXT, is_excused INTEGER, has_full_card INTEGER,
+  leaves_work_out INTEGER);
+CREATE TABLE handler_rows(number INTEGER, place INTEGER, file TEXT, line INTEGER, function TEXT, is_own INTEGER,
+  names_memory INTEGER, part TEXT, has_kept INTEGER, is_blamed INTEGER, form TEXT, PRIMARY KEY(number, place));
 
 CREATE VIEW facts AS SELECT key, value FROM fact_rows;
 

@@ -68,14 +68,41 @@ static Rule read_rule(const Options *options, RuleAction action) {
     return rule;
 }
 
+/* `site` and `nth` are then those of the tensor, and the first call that follows from it fails. */
+static void read_tensor(const Options *options, Rule *rule) {
+    const ScriptResult *made = &script_of(options->lua)->result;
+    OWNED char *place = option_text(options, "tensor");
+    char *colon = place ? strrchr(place, ':') : NULL;
+    if (!place)
+        return;
+    if (!colon || !parse_count(colon + 1, &rule->tensor.line) || !rule->filters.site || script_of(options->lua)->is_late)
+        script_error(options->lua, "fail: 'tensor' must be the FILE:LINE that a sweep gave, with its 'site'");
+    for (size_t i = 0; i < made->rule_count; i++)
+        rule->filters.aim += made->rules[i]->filters.aim != 0;
+    if (++rule->filters.aim > SESSION_MAX_AIMS)
+        script_error(options->lua, "a run can have at most %d rules with 'tensor'", SESSION_MAX_AIMS);
+    *colon = '\0';
+    rule->tensor.file = hash_text(1, place) | 2;
+    rule->tensor.site = rule->filters.site;
+    rule->tensor.nth = rule->label.nth;
+    rule->filters.site = 0;
+    rule->label.nth = 1;
+}
+
 static int fail(lua_State *lua) {
-    Options options = options_open(lua, 1, "fail", RULE_KEYS "error wait reach insist ");
+    Options options = options_open(lua, 1, "fail", RULE_KEYS "error wait follow reach insist full tensor ");
     Rule rule = read_rule(&options, RULE_FAIL);
     rule.label.error = option_error(&options, "error", &rule.calls);
+    read_tensor(&options, &rule);
+    if ((rule.fills_card = option_flag(&options, "full")) && script_of(lua)->is_late)
+        script_error(lua, "fail: 'full' counts memory from the program's start, so only a script can have it");
+    if (option_flag(&options, "follow"))
+        rule.reach = REACH_FOLLOWS;
     if (option_flag(&options, "reach"))
         rule.reach = REACH_YES;
     if (option_flag(&options, "insist"))
         rule.reach = REACH_INSISTS;
+    rule.label.only_follows = rule.reach == REACH_FOLLOWS;
     rule.waits_first = option_flag(&options, "wait");
     for (size_t id = 0; id < API_CALL_COUNT; id++)
         if (rule.waits_first && rule.calls.has[id] && !api_calls[id].waits && !api_calls[id].hides_fault)
@@ -182,7 +209,6 @@ static DeviceIncludes read_includes(const Options *options, DeviceIncludes earli
     return includes;
 }
 
-/* All limits are one rule, which a platform may have made. */
 /* All limits are one rule, which a platform may have begun. */
 static void take_over_limit(lua_State *lua, Rule *rule) {
     rule->label.is_of_platform = false;

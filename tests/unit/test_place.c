@@ -39,7 +39,6 @@ TEST(the_own_line_leads) {
     assert_string_equal(place.text, "train.py:12 in Model.step, through Conv2d.forward and cudaMalloc");
     assert_int_equal(place.lead_length, strlen("train.py:12 in Model.step"));
     assert_true(place.is_through_runtime && place.is_in_python_library && !place.is_own_call);
-    assert_string_equal(place.preload, "torch,torch._dynamo");
     assert_true(PLACE("", RUNTIME, MAIN)->is_own_call);
 }
 

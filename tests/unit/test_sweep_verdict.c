@@ -1,6 +1,6 @@
 #include "core/common/heap.h"
 #include "tests/unit/unit.h"
-#include "tool/sweep/unmet.h"
+#include "tool/sweep/across_cases.h"
 #include "tool/sweep/verdict.h"
 
 #include <signal.h>
@@ -11,9 +11,9 @@ typedef struct {
     const char *story, *last_words;
     ProgramEnd end;
     EndKind kind;
-} Story;
+} Ended;
 
-static const Story stories[] = {
+static const Ended stories[] = {
     {"it passes", "", {0}, END_WELL},
     {"an allowed status", "", {.status = 3}, END_IN_ORDER},
     {"another status", "cannot save", {.status = 1}, END_BAD_EXIT},
@@ -39,7 +39,7 @@ TEST(each_story_has_its_ending) {
                               .allowed_outputs = &words,
                               .allowed_output_count = 1,
                               .allowed_signals = 1 << SIGABRT};
-    for (const Story *story = stories; story < stories + COUNT_OF(stories); story++) {
+    for (const Ended *story = stories; story < stories + COUNT_OF(stories); story++) {
         trial = (Trial){.run = {.session = &session, .end = story->end}, .status = story->end.status};
         snprintf(trial.words.whole_ending, sizeof trial.words.whole_ending, "%s", story->last_words);
         EndKind kind = trial_ending(&settings, &(Baseline){.crashes = 1}, &trial).kind;

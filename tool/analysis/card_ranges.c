@@ -6,11 +6,13 @@
 #include <stdlib.h>
 
 const char *const card_outcome_names[CARD_OUTCOME_COUNT] = {
-    [CARD_PASSES] = "passes", [CARD_GIVES_UP] = "gives-up", [CARD_BREAKS] = "breaks", [CARD_UNKNOWN] = "unknown"};
+    [CARD_PASSES] = "passes", [CARD_SKIPS_WORK] = "skips-work", [CARD_GIVES_UP] = "gives-up", [CARD_BREAKS] = "breaks", [CARD_UNKNOWN] = "unknown"};
 
 CardOutcome card_outcome(const SweepCase *item) {
     if (item->verdict == VERDICT_RECOVERED)
-        return item->status ? CARD_GIVES_UP : CARD_PASSES;
+        return item->leaves_work_out ? CARD_SKIPS_WORK : CARD_PASSES;
+    if (item->verdict == VERDICT_GAVE_UP)
+        return CARD_GIVES_UP;
     return case_is_bad(item) && item->verdict != VERDICT_INCONCLUSIVE ? CARD_BREAKS : CARD_UNKNOWN;
 }
 

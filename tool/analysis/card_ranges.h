@@ -6,7 +6,7 @@
 /* The driver hands out a card's memory in these, so sizes in between are alike. */
 enum { CARD_STEP = 2 << 20 };
 
-typedef enum { CARD_PASSES, CARD_GIVES_UP, CARD_BREAKS, CARD_UNKNOWN, CARD_OUTCOME_COUNT } CardOutcome;
+typedef enum { CARD_PASSES, CARD_SKIPS_WORK, CARD_GIVES_UP, CARD_BREAKS, CARD_UNKNOWN, CARD_OUTCOME_COUNT } CardOutcome;
 
 extern const char *const card_outcome_names[CARD_OUTCOME_COUNT];
 
@@ -22,5 +22,5 @@ typedef struct {
 /* From the largest down; none for a sweep of call sites. The caller frees the list. */
 CardRange *card_ranges_find(const Sweep *sweep, size_t *count);
 
-/* The case with the smallest card that passed, or NULL. */
+/* The case with the smallest card that did all the work, or NULL. */
 const SweepCase *card_smallest_passing(const Sweep *sweep);

@@ -8,9 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool case_has_no_handler(const SweepCase *item) {
+    return item->ending == ENDING_UNHANDLED && item->verdict == VERDICT_FAILED;
+}
+
 static int largest_first(const void *a, const void *b) {
     const CaseGroup *left = a;
     const CaseGroup *right = b;
+    if (case_has_no_handler(left->cases[0]) != case_has_no_handler(right->cases[0]))
+        return case_has_no_handler(left->cases[0]) ? 1 : -1;
     if (left->count != right->count)
         return compare_amounts(right->count, left->count);
     return compare_amounts((uint64_t)left->cases[0]->number, (uint64_t)right->cases[0]->number);
@@ -33,6 +39,8 @@ CaseGroups case_groups_find(const Sweep *sweep) {
         key = hash_text(hash_text_without_numbers(key, item->cause), lead);
         if (case_blames_own_file(item)) /* A place has no folders. */
             key = hash_text(key, item->own_file);
+        if (case_has_no_handler(item))
+            key = 0;
         if (!groups.all || !index_get(&places, key)) {
             APPEND(groups.all, groups.count) = (CaseGroup){0};
             index_put(&places, key, groups.count);
@@ -55,5 +63,5 @@ void case_groups_free(CaseGroups *groups) {
 char *case_group_heading(const CaseGroup *group) {
     const SweepCase *first = group->cases[0];
     return heap_format("%s, %zu case%s: %s", verdict_names[first->verdict], group->count, text_plural(group->count),
-                       first->cause);
+                       case_has_no_handler(first) && group->count > 1 ? "no handler catches the error" : first->cause);
 }

@@ -9,9 +9,11 @@ typedef struct {
 } CaseGroup;
 
 typedef struct {
-    CaseGroup *all; /* The largest first. */
+    CaseGroup *all; /* The largest first; but all lines without a handler are one group, which is the last. */
     size_t count;
 } CaseGroups;
+
+bool case_has_no_handler(const SweepCase *item);
 
 CaseGroups case_groups_find(const Sweep *sweep);
 void case_groups_free(CaseGroups *groups);

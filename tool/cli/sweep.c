@@ -24,8 +24,8 @@ static const Option results_option = {"--output", "-o", "FILE",
 static const Option list_option = {"--list", NULL, NULL, "only show the cases, and how long they will take"};
 static const Option accept_option = {"--accept", NULL, "FILE", "pass the bad cases that FILE lists"};
 
-static const Option preload_option = {"--preload", NULL, "MODULE[,...]",
-                                      "import these Python modules once, and fork each case from there"};
+static const Option preload_option = {"--preload", NULL, "MODULE[,...]|none",
+                                      "fork each case from these Python modules (default: those that the clean run imports)"};
 static const Option resume_option = {"--resume", NULL, NULL, "finish the stopped sweep that the output file holds"};
 
 /* The default file is an earlier sweep's, to be replaced, unless that sweep is running now. */
@@ -74,8 +74,8 @@ static uint64_t hash_of_terms(const Arguments *arguments, const SweepSettings *s
     static const Option *const of_verdicts[] = {&compare_option,
                                                 &allow_exit_option,
                                                 &allow_output_option,
-                                                &allow_signal_option,
-                                                &case_timeout_option,
+                                                &allow_signal_option, &allow_unhandled_option,
+ &case_timeout_option,
                                                 &in_place_option,
                                                 NULL};
     OWNED char *options = arguments_as_given(arguments, of_verdicts);
@@ -178,7 +178,7 @@ static int run_course(Sweeper *sweeper, const Arguments *arguments, const char *
     int status = sweeper_plan(sweeper);
     if (status && status != STATUS_INTERRUPTED && !argument(arguments, &list_option))
         write_junit_error(arguments, "the clean run did not pass, or could not be repeated; cufault's output says why");
-    if (!status && modules && sweeper->sweep.count)
+    if (!status && (!modules || strcmp(modules, "none") != 0))
         status = sweeper_preload(sweeper, modules);
     describe(sweeper, arguments);
     if (status || !is_same_sweep(sweeper, results))
@@ -221,7 +221,8 @@ static int sweep_program(const Arguments *arguments) {
     refuse_sweep_reports_over(arguments, results);
     read_accepted(arguments, &sweeper.accepted);
     bool replaces = claim_results(arguments, results);
-    if (argument(arguments, &preload_option) && !preload_parse(&sweeper.preload, arguments->program, &problem))
+    const char *modules = argument(arguments, &preload_option);
+    if (!preload_parse(&sweeper.preload, arguments->program, &problem) && modules && strcmp(modules, "none") != 0)
         refuse("%s", problem.text);
     if (argument(arguments, &resume_option))
         read_earlier(results, &sweeper.earlier);
@@ -250,8 +251,7 @@ const Command sweep_command = {
     .example = "-j 8 --junit sweep.xml -- ./allocator_test",
     .options = (const Option *const[]){&driver_option,
                                        &jobs_option,
-                                       &preload_option,
-                                       &allow_output_option,
+                                       &allow_unhandled_option,
                                        &junit_option,
                                        &list_option,
                                        HEADING("which cases to run"),
@@ -263,12 +263,12 @@ const Command sweep_command = {
                                        &every_option,
                                        &persist_option,
                                        &sample_option,
-                                       &shard_option,
+                                       &shard_option, &preload_option,
                                        HEADING("other kinds of sweep"),
                                        &memory_option,
                                        &stall_option,
                                        &stall_ms_option,
-                                       HEADING("what passes"),
+                                       HEADING("what passes"), &allow_output_option,
                                        &allow_exit_option,
                                        &allow_signal_option,
                                        &allow_inconclusive_option,

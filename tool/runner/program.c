@@ -8,6 +8,7 @@
 #include "tool/runner/server.h"
 #include "tool/runner/signals.h"
 #include "tool/runner/tree.h"
+#include "tool/runner/standstill.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -231,6 +232,7 @@ static void supervise(Watch *watch, const Session *session, Chores chores) {
     const Supervision *supervision = watch->server.supervision;
     ProgramEnd *end = watch->end;
     uint64_t started = clock_ns(CLOCK_MONOTONIC);
+    Standstill standstill = {0};
     server_advance(&watch->server);
     for (bool is_busy = false;; is_busy = chores.work(chores.context)) {
         bool stops = signals_wait(&watch->relay, watch->pid, is_busy ? 0 : POLL_NS);
@@ -251,7 +253,13 @@ static void supervise(Watch *watch, const Session *session, Chores chores) {
         }
         if (is_over(watch, session) || (stops && supervision->ends_tree))
             return;
-        end->timed_out = supervision->time_limit_ns && end->duration_ns - end->paused_ns > supervision->time_limit_ns;
+        if (supervision->most_standstill_ns) {
+            uint64_t still_ns = standstill_look(&standstill, session, watch->pid, end->duration_ns);
+            end->longest_standstill_ns = MAX(end->longest_standstill_ns, still_ns);
+            end->stood_still = still_ns > supervision->most_standstill_ns;
+        }
+        end->timed_out = end->stood_still ||
+                         (supervision->time_limit_ns && end->duration_ns - end->paused_ns > supervision->time_limit_ns);
         if (end->timed_out) {
             end->status = 128 + SIGKILL;
             return;

@@ -14,11 +14,11 @@ typedef struct {
     int passed_signal; /* One that cufault sent it or passed on: the one that it died of, if it did; or 0. */
     bool was_interrupted;
     bool left_processes;
-    bool timed_out;
+    bool timed_out, stood_still; /* The second is one way to the first. */
     bool was_stopped; /* It is a server, and `status` is that of the command that drove it. */
     bool was_never_ready;
     uint32_t crashes, sanitizer_kills;
-    uint64_t duration_ns, paused_ns;
+    uint64_t duration_ns, paused_ns, longest_standstill_ns;
 } ProgramEnd;
 
 /* Zeroed, the program runs as it would from a shell. */
@@ -26,6 +26,7 @@ typedef struct {
     int input, output, errors; /* Descriptors in place of the standard ones, or 0. */
     uint64_t time_limit_ns;
     uint64_t most_pause_ns; /* This much of the program's pauses after a fault does not count against that. */
+    uint64_t most_standstill_ns; /* For how long all its threads may wait for one another; 0 not to look. */
     const Overlay *overlay; /* For the program and a server's commands; or NULL. */
     bool ends_tree;         /* No process outlives the run or can signal cufault's group, and Ctrl-C ends it at once. */
     const char *ready, *drive; /* Shell commands, for a server. */

@@ -22,10 +22,31 @@ static bool filters_stacks(const ScriptResult *made) {
     for (size_t i = 0; i < made->rule_count; i++) {
         const Rule *rule = made->rules[i];
         if (rule->filters.site || rule->filters.stack.count || rule->at.count || rule->delivery.filters.stack.count ||
-            rule->delivery.filters.site || rule->reach)
+            rule->delivery.filters.site || rule->reach || rule->filters.aim)
             return true;
     }
     return false;
+}
+
+static void prepare_adapters(Run *run, const ScriptResult *made) {
+    Session *session = run->session;
+    for (size_t i = 0; i < made->rule_count; i++) {
+        const Rule *rule = made->rules[i];
+        session->follows_faults |= rule->reach || rule->fills_card || rule->filters.aim;
+        if (rule->filters.aim)
+            session->aims[rule->filters.aim - 1] =
+                (TensorAim){rule->tensor.site, rule->tensor.file, rule->tensor.line, rule->tensor.nth, rule->times, 0, 0};
+    }
+    session->follows_faults |= run->options.part_in_sweep >= SWEEP_CASE;
+    session->counts_tensors = run->options.part_in_sweep == SWEEP_CLEAN_RUN;
+    session->has_small_card = run->options.part_in_sweep == SWEEP_CARD;
+    if (session->follows_faults || session->program_arms || run->options.part_in_sweep)
+        run_use_adapters(run);
+}
+
+void run_use_adapters(Run *run) {
+    OWNED char *folder = installed_path("adapters");
+    snprintf(run->session->adapters, sizeof run->session->adapters, "%s", folder);
 }
 
 static bool arm(Run *run, Problem *problem) {
@@ -35,6 +56,7 @@ static bool arm(Run *run, Problem *problem) {
     session->seed = run->options.seed;
     session->needs_stacks = filters_stacks(made) || made->guards_managed_memory || run->options.program_arms;
     session->program_arms = run->options.program_arms;
+    prepare_adapters(run, made);
     for (size_t i = 0; i < made->expectation_count; i++) {
         for (size_t id = 0; id < API_CALL_COUNT; id++) {
             session->has_whole_stack[id] |= made->expectations[i].calls.has[id];
@@ -101,7 +123,7 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     session->fills_unset_memory = options->fills_unset_memory;
     session->awaits_ready = options->supervision.ready;
     session->watches_crashes = options->watches_crashes;
-    session->watches_endings = options->watches_endings;
+    session->watches_endings = options->part_in_sweep;
     session->only_counts = options->only_counts;
     if (options->records_privately && !options->trace) {
         run->options.trace = run->private_trace = heap_zeroed(sizeof *run->private_trace);

@@ -10,6 +10,9 @@
 #include "tool/runner/program.h"
 #include "tool/runner/working_folder.h"
 
+/* A plain run has no fault, or only a stall. */
+typedef enum { NOT_IN_SWEEP, SWEEP_PLAIN_RUN, SWEEP_CLEAN_RUN, SWEEP_CASE, SWEEP_CARD } PartInSweep;
+
 typedef struct {
     const Machine *machine;
     const CollectorOptions *trace; /* NULL to record nothing. */
@@ -37,7 +40,7 @@ typedef struct {
     const Doubts *doubts;       /* Those that are known before it starts; or NULL. */
     bool allowed_statuses[256]; /* With these the program gives up in order. */
     bool watches_crashes;       /* Of any process that has used CUDA, and not only of the first. */
-    bool watches_endings;       /* See interposer/endings.h. */
+    PartInSweep part_in_sweep;
     bool only_counts;           /* The plan is empty, and there only for cufault_no_leaks_begin. */
     bool is_self_test;          /* Its program is cufault's own, so an outer run loses nothing. */
 } RunOptions;
@@ -61,6 +64,9 @@ typedef struct Run {
 
 /* Call run_end whatever this returns. */
 bool run_begin(Run *run, const RunOptions *options, Problem *problem);
+
+/* Has its Python processes load the adapters, which run_begin does wherever its options need them. */
+void run_use_adapters(Run *run);
 
 /* Runs the command, finishes the trace, and says what went wrong or needs saying. Returns the program's
  * status, or 125. A fault that never fired is among the doubts, and is left for the caller to tell and to count. */

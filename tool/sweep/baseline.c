@@ -2,6 +2,7 @@
 
 #include "core/common/heap.h"
 #include "tool/sweep/cases.h"
+#include "tool/sweep/story.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -18,6 +19,8 @@ RunOptions baseline_options(const SweepSettings *settings, const Baseline *basel
 
 int baseline_run(const SweepSettings *settings, Baseline *baseline, Trial **made) {
     RunOptions options = settings->run;
+    options.part_in_sweep = SWEEP_CLEAN_RUN;
+    options.supervision.most_standstill_ns = UINT64_MAX;
     options.symbols = baseline->symbols = symbols_create(library_needs_lines);
     OWNED char *rules = cases_clean_rules(settings);
     const Trial *trial = *made = trial_execute(settings, options, rules, NULL);
@@ -72,6 +75,10 @@ bool baseline_take(Baseline *baseline, Trial *trial, Trace *trace, Problem *prob
     baseline->sanitizer_reports = trial->words.of_sanitizers.count;
     baseline->lines = trial->lines_seen;
     trial->lines_seen = (Index){0};
+    baseline->longest_standstill_ns = trial->run.end.longest_standstill_ns;
+    baseline->is_python = notes_find(&trial->notes, "python");
+    survivors_read(&baseline->survivors, &trial->notes);
+    work_done_count(&baseline->work, trace);
     site_book_add(&baseline->sites, trace);
     baseline->uses_one_device = uses_one_device(trace);
     bool is_read = check_calls(trace, &baseline->sites, &findings, &baseline->lifetimes, problem);
@@ -87,6 +94,8 @@ void baseline_free(Baseline *baseline) {
     facts_free(&baseline->description);
     index_clear(&baseline->findings);
     index_clear(&baseline->lines);
+    index_clear(&baseline->survivors);
+    work_done_clear(&baseline->work);
     index_clear(&baseline->sites.exact_names);
     program_files_free(&baseline->files);
     lifetimes_clear(&baseline->lifetimes);

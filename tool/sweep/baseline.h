@@ -6,9 +6,10 @@
 #include "tool/analysis/site_names.h"
 #include "tool/sweep/program_files.h"
 #include "tool/sweep/trial.h"
+#include "tool/sweep/work_done.h"
 
 typedef struct {
-    uint64_t duration_ns, output_hash, played_results, trace_size;
+    uint64_t duration_ns, output_hash, played_results, trace_size, longest_standstill_ns;
     uint64_t crashes, sanitizer_kills, uncaught_exceptions; /* A program may have workers that are meant to die. */
     unsigned dead_threads, sanitizer_reports;
     Index lines; /* A set of those that it printed. */
@@ -19,6 +20,9 @@ typedef struct {
     Symbols *symbols; /* Cases inherit what it has read. */
     Index findings;   /* A set of finding_key's. */
     Lifetimes lifetimes;
+    WorkDone work;
+    Index survivors; /* As survivors_read has them. */
+    bool is_python;
     /* What to run in place of the program, which is then forked from the process of that other run; or NULL. */
     char *const *proxy;
     const Run *preloader;

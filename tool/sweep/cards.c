@@ -80,7 +80,7 @@ static void add_card(CardPlanner *planner, Sweep *sweep, int64_t number, int64_t
                       .least_limit = size,
                       .error = heap_copy("OUT_OF_MEMORY"),
                       .site = heap_copy("")};
-    case_locate(&item, "", NULL, 0);
+    case_locate(&item, "", NULL, NULL);
     case_set_rules(&item, heap_format("limit { device = %" PRIu64 " * MiB }", size / MiB), planner->settings);
     APPEND(sweep->cases, sweep->count) = item;
     card_of(planner, number)->floor = floor;
@@ -133,7 +133,7 @@ void cards_take_run(CardPlanner *planner, Trace *trace, SweepCase *item) {
         item->least_limit = MIN(MAX(peak_of(&card->demands), card->floor), item->limit);
     trace_seek(trace, card->demands.last_refusal);
     if (card->demands.last_refusal && trace_next_call(trace, &row))
-        case_locate(item, row.call.variant->call->name, trace, row.stack);
+        case_locate(item, row.call.variant->call->name, trace_stack(trace, row.stack), trace_place(trace, row.stack));
 }
 
 /* The sizes that a case's run has shown to be worth trying, from the largest down. */

@@ -17,10 +17,11 @@ static void replace(char **text, char *by) {
     *text = by;
 }
 
-void case_locate(SweepCase *item, const char *call, Trace *trace, int64_t stack) {
+void case_locate(SweepCase *item, const char *call, const Stack *frames, const Place *place) {
     static const Stack no_frames;
-    const Stack *frames = trace ? trace_stack(trace, stack) : &no_frames;
-    const Place *place = trace ? trace_place(trace, stack) : &(Place){.site = NO_FRAME, .own = NO_FRAME, .text = ""};
+    const Place nowhere = {.site = NO_FRAME, .own = NO_FRAME, .text = ""};
+    frames = frames ? frames : &no_frames;
+    place = place ? place : &nowhere;
     replace(&item->call, heap_copy(call));
     replace(&item->function, frame_bare_function(&place->site));
     replace(&item->file, heap_copy(place->site.file));

@@ -5,9 +5,8 @@
 #include "core/store/sweep_file.h"
 #include "tool/sweep/settings.h"
 
-/* Replaces its call, its frames and its place. */
-/* `trace` is NULL for a case that has no place yet. */
-void case_locate(SweepCase *item, const char *call, Trace *trace, int64_t stack);
+/* Replaces its call, its frames and its place. Both are NULL for a case that has no place yet. */
+void case_locate(SweepCase *item, const char *call, const Stack *frames, const Place *place);
 
 /* "env NAME=VALUE ", for the variables that steer allocators; or "". Which GPU is used is left to whoever runs the
  * case. The caller frees it. */

@@ -6,9 +6,12 @@
 #include "tool/sweep/case_text.h"
 #include "tool/sweep/fingerprint.h"
 #include "tool/sweep/sites.h"
+#include "tool/sweep/tensor_sites.h"
+#include "core/common/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <ctype.h>
 
 enum { MOST_CASES = 1000000 };
 
@@ -16,7 +19,8 @@ typedef struct {
     const Site *site;
     int error; /* 0 for a stall. */
     uint64_t nth, lot;
-    bool is_deferred, is_probe;
+    bool is_deferred, is_probe, fills_card;
+    const Cover *cover; /* Of the call from which the error comes; NULL if that is not known. */
 } Choice;
 
 typedef struct {
@@ -28,6 +32,8 @@ static void add_errors(Choices *choices, const SweepSettings *settings, Choice c
     const ApiCall *api = choice.site->api;
     const char *const *texts = api->errors[0] ? api->errors : (const char *const[]){"OUT_OF_MEMORY", NULL};
     Index tried = {0};
+    if (settings->allows_unhandled && choice.cover && choice.cover->has_python_frames && !choice.cover->innermost)
+        return;
     if (settings->errors)
         texts = (const char *const *)settings->errors;
     for (; *texts; texts++) {
@@ -36,7 +42,7 @@ static void add_errors(Choices *choices, const SweepSettings *settings, Choice c
             continue;
         index_put(&tried, (uint64_t)choice.error, true);
         choice.lot = hash_word(hash_word(hash_word(site_key(choice.site), choice.nth), (uint64_t)choice.error),
-                               choice.is_deferred);
+                               choice.is_deferred + 2U * choice.fills_card);
         if (!choice.is_probe || choice.error != choice.site->failure)
             APPEND(choices->all, choices->count) = choice;
     }
@@ -65,27 +71,48 @@ static bool takes_its_turn(CasePlanner *planner, uint64_t key) {
     return is_new;
 }
 
+static bool comes_later(const Site *site, const Site *other) {
+    return !site->tensor == !other->tensor ? site->last_turn > other->last_turn : site->tensor != NULL;
+}
+
+/* For each block, at its last allocation. By then the attempt has asked for all that a handler can shrink; and the run
+ * does not come to the block again, so a further failure there is a retry, and not the next batch. */
+static void add_full_cards(Choices *choices, const SweepSettings *settings, const Sites *sites) {
+    Index last_of_block = {0};
+    if (settings->errors || settings->run.machine->recording.block)
+        return;
+    for (const Site *site = sites->all; site && site < sites->all + sites->count; site++) {
+        const Site *last = index_find_object(&last_of_block, (uintptr_t)site->cover.innermost);
+        if (site->cover.innermost && site->is_for_tensors && site->succeeded.last && (!last || comes_later(site, last)))
+            index_put(&last_of_block, (uintptr_t)site->cover.innermost, (uintptr_t)site);
+    }
+    FOR_EACH_OBJECT (const Site, site, &last_of_block)
+        add_errors(choices, settings,
+                   (Choice){.site = site, .nth = site->succeeded.last, .fills_card = true, .cover = &site->cover});
+    index_clear(&last_of_block);
+}
+
 /* A call that fails anyway is the program asking something, so it is only given other answers if those are asked for.
  */
 static Choices list_failures(CasePlanner *planner, const Sites *sites) {
     const SweepSettings *settings = planner->settings;
     Choices choices = {0};
     for (const Site *site = sites->all; site && site < sites->all + sites->count; site++) {
-        if (!takes_its_turn(planner, site_key(site)))
+        if (!site->tensor && !takes_its_turn(planner, hash_word(site_key(site), site->is_repeat ? site->cover.line : 0)))
             continue;
         bool has_every_failure = settings->takes_every && site->succeeded.first &&
                                  site->succeeded.first < site->failed.first && site->failed.last < site->succeeded.last;
         if (site->fails_at_once)
-            add_occurrences(&choices, settings, (Choice){.site = site}, site->succeeded);
+            add_occurrences(&choices, settings, (Choice){.site = site, .cover = &site->cover}, site->succeeded);
         if (site->fails_at_once && settings->errors && !has_every_failure)
-            add_occurrences(&choices, settings, (Choice){.site = site, .is_probe = true}, site->failed);
+            add_occurrences(&choices, settings, (Choice){.site = site, .is_probe = true, .cover = &site->cover}, site->failed);
         if (site->fails_later && settings->takes_every)
             add_occurrences(&choices, settings, (Choice){.site = site, .is_deferred = true}, site->succeeded);
     }
     for (const WaitSite *wait = sites->waits; wait && sites->all && wait < sites->waits + sites->wait_count; wait++)
         if (takes_its_turn(planner, wait->key) && !settings->takes_every)
             add_errors(&choices, settings,
-                       (Choice){.site = &sites->all[wait->launch], .nth = wait->nth, .is_deferred = true});
+                       (Choice){.site = &sites->all[wait->launch], .nth = wait->nth, .is_deferred = true, .cover = &wait->cover});
     return choices;
 }
 
@@ -101,11 +128,12 @@ static Choices list_choices(CasePlanner *planner, const Sites *sites) {
     return planner->settings->stall_ms ? list_stalls(planner, sites) : list_failures(planner, sites);
 }
 
-/* By the files' code, so that every shard has the same order whichever thread came first. */
+/* By the files' code, so that every shard has the same order whichever thread came first. A full card comes before the
+ * rest, since its retries take longest. */
 static int by_site(const void *a, const void *b) {
     const Choice *left = a;
     const Choice *right = b;
-    const uint64_t keys[][2] = {{left->site->api->id, right->site->api->id},
+    const uint64_t keys[][2] = {{right->fills_card, left->fills_card}, {left->site->api->id, right->site->api->id},
                                 {left->site->name, right->site->name},
                                 {left->is_deferred, right->is_deferred},
                                 {(uint64_t)left->error, (uint64_t)right->error},
@@ -132,11 +160,30 @@ static void sample_and_sort(Choices *choices, const SweepSettings *settings) {
     qsort(choices->all, choices->count, sizeof(Choice), by_site);
 }
 
-static SweepCase describe_site(Trace *trace, const Site *site, int error) {
+static SweepCase describe_site(Trace *trace, OwnCode *own, const Site *site, int error) {
     SweepCase item = {.error = heap_copy(error ? error_name(error).text : CASE_STALL),
                       .site = heap_format("%016" PRIx64, site->name)};
-    case_locate(&item, site->api->name, trace, site->stack);
+    if (!site->tensor) {
+        case_locate(&item, site->api->name, trace_stack(trace, site->stack), trace_place(trace, site->stack));
+        return item;
+    }
+    Stack stack;
+    note_stack(site->tensor, SITE_NOTE_FRAMES, own, &stack);
+    Place place = place_of(&stack, own);
+    case_locate(&item, site->api->name, &stack, &place);
+    place_end(&place);
     return item;
+}
+
+/* It stands in a Lua string, and that in a shell's single quotes. */
+static char *tensor_key(const Note *tensor) {
+    TextBuffer buffer;
+    FILE *out = text_buffer_begin(&buffer);
+    fputs(", tensor = \"", out);
+    for (const char *at = text_file_name(note_text(tensor, SITE_NOTE_FRAMES)); *at; at++)
+        fprintf(out, isalnum((unsigned char)*at) || strchr("._-<> ", *at) ? "%c" : "\\x%02x", (unsigned char)*at);
+    fprintf(out, ":%" PRIu64 "\"", note_number(tensor, SITE_NOTE_FRAMES + 1));
+    return text_buffer_end(&buffer);
 }
 
 /* What follows a probe is no second attempt at it. */
@@ -145,10 +192,11 @@ static char *rules_of(const SweepCase *item, const Choice *choice, const SweepSe
         !choice->is_deferred && !choice->is_probe && !choice->site->is_own_call && !error_is_nvmls(choice->error);
     OWNED char *error =
         strchr(item->error, ' ') ? heap_format("%d", error_code(choice->error)) : heap_format("\"%s\"", item->error);
-    return heap_format("%s%s%s { call = \"%s\", error = %s, site = \"%s\", nth = %" PRId64 "%s%s, scope = \"run\" }",
-                       earlier, *earlier ? " " : "", item->is_deferred ? "defer" : "fail", item->call, error,
-                       item->site, item->nth, settings->persists ? ", times = math.huge" : "",
-                       reaches ? ", reach = true" : "");
+    OWNED char *tensor = choice->site->tensor ? tensor_key(choice->site->tensor) : heap_copy("");
+    return heap_format("%s%s%s { call = \"%s\", error = %s%s, site = \"%s\", nth = %" PRId64 "%s%s%s, scope = \"run\" }",
+                       earlier, *earlier ? " " : "", item->is_deferred ? "defer" : "fail", item->call, error, tensor,
+                       item->site, item->nth, settings->persists && !choice->fills_card ? ", times = math.huge" : "",
+                       reaches ? ", reach = true" : "", choice->fills_card ? ", full = true" : "");
 }
 
 /* A GPU is late by itself too, which would fail the clean run, or the cases of sites that are not to blame. */
@@ -170,15 +218,18 @@ typedef struct {
     const Sites *sites;
     int64_t parent, depth;
     const char *earlier_rules;
+    OwnCode *own; /* For the sites of tensors. */
 } Source;
 
 static void add_case(const Source *source, const Choice *choice, int64_t number, Sweep *sweep) {
     const SweepSettings *settings = source->planner->settings;
-    SweepCase item = describe_site(source->trace, choice->site, choice->error);
+    SweepCase item = describe_site(source->trace, source->own, choice->site, choice->error);
     item.number = number;
     item.parent = source->parent;
     item.depth = source->depth;
     item.is_deferred = choice->is_deferred;
+    item.has_full_card = choice->fills_card;
+    item.handlers = choice->cover ? cover_encounters(choice->cover) : (Encounters){0};
     item.nth = (int64_t)choice->nth;
     item.occurrences = (int64_t)choice->site->count;
     char *rules = case_is_stall(&item) ? stalls_of(&item, settings, source->earlier_rules)
@@ -192,7 +243,7 @@ static void keep_fingerprints(const Source *source, Facts *facts) {
     size_t count = 0;
     for (size_t i = 0; i < source->sites->count; i++) {
         const Site *site = &source->sites->all[i];
-        if (site->is_wanted)
+        if (site->is_wanted && !site->is_repeat)
             APPEND(wanted, count) = (SiteOfCall){site->api, site->name, site->stack};
     }
     fingerprints_keep(source->trace, source->planner->symbols, wanted, count, facts);
@@ -203,12 +254,15 @@ static bool is_few_enough(size_t count, Problem *problem) {
            PROBLEM(problem, "that would be more than a million cases; narrow it with --calls or --stack");
 }
 
-bool cases_plan(CasePlanner *planner, Trace *clean, Sweep *sweep, Problem *problem) {
+bool cases_plan(CasePlanner *planner, const Trial *trial, Trace *clean, OwnCode *own, Sweep *sweep, Problem *problem) {
     const SweepSettings *settings = planner->settings;
     site_book_add(&planner->book, clean);
-    Sites sites = sites_find(clean, &planner->book, settings);
-    Source source = {planner, clean, &sites, 0, 1, ""};
+    Sites sites = sites_find(clean, &planner->book, planner->blocks, settings);
+    if (planner->blocks->is_python)
+        tensor_sites_add(&sites, trial->run.session, &trial->notes, planner->blocks, own, settings);
+    Source source = {planner, clean, &sites, 0, 1, "", own};
     Choices choices = list_choices(planner, &sites);
+    add_full_cards(&choices, settings, &sites);
     bool is_planned = is_few_enough(choices.count, problem);
     sample_and_sort(&choices, settings);
     uint64_t plan = hash_word(settings->persists, settings->depth);
@@ -230,8 +284,8 @@ bool cases_plan(CasePlanner *planner, Trace *clean, Sweep *sweep, Problem *probl
 bool cases_plan_further(CasePlanner *planner, Trace *trace, size_t parent, Sweep *sweep, Problem *problem) {
     const SweepCase *from = &sweep->cases[parent];
     site_book_add(&planner->book, trace);
-    Sites sites = sites_find(trace, &planner->book, planner->settings);
-    Source source = {planner, trace, &sites, from->number, from->depth + 1, from->rules};
+    Sites sites = sites_find(trace, &planner->book, planner->blocks, planner->settings);
+    Source source = {planner, trace, &sites, from->number, from->depth + 1, from->rules, NULL};
     Choices choices = list_choices(planner, &sites);
     bool is_planned = is_few_enough(sweep->count + choices.count, problem);
     sample_and_sort(&choices, planner->settings);
@@ -247,7 +301,7 @@ bool cases_plan_further(CasePlanner *planner, Trace *trace, size_t parent, Sweep
 
 /* A sum, since threads come to their sites in any order. */
 uint64_t cases_summary(Trace *trace, const SiteBook *book, const SweepSettings *settings) {
-    Sites sites = sites_find(trace, book, settings);
+    Sites sites = sites_find(trace, book, &(Blocks){0}, settings);
     uint64_t sum = 0;
     for (size_t i = 0; i < sites.count; i++)
         if (sites.all[i].is_wanted)

@@ -5,18 +5,21 @@
 #include "core/store/sweep_file.h"
 #include "tool/analysis/site_names.h"
 #include "tool/sweep/settings.h"
+#include "tool/sweep/blocks.h"
+#include "tool/sweep/trial.h"
 
-/* Starts as `{.settings = settings, .symbols = symbols}`. */
+/* Starts as `{.settings = settings, .symbols = symbols, .blocks = blocks}`. */
 typedef struct {
     const SweepSettings *settings;
     Symbols *symbols;
+    const Blocks *blocks;
     SiteBook book;
     Index known; /* The sites that have had their turn. */
     uint64_t further_count;
 } CasePlanner;
 
 /* Adds this shard's cases, and the facts that tell shards of one sweep from others. */
-bool cases_plan(CasePlanner *planner, Trace *clean, Sweep *sweep, Problem *problem);
+bool cases_plan(CasePlanner *planner, const Trial *trial, Trace *clean, OwnCode *own, Sweep *sweep, Problem *problem);
 
 /* Adds cases for the sites that no run before this one has reached. It is that of the case at `parent` in the list. */
 bool cases_plan_further(CasePlanner *planner, Trace *trace, size_t parent, Sweep *sweep, Problem *problem);

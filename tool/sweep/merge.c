@@ -3,7 +3,7 @@
 #include "core/common/heap.h"
 #include "core/common/index.h"
 #include "tool/sweep/program_files.h"
-#include "tool/sweep/unmet.h"
+#include "tool/sweep/across_cases.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,7 @@ static int badness(const SweepCase *item) {
     enum { NOT_RUN, NOT_REACHED, RECOVERED, BAD };
     if (case_is_bad(item))
         return BAD;
-    if (item->verdict == VERDICT_RECOVERED)
+    if (verdict_is_good(item->verdict))
         return RECOVERED;
     return item->verdict == VERDICT_NOT_REACHED ? NOT_REACHED : NOT_RUN;
 }
@@ -82,6 +82,8 @@ bool sweeps_merge(const char *const *paths, size_t count, Sweep *merged, Problem
                 facts_set(&merged->facts, fact_named(fact->key), "%s", fact->value);
         if (is_sound && !is_of_same_sweep(&shard.facts, &merged->facts, problem))
             is_sound = PROBLEM(problem, "%s and %s are not shards of one sweep: %s", paths[0], paths[i], problem->text);
+        if (!i)
+            merged->handlers = encounters_copy(shard.handlers.all, shard.handlers.count);
         if (is_sound)
             take_cases(merged, &shard, &places);
         sweep_free(&shard);
@@ -90,6 +92,7 @@ bool sweeps_merge(const char *const *paths, size_t count, Sweep *merged, Problem
     if (merged->cases)
         qsort(merged->cases, merged->count, sizeof *merged->cases, by_number);
     judge_unmet_sites(merged, NULL, NULL);
+    judge_escapes(merged, NULL, NULL);
     facts_set(&merged->facts, FACT_SHARD, "merged");
     return is_sound;
 }

@@ -70,6 +70,13 @@ static void start_case(Pool *pool, Slot *slot, SweepCase *item) {
     pool->running++;
 }
 
+static void put_encounter(Encounters *planned, const Encounter *met) {
+    size_t place = 0;
+    while (place < planned->count && !handlers_are_same(&planned->all[place].handler, &met->handler))
+        place++;
+    *(place < planned->count ? &planned->all[place] : &APPEND(planned->all, planned->count)) = *met;
+}
+
 /* NULL if the case got no verdict. */
 static SweepCase *take_result(Pool *pool, Slot *slot) {
     const CaseResult *result = &slot->result;
@@ -94,6 +101,11 @@ static SweepCase *take_result(Pool *pool, Slot *slot) {
     item->cause_place = heap_copy(result->cause_place);
     item->cause_lead_length = result->cause_lead_length;
     item->message = heap_copy(result->message);
+    item->ending = result->ending;
+    item->is_excused = result->is_excused;
+    item->leaves_work_out = result->leaves_work_out;
+    for (size_t i = 0; i < result->encounter_count; i++)
+        put_encounter(&item->handlers, &result->encounters[i]);
     return item;
 }
 

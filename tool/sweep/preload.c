@@ -5,7 +5,6 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/text.h"
-#include "core/store/reader.h"
 #include "tool/runner/child.h"
 #include "tool/runner/environment.h"
 #include "tool/runner/signals.h"
@@ -94,7 +93,7 @@ bool preload_parse(Preload *preload, char *const *argv, Problem *problem) {
     if (rest)
         add_words(&program, rest);
     preload->interpreter = ended(&interpreter);
-    preload->program = ended(&program);
+    preload->program = rest ? ended(&program) : NULL;
     return rest ||
            PROBLEM(problem, "--preload needs a command that starts Python itself: python SCRIPT, python -m MODULE, "
                             "python -c CODE or a script with Python in its first line, with at most env in front");
@@ -120,45 +119,64 @@ static pid_t start_server(const Preload *preload, char *const *arguments, const 
     _exit(STATUS_CANNOT_RUN);
 }
 
-/* The server sends two flags when it is ready, for its kinds of threads. Returns 0, or the status for cufault. */
-static int await_server(Preload *preload, const char *modules, const char *log) {
+/* A path may be one that the run has made for itself, so the list ends there. */
+char *preload_steps_of(const Notes *clean) {
+    TextBuffer buffer;
+    FILE *out = text_buffer_begin(&buffer);
+    FOR_EACH_NOTE (note, clean) {
+        if (note_is(note, "variable") && strchr(note_text(note, 2), '/'))
+            break;
+        if (note_is(note, "module") || note_is(note, "variable"))
+            fprintf(out, "%s\x1f%s\x1f%s\x1e", note_text(note, 0), note_text(note, 1), note_text(note, 2));
+    }
+    return text_buffer_end(&buffer);
+}
+
+char *preload_steps_named(const char *modules) {
+    TextBuffer buffer;
+    FILE *out = text_buffer_begin(&buffer);
+    OWNED char *names = heap_copy(modules);
+    for (char *rest = names, *name; (name = strsep(&rest, ","));)
+        fprintf(out, "named\x1f%s\x1f\x1e", name);
+    return text_buffer_end(&buffer);
+}
+
+/* The server sends two flags when it is ready, for its kinds of threads. Otherwise its last line says why not. */
+static int await_server(Preload *preload, const char *log, Problem *problem) {
     char flags[2] = {0};
     ssize_t received;
     while ((received = recv(preload->lifeline, flags, sizeof flags, MSG_DONTWAIT)) < 0 && errno == EAGAIN)
         if (signals_wait(&(SignalRelay){0}, 0, 10 * (long)MILLISECOND))
             return STATUS_INTERRUPTED;
-    if (preload->run.session->processes) {
-        say("error: importing %s starts CUDA, which cannot be used after a fork; preload only modules that do not",
-            modules);
-        return STATUS_TROUBLE;
-    }
     preload->has_python_threads = flags[0];
     preload->has_threads = flags[1];
     if (received > 0)
         return 0;
     OWNED char *said = file_read(log, MiB, NULL);
     OWNED char *last = text_last_line(said ? said : "");
-    say("error: --preload cannot import %s: %.500s", modules, last);
+    problem_describe(problem, "--preload: %.700s", last);
     return STATUS_TROUBLE;
 }
 
-int preload_start(Preload *preload, const SweepSettings *settings, const char *modules) {
+int preload_start(Preload *preload, const SweepSettings *settings, const char *steps, Problem *problem) {
     static const CollectorOptions only_for_hooking;
-    Problem problem;
     int channel[2];
-    RunOptions options = {.machine = settings->run.machine, .trace = &only_for_hooking, .folder = settings->run.folder};
-    if (!run_begin(&preload->run, &options, &problem)) {
-        say("error: %s", problem.text);
+    RunOptions options = {.machine = settings->run.machine,
+                          .trace = &only_for_hooking,
+                          .own_globs = settings->run.own_globs,
+                          .folder = settings->run.folder};
+    if (!run_begin(&preload->run, &options, problem))
         return STATUS_TROUBLE;
-    }
+    run_use_adapters(&preload->run);
+    session_append(preload->run.session, "steps", steps);
     preload->run.session->is_for_preloading = true;
     preload->helper = installed_path("preload.py");
     char *folder = preload->run.session->folder;
     OWNED char *log = session_path(preload->run.session, "output");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0 ||
-        (preload->server = start_server(preload, (char *[]){preload->helper, "serve", folder, (char *)modules, NULL},
+        (preload->server = start_server(preload, (char *[]){preload->helper, "serve", folder, NULL},
                                         log, channel[1])) < 0) {
-        say("error: cannot start a process: %s", strerror(errno));
+        problem_describe(problem, "cannot start a process: %s", strerror(errno));
         return STATUS_TROUBLE;
     }
     close(channel[1]);
@@ -167,7 +185,7 @@ int preload_start(Preload *preload, const SweepSettings *settings, const char *m
     add_words(&proxy, preload->interpreter);
     add_words(&proxy, (char *[]){"-S", preload->helper, "proxy", folder, NULL});
     preload->proxy = ended(&proxy);
-    return await_server(preload, modules, log);
+    return await_server(preload, log, problem);
 }
 
 bool preload_has_gone(const Preload *preload) {
@@ -187,19 +205,4 @@ void preload_end(Preload *preload) {
                      preload->script,      preload->helper,  preload->proxy};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
-}
-
-void preload_suggest(Trace *clean, uint64_t duration_ns) {
-    TraceCall first;
-    trace_seek(clean, 0);
-    if (!trace_next_call(clean, &first) || first.start_ns < SECOND / 3 || first.start_ns < duration_ns / 3)
-        return;
-    uint64_t start_ns = first.start_ns;
-    const Place *place = trace_place(clean, first.stack);
-    if (!place->has_python_frames)
-        return;
-    say("the program spends %s of its %s before its first CUDA call; if that is importing, --preload %s saves it "
-        "in each case",
-        duration_rounded(start_ns).text, duration_rounded(duration_ns).text,
-        place->preload ? place->preload : "MODULE");
 }

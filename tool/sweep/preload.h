@@ -2,11 +2,12 @@
 #pragma once
 
 #include "tool/sweep/settings.h"
+#include "tool/sweep/notes.h"
 
 /* Starts zeroed. */
 typedef struct {
     char **interpreter; /* The command as far as Python's own options. */
-    char **program;     /* The rest: a script, -m or -c, and what follows. */
+    char **program;     /* The rest: a script, -m or -c, and what follows. NULL if it is no Python program. */
     char *first_line;   /* Of a script that is run by its "#!". */
     char *script;
 
@@ -15,18 +16,19 @@ typedef struct {
     pid_t server;
     int lifeline; /* The server ends when this is closed. */
     char **proxy;
+    bool is_asked_for; /* By --preload. */
     bool has_python_threads, has_threads; /* Beside its main one. A native pool may start its own again after a fork. */
 } Preload;
 
 /* False if the command is no Python program. */
 bool preload_parse(Preload *preload, char *const *argv, Problem *problem);
 
-/* `modules` has commas between them. Returns 0, or else says why not and returns the status for cufault. */
-int preload_start(Preload *preload, const SweepSettings *settings, const char *modules);
+/* What the process is to do, from a clean run or from a list with commas. The caller frees it. */
+char *preload_steps_of(const Notes *clean);
+char *preload_steps_named(const char *modules);
+
+/* Returns 0, or the status for cufault; with 125, a problem too. */
+int preload_start(Preload *preload, const SweepSettings *settings, const char *steps, Problem *problem);
 
 bool preload_has_gone(const Preload *preload);
 void preload_end(Preload *preload);
-
-/* Says so if a Python program has spent long before its first CUDA call. */
-struct Trace;
-void preload_suggest(struct Trace *clean, uint64_t duration_ns);

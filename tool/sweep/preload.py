@@ -1,9 +1,8 @@
 """The Python half of `cufault sweep --preload`.
 
-serve FOLDER MODULES PROGRAM...    Imports the modules, and then forks the program for each proxy that calls.
-proxy FOLDER                    Runs in the program's place: it hands over its streams, its namespaces, its
-                                   environment and its signals, and ends as the fork does. So cufault supervises a case
-                                   as it does any run.
+serve FOLDER PROGRAM...    Imports the modules that FOLDER lists, and then forks the program for each proxy that calls.
+proxy FOLDER               Runs in the program's place: it hands over its streams, its namespaces, its environment and
+                           its signals, and ends as the fork does. So cufault supervises a case as it does any run.
 """
 
 from __future__ import annotations
@@ -13,6 +12,7 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import importlib.util
 import marshal
 import os
 import runpy
@@ -33,6 +33,9 @@ PASSED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 # As long as cufault gives what a program has left running.
 GRACE_SECONDS = 2
+
+# Packages that start CUDA when they are imported. Finding each takes another start.
+MOST_LEFT_OUT = 2
 
 
 def address_in(folder: str) -> str:
@@ -113,15 +116,62 @@ def take_over(environment: dict[str, str], descriptors: list[int], before_import
     os.close(mount_namespace)
 
 
-def serve(folder: str, modules: list[str]) -> None:
+def import_as_clean_run_did(name: str, file: str) -> None:
+    """The program may have changed the path first, or have set up what the module needs. It then imports it by itself."""
+    package = name.rpartition(".")[0]
+    if name in sys.modules or (package and package not in sys.modules):
+        return
+    with contextlib.suppress(Exception):
+        spec = importlib.util.find_spec(name)
+        if spec and spec.origin in (file, "frozen"):
+            importlib.import_module(name)
+
+
+def start_again_without(package: str, folder: str, lifeline: socket.socket, variables: dict[str, str]) -> None:
+    with open(f"{folder}/steps", "a") as steps:
+        steps.write(f"without\x1f{package}\x1f\x1e")
+    with open("/proc/self/cmdline", "rb") as command:
+        words = command.read().split(b"\0")[:-1]
+    os.dup2(lifeline.fileno(), 0)
+    os.execve(sys.executable, words, variables)
+
+
+def take_steps(folder: str, lifeline: socket.socket, variables: dict[str, str]) -> None:
+    with open(f"{folder}/steps", "rb") as file:
+        steps = [step.split("\x1f") for step in os.fsdecode(file.read()).split("\x1e")[:-1]]
+    left_out = [name for kind, name, _ in steps if kind == "without"]
+    for kind, name, value in steps:
+        if kind == "variable":
+            os.environ[name] = value
+        elif kind == "module" and name.partition(".")[0] not in left_out:
+            import_as_clean_run_did(name, value)
+        elif kind == "named":
+            try:
+                importlib.import_module(name)
+            except Exception as error:
+                sys.exit(f"cannot import {name}: {error}")
+        if adapters().native.has_started_cuda():
+            if kind == "module" and len(left_out) < MOST_LEFT_OUT:
+                start_again_without(name.partition(".")[0], folder, lifeline, variables)
+            sys.exit(f"importing {name} starts CUDA, which cannot be used after a fork; preload only modules that do not")
+    # The program sets them again, and may look first.
+    for name in (name for kind, name, _ in steps if kind == "variable"):
+        os.environ.pop(name, None)
+        os.environ.update({name: variables[name]} if name in variables else {})
+
+
+def adapters() -> types.ModuleType:
+    return sys.modules["_cufault_adapters"]
+
+
+def serve(folder: str) -> None:
     """Returns in each fork that is to be the program."""
     before_imports = dict(os.environ)
     sweep = os.getppid()
     lifeline = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    for module in modules:
-        importlib.import_module(module)
+    take_steps(folder, lifeline, before_imports)
     sys.stdout.flush()
     sys.stderr.flush()
     # A collection would copy each page that has an object, in every fork.
@@ -149,6 +199,7 @@ def serve(folder: str, modules: list[str]) -> None:
     # To see that a handler is pausing, cufault needs the right that it has over its own descendants.
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, sweep, 0, 0, 0)
     take_over(marshal.loads(message), descriptors, before_imports)
+    adapters().begin()
 
 
 def first_on_path(kind: str) -> str:
@@ -176,9 +227,9 @@ def run_program(kind: str, arguments: list[str]) -> None:
 if sys.argv[1] == "proxy":
     proxy(sys.argv[2])
 else:
-    _, _, own_folder, names, first, *rest = sys.argv
+    _, _, own_folder, first, *rest = sys.argv
     sys.argv = [first, *rest[first in ("-m", "-c") :]]
     if not sys.flags.isolated and not getattr(sys.flags, "safe_path", False):
         sys.path[0] = first_on_path(first)
-    serve(own_folder, names.split(","))
+    serve(own_folder)
     run_program(first, rest)

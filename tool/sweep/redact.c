@@ -3,6 +3,17 @@
 #include "core/common/heap.h"
 
 #include <string.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+static void redact_handlers(Encounters *handlers) {
+    for (Encounter *one = handlers->all; one && one < handlers->all + handlers->count; one++) {
+        OWNED char *place = handler_place(&one->handler);
+        snprintf(one->handler.file, sizeof one->handler.file, "handler %016" PRIx64, hash_text(1, place));
+        snprintf(one->form, sizeof one->form, "error %c", (char)('A' + hash_text_without_numbers(1, one->form) % 26));
+        one->handler.function[0] = '\0';
+    }
+}
 
 /* It lists what stays, so that a member that is added later is private until someone decides that it is not. */
 static SweepCase redacted(const SweepCase *item) {
@@ -23,7 +34,13 @@ static SweepCase redacted(const SweepCase *item) {
                       .is_accepted = item->is_accepted,
                       .status = item->status,
                       .duration_ns = item->duration_ns,
-                      .reach = item->reach};
+                      .reach = item->reach,
+                      .has_full_card = item->has_full_card,
+                      .ending = item->ending,
+                      .is_excused = item->is_excused,
+                      .leaves_work_out = item->leaves_work_out,
+                      .handlers = encounters_copy(item->handlers.all, item->handlers.count)};
+    redact_handlers(&kept.handlers);
     if (case_is_bad(item)) {
         kept.cause = heap_copy("(redacted)");
         kept.cause_place = heap_copy(kept.place);
@@ -41,6 +58,7 @@ void sweep_redact(Sweep *sweep) {
     facts_set(&facts, FACT_REDACTED, "1");
     facts_free(&sweep->facts);
     sweep->facts = facts;
+    redact_handlers(&sweep->handlers);
     for (size_t i = 0; i < sweep->count; i++) {
         SweepCase kept = redacted(&sweep->cases[i]);
         case_free(&sweep->cases[i]);

@@ -25,7 +25,7 @@ typedef struct {
 
     /* How to run and judge them. */
     uint64_t jobs;
-    bool compares_output, allows_inconclusive;
+    bool compares_output, allows_inconclusive, allows_unhandled;
     regex_t *allowed_outputs;
     size_t allowed_output_count;
     uint64_t allowed_signals; /* A bit for each. */

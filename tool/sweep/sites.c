@@ -24,14 +24,16 @@ typedef struct {
     size_t pending_count;
     Index unmarked; /* The sites and streams that have had work since the last call that could tell it from the next. */
     bool has_graph_memory;
+    const Cover *last_in_python;
 } Process;
 
 typedef struct {
     Trace *trace;
     const SiteBook *book;
+    const Blocks *blocks;
     const SweepSettings *settings;
     Sites found;
-    Index chosen_stacks, site_places, wait_places;
+    Index covers, counts, chosen_stacks, site_places, wait_places;
 
     /* The call in hand. */
     TraceCall row;
@@ -104,20 +106,46 @@ static bool is_chosen_stack(SiteSearch *search) {
     return index_get(&search->chosen_stacks, id) != NOT_CHOSEN;
 }
 
+/* Autograd's thread has no Python frames, and works for the thread that has called `backward`. */
+static const Cover *cover_in_hand(SiteSearch *search) {
+    static const Cover none;
+    if (!search->blocks->is_python)
+        return &none;
+    Cover *cover = index_object(&search->covers, (uint64_t)search->row.stack, sizeof *cover);
+    if (!cover->line)
+        *cover = blocks_cover(search->blocks, trace_stack(search->trace, search->row.stack));
+    if (cover->has_python_frames)
+        return search->process->last_in_python = cover;
+    const Cover *waiting = search->process->last_in_python;
+    bool is_autograds = trace_place(search->trace, search->row.stack)->is_in_python_library;
+    return waiting && waiting->is_in_backward && is_autograds ? waiting : cover;
+}
+
 /* NULL if the call has no stack. */
 static Site *site_in_hand(SiteSearch *search) {
     Sites *found = &search->found;
-    Site site = {.api = search->row.call.variant->call,
-                 .name = site_name_of(search->book, trace_place(search->trace, search->row.stack)),
-                 .stack = search->row.stack};
-    if (!site.name)
+    const ApiCall *api = search->row.call.variant->call;
+    const Place *place = trace_place(search->trace, search->row.stack);
+    const Cover *cover = cover_in_hand(search);
+    uint64_t name = site_name_of(search->book, place);
+    uint64_t of_stack = site_key(&(Site){.api = api, .name = name});
+    uint64_t key = hash_word(of_stack, api->call_class == CLASS_ALLOC && cover->is_in_backward ? cover->line : 0);
+    if (!name)
         return NULL;
-    if (!found->all || !index_get(&search->site_places, site_key(&site))) {
-        site.is_own_call = trace_place(search->trace, site.stack)->is_own_call;
-        APPEND(found->all, found->count) = site;
-        index_put(&search->site_places, site_key(&site), found->count);
+    if (!found->all || !index_get(&search->site_places, key)) {
+        APPEND(found->all, found->count) =
+            (Site){.api = api,
+                   .name = name,
+                   .stack = search->row.stack,
+                   .is_own_call = place->is_own_call,
+                   .cover = *cover,
+                   .is_repeat = index_get(&search->counts, of_stack),
+                   .is_for_tensors = api_asks_for_device_memory(api) && place->owner != OWNER_LIBRARY};
+        index_put(&search->site_places, key, found->count);
     }
-    return &found->all[index_get(&search->site_places, site_key(&site)) - 1];
+    Site *site = &found->all[index_get(&search->site_places, key) - 1];
+    site->count = index_get(&search->counts, of_stack);
+    return site;
 }
 
 static void add_pending(SiteSearch *search, const Site *site) {
@@ -146,12 +174,15 @@ static void count_call(SiteSearch *search) {
         if (!kind->first)
             kind->first = site->count + 1;
         kind->last = site->count + trace_call_count(row);
+        site->last_turn = row->seq;
         site->fails_later |= is_later;
         site->fails_at_once |= !is_later || takes_memory(search);
         if (is_later && trace_call_succeeded(row))
             add_pending(search, site);
     }
-    site->count += trace_call_count(row);
+    for (size_t i = 0; i < site->cover.count; i++)
+        site->cover.handlers[i]->has_allocations |= site->api->call_class == CLASS_ALLOC;
+    index_put(&search->counts, site_key(site), site->count + trace_call_count(row));
 }
 
 static void join_wait(SiteSearch *search, const Pending *pending) {
@@ -159,7 +190,7 @@ static void join_wait(SiteSearch *search, const Pending *pending) {
     uint64_t name = site_name_of(search->book, trace_place(search->trace, search->row.stack));
     uint64_t key = hash_word(hash_word(1, name), search->row.call.variant->call->id);
     if (!found->waits || !index_get(&search->wait_places, key)) {
-        APPEND(found->waits, found->wait_count) = (WaitSite){.key = key, .launch = pending->site, .nth = pending->nth};
+        APPEND(found->waits, found->wait_count) = (WaitSite){key, pending->site, pending->nth, *cover_in_hand(search)};
         index_put(&search->wait_places, key, found->wait_count);
     }
 }
@@ -211,8 +242,8 @@ static void take_call(SiteSearch *search, Caller caller, uint64_t ready_ns) {
     history_apply(&process->history, caller.context, &row->call, row->seq);
 }
 
-Sites sites_find(Trace *trace, const SiteBook *book, const SweepSettings *settings) {
-    SiteSearch search = {.trace = trace, .book = book, .settings = settings};
+Sites sites_find(Trace *trace, const SiteBook *book, const Blocks *blocks, const SweepSettings *settings) {
+    SiteSearch search = {.trace = trace, .book = book, .blocks = blocks, .settings = settings};
     Walker walker;
     walker_begin(
         &walker, trace,
@@ -226,7 +257,10 @@ Sites sites_find(Trace *trace, const SiteBook *book, const SweepSettings *settin
         take_call(&search, walker.caller, ready_ns);
     }
     walker_end(&walker);
-    Index *const indexes[] = {&search.chosen_stacks, &search.site_places, &search.wait_places};
+    for (size_t i = 0; i < search.found.count; i++)
+        search.found.all[i].count = index_get(&search.counts, site_key(&search.found.all[i]));
+    index_free_objects(&search.covers, NULL);
+    Index *const indexes[] = {&search.counts, &search.chosen_stacks, &search.site_places, &search.wait_places};
     for (size_t i = 0; i < COUNT_OF(indexes); i++)
         index_clear(indexes[i]);
     return search.found;

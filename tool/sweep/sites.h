@@ -4,6 +4,7 @@
 #include "core/store/reader.h"
 #include "tool/analysis/site_names.h"
 #include "tool/sweep/settings.h"
+#include "tool/sweep/blocks.h"
 
 /* A rule's name in traces and tallies. */
 #define SWEEP_RULE_NAME "the sweep"
@@ -21,6 +22,13 @@ typedef struct {
     int failure;                   /* The error of the first that failed. */
     bool is_wanted, is_own_call;
     bool fails_at_once, fails_later; /* A launch of a graph with memory can do both. */
+
+    /* In a Python program, one stack of the backward pass is a site for each line that runs the pass. */
+    Cover cover;
+    bool is_repeat;      /* An earlier site has the same stack. */
+    bool is_for_tensors; /* It takes device memory, and not for a library's own use. */
+    uint64_t last_turn;  /* Tells which of two made its last call later. */
+    const Note *tensor;  /* Or NULL. See tensor_sites.h. */
 } Site;
 
 /* A site that waits. To the program, all errors that come out of it are one event. */
@@ -28,6 +36,7 @@ typedef struct {
     uint64_t key;
     size_t launch; /* The site of the first work that it waited for, by its place in the list. */
     uint64_t nth;
+    Cover cover;
 } WaitSite;
 
 typedef struct {
@@ -41,5 +50,5 @@ static inline uint64_t site_key(const Site *site) {
     return hash_word(site->name, site->api->id);
 }
 
-Sites sites_find(Trace *trace, const SiteBook *book, const SweepSettings *settings);
+Sites sites_find(Trace *trace, const SiteBook *book, const Blocks *blocks, const SweepSettings *settings);
 void sites_free(Sites *sites);

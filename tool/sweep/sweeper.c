@@ -6,7 +6,8 @@
 #include "tool/runner/tree.h"
 #include "tool/sweep/case_text.h"
 #include "tool/sweep/pool.h"
-#include "tool/sweep/unmet.h"
+#include "tool/sweep/across_cases.h"
+#include "core/common/clock.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -29,9 +30,29 @@ static void describe_setting(Trace *clean, Facts *described) {
     facts_free(&facts);
 }
 
+/* A sweep of cards plans the sites too, and drops them, to know which handlers have allocations. */
+static bool plan_cases(Sweeper *sweeper, const Trial *trial, Trace *clean, Problem *problem) {
+    const SweepSettings *settings = sweeper->settings;
+    const Session *session = trial->run.session;
+    OwnCode own = {.globs = settings->run.own_globs, .working_folder = session->working_folder};
+    Sweep *sweep = &sweeper->sweep;
+    Sweep dropped = {0};
+    bool is_planned = settings->stall_ms || blocks_find(&sweeper->blocks, session, &trial->notes, clean, &own, problem);
+    if (is_planned && (!settings->sweeps_memory || sweeper->blocks.is_python))
+        is_planned = cases_plan(&sweeper->sites, trial, clean, &own, settings->sweeps_memory ? &dropped : sweep, problem);
+    if (is_planned && settings->sweeps_memory)
+        is_planned = cards_plan(&sweeper->cards, clean, sweep, problem);
+    sweep->handlers = blocks_named_handlers(&sweeper->blocks);
+    if (settings->allows_unhandled && sweeper->blocks.is_python && !settings->sweeps_memory)
+        facts_set(&sweep->facts, FACT_NEEDS_HANDLER, "1");
+    sweep_free(&dropped);
+    own_code_forget(&own);
+    return is_planned;
+}
+
 static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *problem) {
     const SweepSettings *settings = sweeper->settings;
-    sweeper->sites = (CasePlanner){.settings = settings, .symbols = sweeper->baseline.symbols};
+    sweeper->sites = (CasePlanner){.settings = settings, .symbols = sweeper->baseline.symbols, .blocks = &sweeper->blocks};
     sweeper->cards = (CardPlanner){.settings = settings};
     sweeper->case_ns = trial->run.end.duration_ns;
     describe_setting(clean, &sweeper->sweep.facts);
@@ -46,13 +67,13 @@ static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *pro
     facts_set(&sweeper->sweep.facts, FACT_FILES, "%s",
               sweeper->baseline.files.lines ? sweeper->baseline.files.lines : "");
     working_folder_take_bytecode(settings->run.folder, &trial->run.overlay);
-    bool is_planned = settings->sweeps_memory ? cards_plan(&sweeper->cards, clean, &sweeper->sweep, problem)
-                                              : cases_plan(&sweeper->sites, clean, &sweeper->sweep, problem);
-    if (sweeper->preload.interpreter)
+    TraceCall first;
+    trace_seek(clean, 0);
+    sweeper->first_call_ns = trace_next_call(clean, &first) ? first.start_ns : 0;
+    sweeper->imports = preload_steps_of(&trial->notes);
+    if (sweeper->preload.program)
         sweeper->summary_of_sites = cases_summary(clean, &sweeper->baseline.sites, settings);
-    else if (sweeper->sweep.count > 1)
-        preload_suggest(clean, sweeper->case_ns);
-    return is_planned;
+    return plan_cases(sweeper, trial, clean, problem);
 }
 
 int sweeper_plan(Sweeper *sweeper) {
@@ -71,15 +92,28 @@ int sweeper_plan(Sweeper *sweeper) {
 }
 
 static int start_afresh(Sweeper *sweeper, const char *why) {
-    say("warning: with --preload %s, so each case starts afresh", why);
+    say("%s %s, so each case starts afresh", sweeper->preload.is_asked_for ? "warning: with --preload" : "with its modules preloaded", why);
     sweeper->baseline.proxy = NULL;
     return 0;
+}
+
+/* It costs one import and one run, and saves an import in each case. */
+static bool is_worth_preloading(const Sweeper *sweeper) {
+    return sweeper->preload.program && *sweeper->imports && sweeper->first_call_ns > SECOND / 3 &&
+           sweeper->first_call_ns > sweeper->case_ns / 8 && sweeper->sweep.count > sweeper->settings->jobs;
 }
 
 int sweeper_preload(Sweeper *sweeper, const char *modules) {
     enum { MOST_REHEARSALS = 3 };
     PreloadCheck preload_check;
-    int status = preload_start(&sweeper->preload, sweeper->settings, modules);
+    if (!sweeper->sweep.count || (!modules && !is_worth_preloading(sweeper)))
+        return 0;
+    Problem problem;
+    OWNED char *steps = modules ? preload_steps_named(modules) : heap_copy(sweeper->imports);
+    sweeper->preload.is_asked_for = modules;
+    int status = preload_start(&sweeper->preload, sweeper->settings, steps, &problem);
+    if (status == STATUS_TROUBLE)
+        return modules ? trouble(&problem) : start_afresh(sweeper, "the program cannot start");
     if (!status && sweeper->preload.has_python_threads)
         return start_afresh(sweeper, "the modules start threads, which a fork would lack");
     sweeper->baseline.proxy = sweeper->preload.proxy;
@@ -169,6 +203,11 @@ static bool was_run_earlier(Sweeper *sweeper, SweepCase *item) {
     item->status = same->status;
     item->duration_ns = same->duration_ns;
     item->reach = same->reach;
+    item->ending = same->ending;
+    item->is_excused = same->is_excused;
+    item->leaves_work_out = same->leaves_work_out;
+    free(item->handlers.all);
+    item->handlers = encounters_copy(same->handlers.all, same->handlers.count);
     item->cause_lead_length = same->cause_lead_length;
     char **const texts[] = {&item->reason, &item->output,      &item->trace,
                             &item->cause,  &item->cause_place, &item->message};
@@ -235,6 +274,17 @@ static bool remove_if_trace(const char *path, const struct stat *status, void *g
     return true;
 }
 
+/* They were kept in case the error had escaped from a handler. */
+static void drop_excused_traces(Sweeper *sweeper) {
+    for (SweepCase *item = sweeper->sweep.cases; item && item < sweeper->sweep.cases + sweeper->sweep.count; item++) {
+        if (!item->is_excused || !*item->trace)
+            continue;
+        remove_if_trace(item->trace, NULL, "case-[0-9]*.db");
+        item->trace[0] = item->output[0] = '\0';
+        sweep_update(sweeper->writer, item, &(Problem){0});
+    }
+}
+
 /* The file of results that is written anew must still know what the earlier cases had loaded. */
 static void take_earlier_files(Sweeper *sweeper) {
     OWNED char *paths = program_files_paths(facts_text(&sweeper->earlier.facts, FACT_FILES));
@@ -271,6 +321,8 @@ int sweeper_run(Sweeper *sweeper, const char *results, bool replaces) {
     progress_end(&sweeper->progress);
     if (!status) {
         judge_unmet_sites(sweep, keep_verdict, sweeper);
+        judge_escapes(sweep, keep_verdict, sweeper);
+        drop_excused_traces(sweeper);
         facts_set(&sweep->facts, FACT_UNFINISHED, "0");
         sweep_set_fact(sweeper->writer, FACT_UNFINISHED, "0");
         folder_visit(sweeper->settings->trace_folder, remove_if_trace, "case-[0-9]*.planning.db");
@@ -283,6 +335,8 @@ void sweeper_end(Sweeper *sweeper) {
     sweep_close(sweeper->writer);
     preload_end(&sweeper->preload);
     tree_end();
+    free(sweeper->imports);
+    blocks_free(&sweeper->blocks);
     cases_end(&sweeper->sites);
     cards_end(&sweeper->cards);
     baseline_free(&sweeper->baseline);

@@ -42,7 +42,7 @@ Trial *trial_execute(const SweepSettings *settings, RunOptions options, const ch
         script_run(&trial->plan, &(ScriptHost){.fail = give_up, .seed = options.seed, .used_chance = &used_chance});
     options.records_privately = options.watches_crashes = options.supervision.ends_tree = true;
     options.stacks = STACKS_ALL;
-    options.notes_kernel_arguments = options.watches_endings = true;
+    options.notes_kernel_arguments = true;
     options.claim = CLAIM_RECOVERED;
     trial->status = STATUS_TROUBLE;
     trial->capture.lines = output_reader_begin(options.own_globs, usual_lines, &trial->lines_seen);
@@ -56,6 +56,7 @@ Trial *trial_execute(const SweepSettings *settings, RunOptions options, const ch
     trial->duration_ns = clock_ns(CLOCK_MONOTONIC) - started;
     trial->output = capture_end(&trial->capture);
     read_last_words(trial);
+    trial->notes = notes_of_run(trial->run.session);
     working_folder_take_coverage(options.folder, &trial->run.overlay);
     return trial;
 }
@@ -65,6 +66,7 @@ void trial_end(Trial *trial) {
     run_end(&trial->run);
     script_free(trial->script);
     plan_free(&trial->plan);
+    notes_end(&trial->notes);
     index_clear(&trial->lines_seen);
     free(trial->output);
     free(trial);

@@ -3,6 +3,7 @@
 
 #include "tool/sweep/capture.h"
 #include "tool/sweep/settings.h"
+#include "tool/sweep/notes.h"
 
 typedef struct {
     Run run;
@@ -11,6 +12,7 @@ typedef struct {
     Capture capture;
     char *output;
     LastWords words;
+    Notes notes;
     Index lines_seen;             /* Of a clean run. */
     uint64_t uncaught_exceptions; /* In its Python processes that used CUDA. */
     int status;

@@ -1,54 +1,16 @@
-#include "tool/sweep/verdict.h"
-
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
-#include "core/place/leak.h"
 #include "tool/analysis/check/unchecked.h"
 #include "tool/analysis/ending.h"
 #include "tool/analysis/expectations.h"
 #include "tool/sweep/sites.h"
-#include "tool/sweep/unmet.h"
+#include "tool/sweep/evidence.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
-
-typedef struct {
-    const SweepSettings *settings;
-    const Baseline *baseline;
-    const SweepCase *item;
-    const Trial *trial;
-    CaseResult *result;
-    Trace *trace;
-    Findings findings;
-    Lifetimes lifetimes;
-    const LastMessage *last;
-    Ending ending;
-    const Place *blamed; /* NULL for the case's own place, or a traceback's. */
-} Evidence;
-
-#define WRITE(field, ...) snprintf(evidence->result->field, sizeof evidence->result->field, __VA_ARGS__)
-
-/* For a verdict whose cause is its reason. */
-static __attribute__((format(printf, 3, 4))) CaseVerdict because(Evidence *evidence, CaseVerdict verdict,
-                                                                 const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED char *reason = heap_format_list(format, arguments);
-    va_end(arguments);
-    OWNED char *masked = secrets_masked(reason);
-    WRITE(reason, "%s", masked);
-    WRITE(cause, "%s", masked);
-    return verdict;
-}
-
-static void blame_stack(Evidence *evidence, int64_t stack) {
-    evidence->blamed = trace_place(evidence->trace, stack);
-    WRITE(cause_place, "%s", trace_place_text(evidence->trace, stack));
-    evidence->result->cause_lead_length =
-        MIN(evidence->blamed->lead_length, (int)strlen(evidence->result->cause_place));
-}
+#include <signal.h>
 
 /* That of the case's own fault, which is the last; or NULL if any of its faults did not come. */
 static const Tally *tally_of_fault(const Scoreboard *scoreboard) {
@@ -94,12 +56,14 @@ static bool is_traceback_at_blamed_line(const Evidence *evidence) {
            !strcmp(text_file_name(own->file), text_file_name(evidence->last->own_file));
 }
 
-/* A traceback that ends at the fault's own line is evidence too. */
+/* Only a rule with `reach` keeps fates. Any other's error has reached own code if the program saw it at all. */
 static CaseReach reach_of(const Evidence *evidence, const Tally *tally, int64_t stack) {
+    bool is_followed = tally->fates[FATE_UNKNOWN] || tally->fates[FATE_ABSORBED];
     if (tally->fates[FATE_REACHED_OWN_CODE] || trace_place(evidence->trace, stack)->is_own_call ||
-        is_traceback_at_blamed_line(evidence))
+        (!is_followed && evidence->story.has_reached_own_code))
         return CASE_REACHED;
-    return tally->fates[FATE_ABSORBED] && !tally->fates[FATE_UNKNOWN] ? CASE_ABSORBED : CASE_REACH_UNKNOWN;
+    bool is_absorbed = is_followed ? !tally->fates[FATE_UNKNOWN] : evidence->story.last_part == PART_KEPT;
+    return is_absorbed ? CASE_ABSORBED : CASE_REACH_UNKNOWN;
 }
 
 static bool is_allowed_text(const SweepSettings *settings, const char *text) {
@@ -186,6 +150,10 @@ static CaseVerdict judge_crash(Evidence *evidence) {
     if (*evidence->last->type)
         WRITE(cause, "%.300s, after %s was thrown", evidence->result->reason, evidence->last->type);
     blame_runtime(evidence);
+    /* RMM's error has another name, and that of its base in its message. */
+    if (evidence->ending.death == PROGRAM_DIED && evidence->ending.signal == SIGABRT && *evidence->last->type &&
+        (strstr(evidence->last->type, "bad_alloc") || strstr(evidence->trial->words.whole_ending, "std::bad_alloc")))
+        evidence->result->ending = ENDING_UNHANDLED;
     return verdict;
 }
 
@@ -197,16 +165,6 @@ static CaseVerdict judge_bad_status(Evidence *evidence, const char *who) {
         WRITE(cause, "%.100s, after \"%.160s\"", evidence->result->reason, evidence->last->message);
     blame_runtime(evidence);
     return verdict;
-}
-
-static bool was_injected(Trace *trace, uint64_t seq) {
-    TraceCall row;
-    trace_seek(trace, seq);
-    return trace_next_call(trace, &row) && trace_call_injected(&row);
-}
-
-static bool is_new(const Evidence *evidence, const Finding *finding) {
-    return !index_get(&evidence->baseline->findings, finding_key(evidence->trace, finding));
 }
 
 /* How the run ended has verdicts of its own, and an injected error is no mistake of the program's. */
@@ -222,66 +180,13 @@ static bool finds_misuse(Evidence *evidence) {
             continue;
         /* A stale error leads with the failure that left it, but the mistake is not to have cleared that. */
         bool is_the_fault = finding->rule != &stale_error_rule && was_injected(evidence->trace, finding->seq);
-        if (is_the_fault || !is_new(evidence, finding))
+        if (is_the_fault || !finding_is_new(evidence, finding))
             continue;
         because(evidence, VERDICT_MISUSE, "%s [%s]", finding->message, finding->rule->name);
         blame_stack(evidence, finding->stack);
         return true;
     }
     return false;
-}
-
-/* check needs no clean run, and so also sees into code that only the fault has led to. */
-static bool was_left_by_fault(const Evidence *evidence, const Leftover *leftover) {
-    for (size_t i = 0; i < evidence->findings.count; i++) {
-        const Finding *finding = evidence->findings.items[i];
-        if (finding->rule == &leak_rule && finding->seq == leftover->seq)
-            return was_injected(evidence->trace, finding->details[0].seq) && is_new(evidence, finding);
-    }
-    return false;
-}
-
-/* Why it is a leak, or NULL. */
-static const char *proof_of_leak(const Evidence *evidence, const Leftover *leftover) {
-    const Lifetimes *clean = &evidence->baseline->lifetimes;
-    if (leftover->kind == KIND_RESERVATION && lifetimes_kept_as_many(clean, &evidence->lifetimes, leftover))
-        return NULL;
-    if (was_left_by_fault(evidence, leftover))
-        return "was made on the way to the fault, and was then neither used nor given back";
-    if (!lifetimes_gave_all_back(clean, leftover) ||
-        !leak_is_possible(trace_place(evidence->trace, leftover->stack)->owner, LEAK_UNLIKE_CLEAN_RUN))
-        return NULL;
-    if (!leftover->may_have_been_used)
-        return "was neither used nor given back, as it is in the clean run";
-    if (lifetimes_went_past(clean, &evidence->lifetimes, leftover))
-        return "was kept past the place where the clean run gives it back";
-    return NULL;
-}
-
-/* Memory matters more than addresses, and the same mistake should be told by the same leak in every case. */
-static uint64_t weight_of(const Leftover *leftover) {
-    return leftover->kind == KIND_RESERVATION || leftover->kind == KIND_MAPPING ? 0 : leftover->size;
-}
-
-static bool finds_leak(Evidence *evidence) {
-    const Leftover *worst = NULL;
-    const char *proof = NULL;
-    for (size_t i = 0; i < evidence->lifetimes.leftover_count; i++) {
-        const Leftover *leftover = &evidence->lifetimes.leftovers[i];
-        const char *found = !worst || weight_of(leftover) > weight_of(worst) ? proof_of_leak(evidence, leftover) : NULL;
-        if (found) {
-            worst = leftover;
-            proof = found;
-        }
-    }
-    if (!worst)
-        return false;
-    const char *kind = api_kind_noun(worst->kind);
-    OWNED char *what = heap_format("%s %s of %s", *kind == 'a' ? "an" : "a", kind, size_rounded(worst->size).text);
-    blame_stack(evidence, worst->stack);
-    WRITE(reason, "%s %s; it is from %s", what, proof, evidence->result->cause_place);
-    WRITE(cause, "it leaks %s", what);
-    return true;
 }
 
 static Judgement run_predicate(void *script, Callback predicate, PastCallReader *read, void *source) {
@@ -346,35 +251,71 @@ static CaseVerdict judge_unchecked_allocation(Evidence *evidence) {
                    evidence->item->call, launch);
 }
 
+static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
+    const Run *run = &evidence->trial->run;
+    /* A full card goes on to other lines than the handler's. */
+    if (run->end.stood_still && evidence->item->has_full_card && story_ending(&evidence->story, evidence->item) == ENDING_UNHANDLED)
+        evidence->result->ending = ENDING_UNHANDLED;
+    if (run->end.stood_still)
+        return because(evidence, VERDICT_HANG, "all its threads wait for ever%s",
+                       evidence->trial->words.of_dead_threads.count ? ", since an exception has ended one" : "");
+    return because(evidence, VERDICT_HANG, "%s was still running after %s%s", who,
+                   duration_rounded(run->options.supervision.time_limit_ns).text,
+                   run->end.paused_ns ? ", not counting its own pauses" : "");
+}
+
+static bool finds_same_attempts(Evidence *evidence) {
+    if (!evidence->story.same_attempts)
+        return false;
+    because(evidence, VERDICT_MISUSE, "on a card that stays full, each retry asks for the same size, with nothing freed and no pause");
+    return true;
+}
+
+/* It may have been swallowed further out, or have led to a status that is allowed. */
+static bool finds_mistake(Evidence *evidence) {
+    const char *mistake = evidence->story.mistake;
+    if (!*mistake || is_allowed_text(evidence->settings, mistake))
+        return false;
+    OWNED char *masked = secrets_masked(mistake);
+    because(evidence, VERDICT_FAILED, "a handler raises %.*s", (int)strcspn(mistake, ":"), mistake);
+    WRITE(message, "%.*s", (int)strcspn(masked, "\n"), masked);
+    return true;
+}
+
 static CaseVerdict judge_run(Evidence *evidence) {
     const Trial *trial = evidence->trial;
-    const ProgramEnd *end = &trial->run.end;
-    const char *who = end->was_stopped ? "--drive" : "it";
+    const char *who = trial->run.end.was_stopped ? "--drive" : "it";
     if (evidence->ending.kind == END_CRASH)
         return judge_crash(evidence);
     if (evidence->ending.kind == END_HANG)
-        return because(evidence, VERDICT_HANG, "%s was still running after %s%s", who,
-                       duration_rounded(trial->run.options.supervision.time_limit_ns).text,
-                       end->paused_ns ? ", not counting its own pauses" : "");
-    if (finds_misuse(evidence))
+        return judge_hang(evidence, who);
+    if (finds_misuse(evidence) || finds_same_attempts(evidence))
         return VERDICT_MISUSE;
-    if (finds_dead_worker(evidence))
+    if (finds_held_tensors(evidence))
+        return VERDICT_LEAK;
+    bool has_dead_worker = finds_dead_worker(evidence);
+    if (has_dead_worker || evidence->ending.kind == END_BAD_EXIT) {
+        evidence->result->ending = story_ending(&evidence->story, evidence->item);
+        return has_dead_worker ? VERDICT_FAILED : judge_bad_status(evidence, who);
+    }
+    if (finds_mistake(evidence))
         return VERDICT_FAILED;
-    if (evidence->ending.kind == END_BAD_EXIT)
-        return judge_bad_status(evidence, who);
     bool gave_up = evidence->ending.kind == END_IN_ORDER;
-    if (!gave_up && evidence->settings->compares_output &&
+    bool may_do_less = evidence->item->has_full_card;
+    if (!gave_up && !may_do_less && evidence->settings->compares_output &&
         trial->capture.output_hash != evidence->baseline->output_hash)
         return because(evidence, VERDICT_WRONG_OUTPUT, "its standard output differs from the clean run's");
     if (!gave_up && finds_leak(evidence))
         return VERDICT_LEAK;
-    if (has_met_its_fault(evidence) && finds_unmet_expectation(evidence))
+    if (!may_do_less && has_met_its_fault(evidence) && finds_unmet_expectation(evidence))
         return VERDICT_FAILED;
     CaseVerdict by_launches = judge_unchecked_allocation(evidence);
     if (by_launches != VERDICT_RECOVERED)
         return by_launches;
     if (gave_up)
         WRITE(reason, "%s gave up in a way that is allowed, with status %d", who, trial->status);
+    else if (!may_do_less && (evidence->result->leaves_work_out = work_was_left_out(&evidence->baseline->work, evidence->trace)))
+        WRITE(reason, "it recovered by leaving GPU work out");
     return VERDICT_RECOVERED;
 }
 
@@ -467,6 +408,9 @@ static CaseVerdict weigh(Evidence *evidence) {
     if (!(evidence->trace = trace_open(run->options.trace->path, &problem)) ||
         !check_calls(evidence->trace, &evidence->baseline->sites, &evidence->findings, &evidence->lifetimes, &problem))
         return because(evidence, VERDICT_INCONCLUSIVE, "%.1000s", problem.text);
+    OwnCode own = {.globs = run->options.own_globs, .working_folder = run->session->working_folder};
+    story_read(&evidence->story, &evidence->trial->notes, &evidence->baseline->survivors, &own);
+    own_code_forget(&own);
     if (!has_met_its_fault(evidence))
         return judge_without_fault(evidence);
     if (case_is_stall(evidence->item))
@@ -477,6 +421,23 @@ static CaseVerdict weigh(Evidence *evidence) {
     if (tally && !case_is_card(evidence->item))
         evidence->result->reach = reach_of(evidence, tally, stack);
     return judge_with_playback(evidence);
+}
+
+/* Says which handler a bad verdict is about, and lets a run pass that may end for want of memory. */
+static CaseVerdict settle_with_handlers(Evidence *evidence, CaseVerdict verdict) {
+    CaseResult *result = evidence->result;
+    Story *story = &evidence->story;
+    if (verdict == VERDICT_INCONCLUSIVE || !verdict_is_bad(verdict))
+        result->ending = ENDING_OTHER;
+    result->is_excused = result->ending && (evidence->settings->allows_unhandled || evidence->item->has_full_card);
+    bool is_orderly = result->ending && !(result->ending == ENDING_GAVE_UP && story->last_part == PART_EXITED);
+    if (verdict_is_bad(verdict) && verdict != VERDICT_INCONCLUSIVE && !is_orderly && !result->is_excused)
+        story_blame(story, verdict == VERDICT_LEAK || verdict == VERDICT_MISUSE);
+    memcpy(result->encounters, story->encounters, sizeof result->encounters);
+    result->encounter_count = story->count;
+    if (verdict != VERDICT_RECOVERED && !result->is_excused)
+        return verdict;
+    return case_is_card(evidence->item) && evidence->trial->status ? VERDICT_GAVE_UP : VERDICT_RECOVERED;
 }
 
 CaseVerdict case_verdict_of(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item,
@@ -490,11 +451,12 @@ CaseVerdict case_verdict_of(const SweepSettings *settings, const Baseline *basel
                          .ending = trial_ending(settings, baseline, trial)};
     CaseVerdict verdict = weigh(&evidence);
     /* Of a run that passed, the last line says nothing of what went wrong. */
-    if (verdict_is_bad(verdict) && !has_sanitizer_report(&evidence) &&
+    if (verdict_is_bad(verdict) && !has_sanitizer_report(&evidence) && !*result->message &&
         (trial->status || verdict == VERDICT_CRASH || verdict == VERDICT_WRONG_OUTPUT))
         snprintf(result->message, sizeof result->message, "%.500s", evidence.last->message);
     if (verdict == VERDICT_RECOVERED)
         result->cause[0] = result->cause_place[0] = '\0';
+    verdict = settle_with_handlers(&evidence, verdict);
     findings_free(&evidence.findings);
     lifetimes_clear(&evidence.lifetimes);
     trace_close(evidence.trace);

@@ -4,6 +4,7 @@
 #include "core/store/sweep_file.h"
 #include "tool/analysis/ending.h"
 #include "tool/sweep/baseline.h"
+#include "tool/sweep/story.h"
 
 #include <string.h>
 
@@ -13,6 +14,10 @@ typedef struct {
     CaseReach reach;
     int status;
     uint64_t duration_ns;
+    CaseEnding ending;
+    bool is_excused, leaves_work_out;
+    Encounter encounters[MOST_ENCOUNTERS];
+    size_t encounter_count;
     bool has_missed_fault; /* It did not get to the call. */
     int cause_lead_length;
     char new_files[16384]; /* As program_files_find_new gives them. */

@@ -16,11 +16,17 @@
  * another job to end, and a loop that waits for ever must still be found. */
 enum { LIMIT_FACTOR = 10, LIMIT_SECONDS = 5, MOST_PAUSE_SECONDS = 60 };
 
+/* Before Python 3.12, following exceptions makes code that is all function calls up to this much slower. */
+enum { TRACING_FACTOR = 3 };
+
+/* A wait for the GPU looks like one for another thread, so a case may have longer ones than the clean run had. */
+enum { STANDSTILL_FACTOR = 3, STANDSTILL_SECONDS = 2 };
+
 /* What follows a fault that has already broken the program would only break for the same reason. */
 bool case_leads_further(const SweepSettings *settings, const SweepCase *item, CaseVerdict verdict) {
     if (case_is_card(item))
         return verdict != VERDICT_INCONCLUSIVE;
-    return verdict == VERDICT_RECOVERED && (uint64_t)item->depth < settings->depth;
+    return verdict == VERDICT_RECOVERED && !item->has_full_card && (uint64_t)item->depth < settings->depth;
 }
 
 char *case_planning_trace(const SweepSettings *settings, const SweepCase *item) {
@@ -36,18 +42,19 @@ static bool keep_trace(const SweepSettings *settings, const Trial *trial, const 
     return false;
 }
 
-/* A program that waits for each of its case's stalls has not hung. */
-static uint64_t default_time_limit(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item) {
-    uint64_t stalls = (uint64_t)item->depth * (settings->persists ? (uint64_t)item->occurrences : 1);
-    return LIMIT_FACTOR * baseline->duration_ns + LIMIT_SECONDS * (uint64_t)SECOND +
-           stalls * settings->stall_ms * MILLISECOND;
-}
-
 static RunOptions options_of_case(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item) {
     RunOptions options = baseline_options(settings, baseline);
+    uint64_t stalls = (uint64_t)item->depth * (settings->persists ? (uint64_t)item->occurrences : 1);
+    uint64_t stalled_ns = stalls * settings->stall_ms * MILLISECOND; /* A program that waits for those has not hung. */
+    uint64_t usual_ns = baseline->duration_ns * (baseline->is_python ? TRACING_FACTOR : 1);
+    options.part_in_sweep = case_is_card(item) ? SWEEP_CARD : SWEEP_CASE;
+    if (settings->stall_ms || !item->number)
+        options.part_in_sweep = SWEEP_PLAIN_RUN;
     options.private_max_size = 32 * MiB + 4 * baseline->trace_size; /* A case may retry for ever. */
+    options.supervision.most_standstill_ns =
+        STANDSTILL_FACTOR * baseline->longest_standstill_ns + STANDSTILL_SECONDS * (uint64_t)SECOND + stalled_ns;
     if (!options.supervision.time_limit_ns) {
-        options.supervision.time_limit_ns = default_time_limit(settings, baseline, item);
+        options.supervision.time_limit_ns = LIMIT_FACTOR * usual_ns + LIMIT_SECONDS * (uint64_t)SECOND + stalled_ns;
         options.supervision.most_pause_ns = MOST_PAUSE_SECONDS * (uint64_t)SECOND;
     }
     return options;
@@ -91,9 +98,10 @@ static CaseVerdict try_case(const SweepSettings *settings, const Baseline *basel
     CaseVerdict verdict = can_be_judged ? case_verdict_of(settings, baseline, item, trial, result) : VERDICT_NOT_RUN;
     OWNED char *kept = heap_format("%s/case-%" PRId64 ".db", settings->trace_folder, item->number);
     OWNED char *for_planning = case_planning_trace(settings, item);
-    if (verdict_is_bad(verdict))
+    bool may_be_bad = verdict_is_bad(verdict) || (result->is_excused && !item->has_full_card && item->handlers.count);
+    if (may_be_bad)
         snprintf(result->output, sizeof result->output, "%s", trial->output);
-    if (verdict_is_bad(verdict) && run->has_trace && keep_trace(settings, trial, kept))
+    if (may_be_bad && run->has_trace && keep_trace(settings, trial, kept))
         snprintf(result->trace, sizeof result->trace, "%s", kept);
     if (verdict && case_leads_further(settings, item, verdict) && !keep_trace(settings, trial, for_planning))
         verdict = VERDICT_NOT_RUN;

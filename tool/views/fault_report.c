@@ -99,6 +99,8 @@ static char *fates_text(const Tally *tally) {
                                                    [FATE_ABSORBED] = "a library absorbed it"};
     const _Atomic uint64_t *fates = tally->fates;
     uint64_t faults = fates[FATE_UNKNOWN] + fates[FATE_REACHED_OWN_CODE] + fates[FATE_ABSORBED];
+    if (tally->label.only_follows && !fates[FATE_ABSORBED])
+        return heap_copy("");
     for (Fate fate = 0; fate < FATE_COUNT; fate++)
         if (faults && fates[fate] == faults)
             return heap_format("; %s%s", of_one[fate], faults > 1 ? " each time" : "");

@@ -4,6 +4,7 @@
 #include "tool/views/doubt_report.h"
 #include "tool/views/json.h"
 #include "tool/views/sweep_report.h"
+#include "tool/views/handler_report.h"
 
 static json_t *json_case(const SweepCase *item) {
     Frame own = {.function = item->own_function, .file = item->own_file, .line = (uint32_t)item->own_line};
@@ -23,8 +24,8 @@ static json_t *json_case(const SweepCase *item) {
                   (json_int_t)item->depth, "card", case_is_card(item) ? json_amount(item->limit) : json_null(), "reach",
                   json_optional_text(reach_names[item->reach]), "cause", json_optional_text(item->cause), "cause_place",
                   json_optional_text(item->cause_place)));
-    json_object_set_new(object, "unrecorded",
-                        json_optional_text(item->verdict == VERDICT_RECOVERED ? item->message : ""));
+    json_object_update_new(object, json_pack("{so sb sb}", "unrecorded", json_optional_text(case_unrecorded(item)),
+                                             "full_card", item->has_full_card, "left_work_out", item->leaves_work_out));
     return json_with_own_frame(object, &own);
 }
 
@@ -44,6 +45,24 @@ static json_t *json_groups(const Sweep *sweep) {
     for (size_t i = 0; i < groups.count; i++)
         json_array_append_new(list, json_group(&groups.all[i]));
     case_groups_free(&groups);
+    return list;
+}
+
+static json_t *json_handlers(const Sweep *sweep) {
+    json_t *list = json_array();
+    HandlerResults results = handler_results_find(sweep);
+    for (const HandlerResult *result = results.all; result && result < results.all + results.count; result++) {
+        const Handler *handler = result->handler;
+        json_t *numbers = json_array();
+        OWNED char *reason = handler_result_text(sweep, result);
+        for (size_t i = 0; i < result->count; i++)
+            json_array_append_new(numbers, json_integer(result->meetings[i].item->number));
+        json_array_append_new(list, json_pack("{so sI so ss so so}", "file", json_text(handler->file), "line",
+                                              (json_int_t)handler->line, "function", json_text(handler->function),
+                                              "outcome", handler_outcome_names[result->outcome], "reason",
+                                              json_text(reason), "cases", numbers));
+    }
+    handler_results_free(&results);
     return list;
 }
 
@@ -76,7 +95,7 @@ void sweep_report_json(FILE *out, const Sweep *sweep) {
         json_array_append_new(cases, json_case(&sweep->cases[i]));
     Doubts doubts = {0};
     doubts_from_facts(&doubts, &sweep->facts, 1);
-    json_print(out, json_pack("{sb so sb sI so so so so so so so}", "played_results",
+    json_print(out, json_pack("{so sb so sb sI so so so so so so so}", "handlers", json_handlers(sweep), "played_results",
                               facts_number(&sweep->facts, FACT_PLAYED_RESULTS) != 0, "command",
                               json_text(facts_text(&sweep->facts, FACT_COMMAND)), "passed", sweep_has_passed(sweep),
                               "estimate_ns", (json_int_t)facts_number(&sweep->facts, FACT_ESTIMATE_NS), "verdicts",

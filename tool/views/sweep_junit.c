@@ -5,6 +5,7 @@
 #include "tool/analysis/case_groups.h"
 #include "tool/views/markup.h"
 #include "tool/views/sweep_report.h"
+#include "tool/views/handler_report.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,8 +20,8 @@ static char *lasting_name(const SweepCase *item) {
     const char *file = text_file_name(has_own ? item->own_file : item->file);
     OWNED char *depth = item->depth > 1 ? heap_format(", as fault %" PRId64, item->depth) : heap_copy("");
     OWNED char *fault = case_fault_text(item);
-    return heap_format("%s in %s%s%s%s%s, call %" PRId64 "%s", fault, has_own ? item->own_function : item->function,
-                       *file ? " (" : "", file, *file ? ")" : "", item->place + item->lead_length, item->nth, depth);
+    return heap_format("%s in %s%s%s%s%s, call %" PRId64 "%s%s", fault, has_own ? item->own_function : item->function,
+                       *file ? " (" : "", file, *file ? ")" : "", item->place + item->lead_length, item->nth, item->has_full_card ? CASE_FULL_CARD : "", depth);
 }
 
 typedef struct {
@@ -82,7 +83,7 @@ static void print_case(FILE *out, const Index *names, const SweepCase *item, con
     fprintf(out, " time=\"%.3f\">", (double)item->duration_ns / SECOND);
     if (group) {
         print_failure(out, item, group);
-    } else if (item->verdict != VERDICT_RECOVERED) {
+    } else if (!verdict_is_good(item->verdict)) {
         OWNED char *message = heap_format("%s%s: %s", item->is_accepted ? "accepted " : "",
                                           verdict_names[item->verdict], item->reason ? item->reason : "");
         fputs("<skipped", out);
@@ -92,8 +93,48 @@ static void print_case(FILE *out, const Index *names, const SweepCase *item, con
     fputs("</testcase>\n", out);
 }
 
-/* A group is no test of its own, or its failures would be counted twice. Its cases come first, and together. */
-static void print_cases(FILE *out, const Sweep *sweep) {
+/* One whose bad cases have all been accepted is skipped, as they are. */
+static bool handler_fails(const HandlerResult *result) {
+    bool fails = result->outcome == HANDLER_UNTESTED;
+    for (size_t i = 0; i < result->count && result->outcome < HANDLER_UNTESTED; i++)
+        fails |= case_fails_sweep(result->meetings[i].item);
+    return fails;
+}
+
+static bool handler_passes(const HandlerResult *result) {
+    return result->outcome == HANDLER_RECOVERED || result->outcome == HANDLER_GAVE_UP;
+}
+
+/* Several in one function are counted off by their lines. */
+static void print_handler(FILE *out, const Sweep *sweep, const HandlerResults *results, const HandlerResult *result) {
+    const Handler *handler = result->handler;
+    size_t rank = 1;
+    for (size_t i = 0; i < results->count; i++) {
+        const Handler *other = results->all[i].handler;
+        rank += other->line < handler->line && !strcmp(other->file, handler->file) &&
+                !strcmp(other->function, handler->function);
+    }
+    OWNED char *name = heap_format("handler %zu in %s (%s)", rank, handler->function, text_file_name(handler->file));
+    OWNED char *reason = handler_result_text(sweep, result);
+    OWNED char *message = heap_format("%s: %s", handler_outcome_names[result->outcome], reason);
+    fputs("    <testcase classname=\"handlers\"", out);
+    print_attribute(out, "name", name);
+    print_attribute(out, "file", handler->file);
+    fprintf(out, " line=\"%" PRId64 "\">", handler->line);
+    if (handler_passes(result)) {
+        print_element(out, "system-out", message);
+    } else {
+        fputs(handler_fails(result) ? "<failure" : "<skipped", out);
+        if (handler_fails(result))
+            print_attribute(out, "type", handler_outcome_names[result->outcome]);
+        print_attribute(out, "message", message);
+        fputs("/>", out);
+    }
+    fputs("</testcase>\n", out);
+}
+
+/* The handlers come first. A group is no test of its own, and its cases come next, and together. */
+static void print_cases(FILE *out, const Sweep *sweep, const HandlerResults *handlers) {
     Index names = name_cases(sweep);
     CaseGroups groups = case_groups_find(sweep);
     for (size_t i = 0; i < groups.count; i++) {
@@ -107,6 +148,8 @@ static void print_cases(FILE *out, const Sweep *sweep) {
         print_attribute(out, "value", value);
         fputs(i + 1 < groups.count ? "/>\n" : "/>\n    </properties>\n", out);
     }
+    for (size_t i = 0; i < handlers->count; i++)
+        print_handler(out, sweep, handlers, &handlers->all[i]);
     for (const CaseGroup *group = groups.all; group && group < groups.all + groups.count; group++)
         for (size_t i = 0; i < group->count; i++)
             print_case(out, &names, group->cases[i], group);
@@ -137,16 +180,23 @@ static void print_suite(FILE *out, const Sweep *sweep) {
     size_t recovered = 0;
     for (size_t i = 0; i < sweep->count; i++) {
         failures += case_fails_sweep(&sweep->cases[i]);
-        if (sweep->cases[i].verdict == VERDICT_RECOVERED)
+        if (verdict_is_good(sweep->cases[i].verdict))
             recovered++;
     }
+    HandlerResults handlers = handler_results_find(sweep);
+    for (size_t i = 0; i < handlers.count; i++) {
+        failures += handler_fails(&handlers.all[i]);
+        recovered += handler_passes(&handlers.all[i]);
+    }
+    size_t tests = sweep->count + handlers.count;
     bool is_empty_handed = !failures && !sweep_has_passed(sweep);
     print_opening(out, facts_text(&sweep->facts, FACT_COMMAND));
-    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">\n", sweep->count + is_empty_handed,
-            failures, is_empty_handed, sweep->count - failures - recovered);
-    print_cases(out, sweep);
+    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">\n", tests + is_empty_handed,
+            failures, is_empty_handed, tests - failures - recovered);
+    print_cases(out, sweep, &handlers);
+    handler_results_free(&handlers);
     if (is_empty_handed)
-        print_error(out, "it was stopped, a shard is missing, or no fault was delivered");
+        print_error(out, "it was stopped, a shard is missing, no fault was delivered, or no handler ran");
     fputs(JUNIT_CLOSING, out);
 }
 

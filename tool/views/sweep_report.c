@@ -8,12 +8,14 @@
 #include "tool/analysis/card_ranges.h"
 #include "tool/analysis/case_groups.h"
 #include "tool/views/doubt_report.h"
+#include "tool/views/handler_report.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
+#include <stdlib.h>
 
-enum { MOST_GROUPS = 20, LONGEST_LINE = 200 };
+enum { MOST_GROUPS = 20, MOST_UNHANDLED_LINES = 5, LONGEST_LINE = 200 };
 
 static void print_line(FILE *out, const char *opening, const char *text) {
     OWNED char *line = heap_format("%.*s", LONGEST_LINE, text);
@@ -30,12 +32,47 @@ static bool has_namesake(const Sweep *sweep, const char *file) {
     return false;
 }
 
+static void print_reproduce(FILE *out, const SweepCase *item) {
+    const char *reproduce = out == stdout && item->runnable ? item->runnable : item->reproduce;
+    OWNED char *command = text_escaped_lines(reproduce, strlen(reproduce));
+    if (*command)
+        fprintf(out, "  reproduce: %s\n", command);
+}
+
+static int by_lines(const void *a, const void *b) {
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void print_unhandled(FILE *out, const CaseGroup *group) {
+    OWNED char **lines = NULL;
+    size_t count = 0;
+    Index seen = {0};
+    for (size_t i = 0; i < group->count; i++) {
+        const SweepCase *item = group->cases[i];
+        OWNED char *lead = heap_format("%.*s", item->cause_lead_length, item->cause_place);
+        if (!index_get(&seen, hash_text(1, lead)))
+            APPEND(lines, count) = heap_copy(lead);
+        index_put(&seen, hash_text(1, lead), true);
+    }
+    index_clear(&seen);
+    if (lines)
+        qsort(lines, count, sizeof *lines, by_lines);
+    fprintf(out, "%zu line%s no handler; if the program may die there, add --allow-unhandled\n", count,
+            count == 1 ? " has" : "s have");
+    for (size_t i = 0; i < count; i++) {
+        if (i < MOST_UNHANDLED_LINES)
+            print_line(out, "", lines[i]);
+        free(lines[i]);
+    }
+    if (count > MOST_UNHANDLED_LINES)
+        fprintf(out, "  and %zu more, which --json and --junit list\n", count - MOST_UNHANDLED_LINES);
+    print_reproduce(out, group->cases[0]);
+}
+
 /* A run that passed has no words that show its fault, but its trace does. */
-static void print_group(FILE *out, const Sweep *sweep, const CaseGroup *group, bool is_for_terminal) {
+static void print_group(FILE *out, const Sweep *sweep, const CaseGroup *group) {
     const SweepCase *first = group->cases[0];
     OWNED char *heading = case_group_heading(group);
-    const char *reproduce = is_for_terminal && first->runnable ? first->runnable : first->reproduce;
-    OWNED char *command = text_escaped_lines(reproduce, strlen(reproduce));
     text_print(out, heading);
     fputc('\n', out);
     print_line(out, "", first->cause_place);
@@ -47,17 +84,18 @@ static void print_group(FILE *out, const Sweep *sweep, const CaseGroup *group, b
         print_line(out, "after a fault in ", first->place);
     if (!*first->message || first->verdict == VERDICT_MISUSE)
         print_line(out, "trace: ", first->trace);
-    if (*command)
-        fprintf(out, "  reproduce: %s\n", command);
+    print_reproduce(out, first);
 }
 
 void sweep_report_groups(FILE *out, const Sweep *sweep, size_t most) {
     CaseGroups groups = case_groups_find(sweep);
-    for (size_t i = 0; i < MIN(groups.count, most); i++)
-        print_group(out, sweep, &groups.all[i], out == stdout);
-    if (groups.count > most)
-        fprintf(out, "and %zu more reason%s, which --json and --junit list\n", groups.count - most,
-                text_plural(groups.count - most));
+    size_t others = groups.count - (groups.count && case_has_no_handler(groups.all[groups.count - 1].cases[0]));
+    for (size_t i = 0; i < MIN(others, most); i++)
+        print_group(out, sweep, &groups.all[i]);
+    if (others > most)
+        fprintf(out, "and %zu more reason%s, which --json and --junit list\n", others - most, text_plural(others - most));
+    if (others < groups.count)
+        print_unhandled(out, &groups.all[others]);
     if (groups.count)
         fputc('\n', out);
     case_groups_free(&groups);
@@ -65,14 +103,14 @@ void sweep_report_groups(FILE *out, const Sweep *sweep, size_t most) {
 
 static void print_range(FILE *out, const CardRange *range) {
     static const char *const outcomes[CARD_OUTCOME_COUNT] = {[CARD_PASSES] = "passes",
-                                                             [CARD_GIVES_UP] = "gives up in order",
+                                                             [CARD_SKIPS_WORK] = "passes, but leaves work out", [CARD_GIVES_UP] = "gives up in order",
                                                              [CARD_BREAKS] = "breaks: ",
                                                              [CARD_UNKNOWN] = "is not known: "};
     OWNED char *sizes = range->from == range->to
                             ? heap_format("%" PRIu64 " MiB", range->to / MiB)
                             : heap_format("%" PRIu64 " to %" PRIu64 " MiB", range->from / MiB, range->to / MiB);
     fprintf(out, "%24s  %s%s%s\n", sizes, outcomes[range->outcome],
-            range->verdict == VERDICT_RECOVERED ? "" : verdict_names[range->verdict],
+            verdict_is_good(range->verdict) ? "" : verdict_names[range->verdict],
             range->has_gaps ? " (at the sizes that were tried)" : "");
 }
 
@@ -153,6 +191,17 @@ static void print_table(FILE *out, const Sweep *sweep) {
     }
 }
 
+/* The group of lines without a handler says so by itself. */
+static bool may_allow_unhandled(const Sweep *sweep) {
+    bool would_help = false;
+    for (const SweepCase *item = sweep->cases; item && item < sweep->cases + sweep->count; item++) {
+        if (case_fails_sweep(item) && case_has_no_handler(item))
+            return false;
+        would_help |= case_fails_sweep(item) && (item->ending == ENDING_UNHANDLED || item->ending == ENDING_GAVE_UP);
+    }
+    return would_help;
+}
+
 void sweep_report_totals(FILE *out, const Sweep *sweep) {
     SweepCounts all = sweep_count(sweep);
     const size_t *counts = all.verdicts;
@@ -164,6 +213,10 @@ void sweep_report_totals(FILE *out, const Sweep *sweep) {
     case_groups_free(&groups);
     if (all.gave_up)
         fprintf(out, "; %zu gave up in a way that is allowed", all.gave_up);
+    if (all.left_work_out)
+        fprintf(out, "; %zu left work out", all.left_work_out);
+    if (may_allow_unhandled(sweep))
+        fputs("; --allow-unhandled lets a program give up", out);
     if (all.accepted)
         fprintf(out, "; %zu accepted", all.accepted);
     uint64_t missing = sweep_missing_cases(sweep);
@@ -172,6 +225,8 @@ void sweep_report_totals(FILE *out, const Sweep *sweep) {
                 missing == 1 ? "is" : "are");
     else if (facts_number(&sweep->facts, FACT_UNFINISHED))
         fputs("; the sweep is unfinished", out);
+    else if (sweep_lacks_handler(sweep))
+        fputs("; no handler ran, so nothing was tested", out);
     else if (!sweep_has_passed(sweep) && !sweep->count)
         fputs("; no call site matched, so nothing was tested", out);
     else if (!sweep_has_passed(sweep) && counts[VERDICT_NOT_REACHED] == sweep->count)
@@ -182,7 +237,7 @@ static void print_playback(FILE *out, const Sweep *sweep) {
     const SweepCase *first = NULL;
     size_t count = 0;
     for (const SweepCase *item = sweep->cases + sweep->count; item-- != sweep->cases;) {
-        if (item->verdict == VERDICT_RECOVERED && *item->message) {
+        if (*case_unrecorded(item)) {
             first = item;
             count++;
         }
@@ -200,6 +255,7 @@ static void print_report(FILE *out, const Sweep *sweep, bool has_table) {
     doubts_from_facts(&doubts, &sweep->facts, 1);
     print_doubts(out, &doubts, "the clean run");
     doubts_free(&doubts);
+    handler_report(out, sweep);
     sweep_report_groups(out, sweep, MOST_GROUPS);
     if (has_table)
         print_table(out, sweep);

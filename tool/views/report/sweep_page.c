@@ -5,6 +5,7 @@
 #include "tool/views/report/parts.h"
 #include "tool/views/report/report.h"
 #include "tool/views/sweep_report.h"
+#include "tool/views/handler_report.h"
 
 enum { MOST_DESCRIBED = 300, MOST_IN_A_CELL = 40, OUTPUT_LINES = 10, OUTPUT_BYTES = 4000 };
 
@@ -119,7 +120,7 @@ static void print_group(const Page *page, const CaseGroup *group) {
     FILE *out = page->out;
     fprintf(out, "<article class=\"finding error group\">\n<h3><span class=\"tag\">%s, %zu case%s</span> ",
             verdict_names[first->verdict], group->count, text_plural(group->count));
-    print_markup(out, first->cause);
+    print_markup(out, case_has_no_handler(first) ? "no handler catches the error; if the program may die there, add --allow-unhandled" : first->cause);
     fputs("</h3>\n<dl>\n", out);
     print_part(out, "at", first->cause_place);
     print_part(out, "output", first->message);
@@ -132,7 +133,29 @@ static void print_group(const Page *page, const CaseGroup *group) {
     fputs("</dd>\n</dl>\n</article>\n", out);
 }
 
+static void print_handlers(FILE *out, const Sweep *sweep) {
+    HandlerResults results = handler_results_find(sweep);
+    if (results.count)
+        fputs("<h2>Handlers</h2>\n<table id=\"handlers\">\n<tr><th>outcome</th><th>handler</th><th>in</th><th></th></tr>\n", out);
+    for (const HandlerResult *result = results.all; result && result < results.all + results.count; result++) {
+        OWNED char *place = handler_place(result->handler);
+        OWNED char *reason = handler_result_text(sweep, result);
+        const char *outcome = handler_outcome_names[result->outcome];
+        fprintf(out, "<tr><td><span class=\"chip %s\">%s</span></td><td>", outcome, outcome);
+        print_element(out, "code", place);
+        fputs("</td>", out);
+        print_element(out, "td", result->handler->function);
+        fputs("<td class=\"lines\">", out);
+        print_markup(out, reason);
+        fputs("</td></tr>\n", out);
+    }
+    if (results.count)
+        fputs("</table>\n", out);
+    handler_results_free(&results);
+}
+
 static void print_summary(const Page *page, const Sweep *sweep) {
+    print_handlers(page->out, sweep);
     CaseGroups groups = case_groups_find(sweep);
     if (groups.count)
         fputs("<h2>What failed, and why</h2>\n", page->out);

@@ -1,0 +1,5 @@
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
+foreach(module ${modules})
+  configure_file(${module} ${PROJECT_BINARY_DIR}/lib/cufault/adapters/${module} COPYONLY)
+endforeach()
+install(FILES ${modules} DESTINATION lib/cufault/adapters)

@@ -1,0 +1,63 @@
+"""What runs inside a Python program, as the package _cufault_adapters. docs/architecture.md has the outline.
+
+These modules are loaded before the program's first line, so they import next to nothing, and touch a framework only
+once the program has imported it. They report facts. Planning and judging are the C side's.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+
+from . import catching, events, frameworks, imports, native, recovery, tensors
+from .notes import guarded, tell
+
+
+def begin() -> None:
+    """In a new process, and again in a fork of preloaded modules that has become a case."""
+    if native.is_clean_run():
+        tell("python", sys.executable, os.fsdecode(catching.command_text()) if sys.argv[:1] == ["-c"] else "")
+    if native.is_clean_run() and native.is_first_python():
+        imports.start_listing()
+    if native.is_sweep():
+        atexit.register(_note_ending)
+    if native.is_sweep() or native.aim_site(0):
+        tensors.start()
+    if native.follows_faults():
+        follow_faults()
+
+
+def follow_faults() -> None:
+    """Until as many calls of `stop_following`."""
+    events.start(catching.see_exception, tensors.lines_aimed_at, tensors.see_line)
+
+
+stop_following = events.stop
+
+# The interposer calls these three.
+after_fault = catching.after_fault
+tracer_is_changing = events.tracer_is_changing
+variable_is_changing = imports.variable_is_changing
+
+# For the cufault package.
+caches = frameworks.loaded
+
+
+def _file_of(module: object) -> object:
+    """Not getattr, on which a lazy module would import itself."""
+    return object.__getattribute__(module, "__dict__").get("__file__") if issubclass(type(module), type(sys)) else None
+
+
+@guarded
+def _note_ending() -> None:
+    files = {name: _file_of(module) for name, module in list(sys.modules.items())}
+    paths = [os.path.abspath(path) for path in (*sys.argv[:1], *files.values()) if type(path) is str]
+    # pytest and debuggers set this too, for exceptions that they have caught.
+    traceback = getattr(sys, "last_traceback", None)
+    has_raised = bool(traceback and not traceback.tb_frame.f_back)
+    native.note_ending(os.fsencode("\n".join([*paths, ""])), has_raised)
+    if has_raised and sys.last_value:
+        catching.note_final_exception(sys.last_value)
+    imports.note_listed({name: path for name, path in files.items() if type(path) is str})
+    recovery.note_leftovers()

@@ -1,0 +1,96 @@
+"""CuPy's memory pool."""
+
+from __future__ import annotations
+
+import sys
+
+from . import imports
+from .cache import Cache
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+SMALLEST_CHUNK = 512
+
+
+class _NotInPool(Exception):
+    pass
+
+
+class CupyCache(Cache):
+    name = "CuPy"
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.live: dict[int, int] = {}
+        self.requested = 0
+        self.refused = 0
+
+    def is_in_use(self) -> bool:
+        return True
+
+    def observe(self, allocated: Callable[[Cache, int], None], freed: Callable[[int], None]) -> None:
+        def after_malloc(_: object, size: int, mem_ptr: int, **rest: int) -> None:
+            if mem_ptr:
+                self.live[mem_ptr] = size
+                self.requested += size
+                allocated(self, mem_ptr)
+            else:
+                self.refused = size
+
+        def after_free(_: object, mem_ptr: int, **rest: int) -> None:
+            self.live.pop(mem_ptr, None)
+            freed(mem_ptr)
+
+        def enter_thread(*_: object) -> None:
+            sys.setprofile(None)
+            hook().__enter__()
+
+        # A hook holds for the thread that has entered it.
+        methods = {"name": "cufault", "malloc_postprocess": after_malloc, "free_postprocess": after_free}
+        hook = type("Observer", (self.module.cuda.MemoryHook,), methods)
+        hook().__enter__()
+        imports.when_imported("threading", lambda threading: threading.setprofile(enter_thread))
+
+    def bypass(self, is_for_all_threads: bool) -> Callable[[], None]:
+        block = self.module.cuda.using_allocator(self.module.cuda.MemoryPool().malloc)
+        block.__enter__()
+        return lambda: block.__exit__(None, None, None)
+
+    def empty(self) -> None:
+        self.module.get_default_memory_pool().free_all_blocks()
+        self.module.get_default_pinned_memory_pool().free_all_blocks()
+
+    def drop_workspaces(self) -> None:
+        self.module.fft.config.get_plan_cache().clear()
+
+    def fill_gaps(self) -> Callable[[], None]:
+        """The pool does not list its chunks, so this asks for ever smaller ones."""
+
+        def refuse(_: object, **request: int) -> None:
+            raise _NotInPool
+
+        pool = self.module.get_default_memory_pool()
+        held = []
+        size = pool.free_bytes()
+        with type("Refuser", (self.module.cuda.MemoryHook,), {"name": "cufault's refuser", "alloc_preprocess": refuse})():
+            while size >= SMALLEST_CHUNK:
+                try:
+                    held.append(pool.malloc(size))
+                except _NotInPool:
+                    size //= 2
+        return held.clear
+
+    def bytes_in_use(self) -> int:
+        return int(self.module.get_default_memory_pool().used_bytes())
+
+    def bytes_requested(self) -> int:
+        return self.requested
+
+    def sizes(self) -> dict[int, int]:
+        return dict(self.live)
+
+    def refused_size(self) -> int:
+        return self.refused

@@ -1,0 +1,158 @@
+"""PyTorch's caching allocator. With backend:cudaMallocAsync there is no cache, and the driver sees every tensor."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from _thread import get_ident
+
+from . import native
+from .cache import Cache
+from .notes import guarded
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from types import FrameType
+    from typing import Any
+
+# Requests up to this size are served from segments of their own.
+SMALL_SIZE = 1 << 20
+
+
+class TorchCache(Cache):
+    name = "PyTorch"
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.core = module._C
+        self.cuda = module.cuda
+        self.routes: dict[tuple[int, int], tuple[int, bool]] = {}  # For each empty pool: its thread, or all threads.
+        self.empty_cache: Any = None
+        self.call = ""
+
+    def is_in_use(self) -> bool:
+        return bool(self.cuda.is_initialized())
+
+    def is_native(self) -> bool:
+        return bool(self.cuda.get_allocator_backend() == "native")
+
+    def devices(self) -> range:
+        return range(self.cuda.device_count())
+
+    def observe(self, allocated: Callable[[Cache, int], None], freed: Callable[[int], None]) -> None:
+        """These are the callbacks of PyTorch's CUDA sanitizer. They come after the allocator has let go of its lock."""
+        if not hasattr(self.core, "_cuda_init"):
+            return
+        trace = __import__("torch.cuda._gpu_trace", fromlist=["_gpu_trace"])
+        builtins.__import__ = native.wrap_import(builtins.__import__)
+        for registry in [value for value in vars(trace).values() if isinstance(value, trace.CallbackRegistry)]:
+            registry.fire_callbacks = native.wrap_hook(registry.fire_callbacks)
+        self.core._activate_gpu_trace()
+        trace.register_callback_for_memory_allocation(lambda address: allocated(self, address))
+        trace.register_callback_for_memory_deallocation(freed)
+
+    def driver_call(self) -> str:
+        if not self.call:
+            is_expandable = any(segment["is_expandable"] for segment in self.cuda.memory_snapshot())
+            self.call = "cuMemCreate" if is_expandable else "cuMemAlloc"
+        return self.call
+
+    def starts_helper_threads(self, frame: FrameType) -> bool:
+        return frame.f_code.co_name == "_engine_run_backward"
+
+    def waiting_frame(self) -> FrameType | None:
+        if self.core._current_graph_task_id() < 0:
+            return None
+        frames = (frame for thread, frame in sys._current_frames().items() if thread != get_ident())
+        return next(filter(self.starts_helper_threads, frames), None)
+
+    def bypass(self, is_for_all_threads: bool) -> Callable[[], None]:
+        """A private pool that is new has no blocks, and gets none of those that are freed meanwhile."""
+        if not self.is_native():
+            return lambda: None
+        if not self.empty_cache:
+            self.empty_cache, self.core._cuda_emptyCache = self.core._cuda_emptyCache, self.empty_cache_unrouted
+            self.core._cuda_attach_out_of_memory_observer(guarded(lambda *_: self.end_routes()))
+        pool = self.cuda.graph_pool_handle()
+        self.begin_route(pool, is_for_all_threads)
+        return lambda: self.end_route(pool)
+
+    def begin_route(self, pool: tuple[int, int], is_for_all_threads: bool) -> None:
+        begin = self.core._cuda_beginAllocateToPool
+        if not is_for_all_threads:
+            begin = getattr(self.core, "_cuda_beginAllocateCurrentThreadToPool", begin)
+        self.routes[pool] = (get_ident(), is_for_all_threads)
+        for device in self.devices():
+            begin(device, pool)
+
+    def end_route(self, pool: tuple[int, int]) -> None:
+        end = getattr(self.core, "_cuda_endAllocateToPool", None) or self.core._cuda_endAllocateCurrentStreamToPool
+        for device in self.devices() if self.routes.pop(pool, None) else ():
+            end(device, pool)
+            self.core._cuda_releasePool(device, pool)
+
+    def end_routes(self) -> None:
+        """As soon as a request has failed, since cuDNN goes on to empty the cache."""
+        for pool in list(self.routes):
+            self.end_route(pool)
+
+    def empty_cache_unrouted(self) -> None:
+        """PyTorch takes a route for a graph's capture, during which it asserts that nobody empties the cache."""
+        routes = dict(self.routes)
+        self.end_routes()
+        self.empty_cache()
+        for pool, (thread, is_for_all_threads) in routes.items():
+            self.begin_route(pool, is_for_all_threads or thread != get_ident())
+
+    def empty(self) -> None:
+        if self.cuda.is_current_stream_capturing():
+            return
+        self.cuda.empty_cache()
+        if hasattr(self.core, "_host_emptyCache"):
+            self.core._host_emptyCache()
+
+    def drop_workspaces(self) -> None:
+        self.core._cuda_clearCublasWorkspaces()
+
+    def gaps(self) -> Iterator[tuple[int, int, int]]:
+        """The size, device and stream of each request that it takes."""
+        for segment in self.cuda.memory_snapshot() if self.is_native() else ():
+            if any(segment.get("segment_pool_id", ())):
+                continue
+            for size in (block["size"] for block in segment["blocks"] if block["state"] == "inactive"):
+                if segment["segment_type"] == "small":
+                    pieces = [min(size - start, SMALL_SIZE) for start in range(0, size, SMALL_SIZE)]
+                else:
+                    pieces = [size] if size > SMALL_SIZE else []
+                yield from ((piece, segment["device"], segment["stream"]) for piece in pieces)
+
+    def fill_gaps(self) -> Callable[[], None]:
+        def release() -> None:
+            for address in held:
+                self.cuda.caching_allocator_delete(address)
+
+        gaps = [] if self.cuda.is_current_stream_capturing() else sorted(self.gaps(), reverse=True)
+        held = [self.cuda.caching_allocator_alloc(*gap) for gap in gaps]
+        return release
+
+    def statistic(self, name: str, kind: str) -> int:
+        return sum(self.cuda.memory_stats_as_nested_dict(device)[name]["all"][kind] for device in self.devices())
+
+    def bytes_in_use(self) -> int:
+        return self.statistic("allocated_bytes", "current") if self.is_native() else self.cuda.memory_allocated()
+
+    def bytes_requested(self) -> int:
+        return self.statistic("requested_bytes", "allocated") if self.is_native() else 0
+
+    def sizes(self) -> dict[int, int]:
+        segments = self.cuda.memory_snapshot() if self.is_native() else ()
+        return {block["address"]: block["requested_size"] for segment in segments for block in segment["blocks"]}
+
+    def refused_size(self) -> int:
+        if not self.is_native():
+            return 0
+        if not self.core._cuda_isHistoryEnabled():
+            self.cuda.memory._record_memory_history(context=None, max_entries=256)
+        entries = (entry for trace in self.cuda.memory._snapshot()["device_traces"] for entry in reversed(trace))
+        return next((entry["size"] for entry in entries if entry["action"] == "oom"), 0)

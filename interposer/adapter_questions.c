@@ -1,0 +1,90 @@
+#include "interposer/adapter_questions.h"
+
+#include "core/common/heap.h"
+#include "core/place/own_code.h"
+#include "core/session/tensor_counts.h"
+#include "injector/aftermath.h"
+#include "injector/aims.h"
+#include "injector/full_card.h"
+#include "injector/reach.h"
+#include "interposer/adapters.h"
+#include "interposer/endings.h"
+#include "interposer/tensor_uses.h"
+#include "interposer/dispatch.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): each makes a function.
+#define ANSWER(name, expression)                                                                                       \
+    static uint64_t ask_##name(const Asked *asked) {                                                                   \
+        (void)asked;                                                                                                   \
+        return expression;                                                                                             \
+    }
+#define ACTION(name, statement) ANSWER(name, (statement, 0))
+// NOLINTEND(bugprone-macro-parentheses)
+
+static const TensorAim *aim_of(const Asked *asked) {
+    static const TensorAim none;
+    return asked->first < SESSION_MAX_AIMS ? &asked->session->aims[asked->first] : &none;
+}
+
+/* Those of all processes, since a worker's may be raised again in its parent. The oldest are forgotten. */
+static bool knows_error(Session *session, uint64_t error, bool learns) {
+    for (size_t i = 0; i < SESSION_MAX_ERRORS; i++)
+        if (session->raised_errors[i] == error)
+            return true;
+    if (learns)
+        session->raised_errors[session->raised_error_count++ % SESSION_MAX_ERRORS] = error;
+    return false;
+}
+
+ACTION(tell, session_append(asked->session, SESSION_NOTES, asked->text))
+ACTION(doubt, session_doubt(asked->session, DOUBT_ADAPTER, "%.900s", asked->text))
+ANSWER(hash_text, hash_text(1, asked->text) | 2)
+ANSWER(is_own, source_is_own(asked->text, asked->session->own_globs))
+ANSWER(is_sweep, asked->session->watches_endings)
+ANSWER(is_clean_run, asked->session->counts_tensors)
+ANSWER(follows_faults, asked->session->follows_faults)
+ANSWER(is_first_python, !atomic_exchange(&asked->session->has_python, true))
+ANSWER(has_started_cuda, dispatch_has_started())
+ACTION(note_ending, endings_note(asked->session, asked->text, asked->first))
+ACTION(note_tensors, tensor_counts_add(asked->session, asked->first, asked->second))
+
+ANSWER(aim_site, aim_of(asked)->site)
+ANSWER(aim_file, aim_of(asked)->file)
+ANSWER(aim_line, aim_of(asked)->line)
+ANSWER(aim_is_due, aim_of(asked)->site &&aim_is_due(asked->session, (unsigned)asked->first, asked->second))
+ACTION(aim_open, aim_open((unsigned)asked->first, asked->second))
+ACTION(aim_close, aim_close())
+
+ACTION(watch_threads, reach_watch((WatchedThreads)asked->first, adapters_tell_of_fault))
+ANSWER(has_fault, asked->session->faulted_pid != 0)
+ANSWER(take_fault, aftermath_take_fault(asked->first))
+ACTION(fault_arrived, reach_note_arrival((uint32_t)asked->first, asked->second))
+ACTION(own_frame_moved, reach_note_own_frame_moved())
+ANSWER(knows_error, knows_error(asked->session, asked->first, asked->second))
+ANSWER(driver_bytes, aftermath_requested_bytes())
+
+ANSWER(card_is_short, card_is_full || asked->session->has_small_card)
+ANSWER(card_is_full, card_is_full)
+ACTION(card_refill, full_card_refill())
+ANSWER(card_note_attempt, full_card_note_attempt(asked->first, asked->second))
+ANSWER(card_driver_attempt, full_card_driver_attempt())
+
+ACTION(watch_use, tensor_uses_watch(asked->first, asked->second))
+ANSWER(was_used, tensor_uses_has(asked->first))
+
+#define WITH_TEXT(name) {#name, ask_##name, true},
+#define WITH_NUMBERS(name) {#name, ask_##name, false},
+
+// clang-format off
+const AdapterQuestion adapter_questions[] = {
+    WITH_TEXT(tell) WITH_TEXT(doubt) WITH_TEXT(hash_text) WITH_TEXT(is_own) WITH_TEXT(note_ending)
+    WITH_NUMBERS(is_sweep) WITH_NUMBERS(is_clean_run) WITH_NUMBERS(follows_faults) WITH_NUMBERS(is_first_python)
+    WITH_NUMBERS(has_started_cuda) WITH_NUMBERS(note_tensors)
+    WITH_NUMBERS(aim_site) WITH_NUMBERS(aim_file) WITH_NUMBERS(aim_line) WITH_NUMBERS(aim_is_due)
+    WITH_NUMBERS(aim_open) WITH_NUMBERS(aim_close)
+    WITH_NUMBERS(watch_threads) WITH_NUMBERS(has_fault) WITH_NUMBERS(take_fault) WITH_NUMBERS(fault_arrived)
+    WITH_NUMBERS(own_frame_moved) WITH_NUMBERS(knows_error) WITH_NUMBERS(driver_bytes)
+    WITH_NUMBERS(card_is_short) WITH_NUMBERS(card_is_full) WITH_NUMBERS(card_refill) WITH_NUMBERS(card_note_attempt)
+    WITH_NUMBERS(card_driver_attempt) WITH_NUMBERS(watch_use) WITH_NUMBERS(was_used)
+    {0}};
+// clang-format on

@@ -1,0 +1,146 @@
+#include "interposer/adapters.h"
+
+#include "core/common/heap.h"
+#include "core/common/text.h"
+#include "core/python/python.h"
+#include "interposer/adapter_questions.h"
+#include "interposer/real_driver.h"
+#include "interposer/pending_errors.h"
+#include "interposer/python_api.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+/* The program's folder is on the path already, and may have a module with the name of a standard one. */
+static const char loader[] = "import sys\n"
+                             "if sys.version_info >= (3, 9):\n"
+                             "    package, native = (type(sys)('_cufault_adapters' + end) for end in ('', '.native'))\n"
+                             "    vars(native).update(functions)\n"
+                             "    vars(package).update(__path__=[folder], __package__=package.__name__, native=native)\n"
+                             "    sys.modules.update({package.__name__: package, native.__name__: native})\n"
+                             "    before = sys.path, sys.dont_write_bytecode\n"
+                             "    sys.path = [p for p in sys.path if p.startswith(sys.base_prefix)]\n"
+                             "    sys.dont_write_bytecode = True\n"
+                             "    try:\n"
+                             "        with open(folder + '/__init__.py', 'rb') as file:\n"
+                             "            exec(compile(file.read(), file.name, 'exec'), vars(package))\n"
+                             "    finally:\n"
+                             "        sys.path, sys.dont_write_bytecode = before\n"
+                             "    if begins:\n"
+                             "        package.begin()\n";
+
+static struct {
+    bool is_tried;
+    void *package;
+} python;
+
+static void *from_number(uint64_t number) {
+    return PYTHON(void *, PyLong_FromUnsignedLongLong, uint64_t)(number);
+}
+
+static void *answer(void *place, void *arguments) {
+    const AdapterQuestion *question = &adapter_questions[PYTHON(long, PyLong_AsLong, void *)(place)];
+    __auto_type parse = PYTHON(int, PyArg_ParseTuple, void *, const char *, ...);
+    Asked asked = {real_driver()->session, "", 0, 0};
+    bool is_parsed = question->takes_text ? parse(arguments, "y|K", &asked.text, &asked.first)
+                                          : parse(arguments, "|KK", &asked.first, &asked.second);
+    return is_parsed ? from_number(question->answer(&asked)) : NULL;
+}
+
+static void add_function(void *functions, const char *name, PythonMethod *method, void *self) {
+    void *function = python_function(method, self);
+    PYTHON(int, PyDict_SetItemString, void *, const char *, void *)(functions, name, function);
+    python_release(function);
+    python_release(self);
+}
+
+static void *make_functions(void) {
+    static PythonMethod ask = {"ask", answer, PYTHON_VARARGS, NULL};
+    static PythonMethod wrap_import = {"wrap_import", pending_errors_wrap_import, PYTHON_VARARGS, NULL};
+    static PythonMethod wrap_hook = {"wrap_hook", pending_errors_wrap_hook, PYTHON_VARARGS, NULL};
+    void *functions = PYTHON(void *, PyDict_New, void)();
+    for (size_t i = 0; adapter_questions[i].name; i++)
+        add_function(functions, adapter_questions[i].name, &ask, from_number(i));
+    add_function(functions, wrap_import.name, &wrap_import, NULL);
+    add_function(functions, wrap_hook.name, &wrap_hook, NULL);
+    return functions;
+}
+
+/* With the GIL. */
+static int load(void *unused) {
+    enum { FILE_INPUT = 257 };
+    Session *session = real_driver()->session;
+    (void)unused;
+    if (python.is_tried)
+        return 0;
+    python.is_tried = true;
+    void *globals = PYTHON(void *, Py_BuildValue, const char *, ...)(
+        "{sNsNsisO}", "folder", PYTHON(void *, PyUnicode_DecodeFSDefault, const char *)(session->adapters), "functions",
+        make_functions(), "begins", !session->is_for_preloading, "__builtins__",
+        PYTHON(void *, PyEval_GetBuiltins, void)());
+    void *result = globals ? PYTHON(void *, PyRun_StringFlags, const char *, int, void *, void *,
+                                    void *)(loader, FILE_INPUT, globals, globals, NULL)
+                           : NULL;
+    if (result) {
+        python.package = PYTHON(void *, PyDict_GetItemString, void *, const char *)(globals, "package");
+    } else {
+        PYTHON(void, PyErr_Clear, void)();
+        session_doubt(session, DOUBT_ADAPTER, "it could not be loaded from %.500s", session->adapters);
+    }
+    python_release(result);
+    return 0;
+}
+
+/* What goes wrong in it is the program's own to hear of, such as a KeyboardInterrupt. */
+static int call_package(const char *name, void *arguments) {
+    void *function = PYTHON(void *, PyObject_GetAttrString, void *, const char *)(python.package, name);
+    void *result = function ? PYTHON(void *, PyObject_CallObject, void *, void *)(function, arguments) : NULL;
+    python_release(function);
+    python_release(result);
+    return result ? 0 : -1;
+}
+
+static int call_after_fault(void *unused) {
+    (void)unused;
+    return python.package ? call_package("after_fault", NULL) : 0;
+}
+
+void adapters_tell_of_fault(void) {
+    python_call_soon(call_after_fault);
+}
+
+/* An audit hook is the one thing that can be given to Python before it starts. It needs no variable and no file on the
+ * path, so it holds under -I and -S too, and leaves sitecustomize alone. */
+static int audit(const char *event, void *arguments, void *unused) {
+    if (!python.is_tried)
+        return text_starts_with(event, "cpython.run_") ? load(unused) : 0;
+    if (python.package && !strcmp(event, "sys.settrace"))
+        return call_package("tracer_is_changing", NULL);
+    return python.package && !strcmp(event, "os.putenv") ? call_package("variable_is_changing", arguments) : 0;
+}
+
+/* A sweep's proxy only stands for the program. */
+__attribute__((constructor)) static void await_python(int count, char **words) {
+    const Session *session = real_driver()->session;
+    bool is_proxy = false;
+    for (int i = 1; i + 1 < count; i++)
+        is_proxy |= strstr(words[i], "/lib/cufault/preload.py") && !strcmp(words[i + 1], "proxy");
+    if (!session || !*session->adapters || is_proxy)
+        return;
+    int saved_errno = errno;
+    __auto_type add_hook = PYTHON(int, PySys_AddAuditHook, __typeof__(&audit), void *);
+    if (add_hook && !PYTHON(int, Py_IsInitialized, void)())
+        add_hook(audit, NULL);
+    dlerror();
+    errno = saved_errno;
+}
+
+void adapters_load_soon(void) {
+    if (!python.is_tried)
+        python_call_soon(load);
+}
+
+bool adapters_are_loaded(void) {
+    return python.package;
+}

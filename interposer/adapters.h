@@ -1,0 +1,12 @@
+/* Loads the package in adapters/ into a Python process, and is its module `native`. */
+#pragma once
+
+#include <stdbool.h>
+
+/* At the process's first call. A program that embeds Python has not loaded them at its start. */
+void adapters_load_soon(void);
+
+bool adapters_are_loaded(void);
+
+/* From inside a call of the main thread. */
+void adapters_tell_of_fault(void);

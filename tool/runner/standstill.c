@@ -1,0 +1,86 @@
+#include "tool/runner/standstill.h"
+
+#include "core/common/clock.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/text.h"
+#include "tool/runner/thread_waits.h"
+#include "tool/runner/tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { LOOK_EVERY_NS = 250 * MILLISECOND };
+
+typedef struct {
+    int pid;
+    bool is_still, awaits_descriptor;
+    uint64_t switches;
+} Look;
+
+/* The driver's own threads poll, and wake the program's only for work that they have asked for. */
+static bool look_at_thread(const char *folder, const struct stat *unused, void *context) {
+    static const char switches[] = "\nvoluntary_ctxt_switches:";
+    Look *look = context;
+    (void)unused;
+    OWNED char *path = heap_format("%s/status", folder);
+    OWNED char *status = file_read(path, 1 << 16, NULL);
+    if (!status || text_starts_with(status, "Name:\tcuda") || strstr(status, "\nState:\tZ"))
+        return true;
+    ThreadWait wait = thread_wait_of(look->pid, (int)strtol(text_file_name(folder), NULL, 10));
+    look->is_still &= wait >= THREAD_AWAITS_RUN;
+    look->awaits_descriptor |= wait == THREAD_AWAITS_DESCRIPTOR;
+    if (strstr(status, switches))
+        look->switches += strtoull(strstr(status, switches) + strlen(switches), NULL, 10);
+    return look->is_still;
+}
+
+/* Pipes and socket pairs join the run's own processes. A network, a timer or a watched file can end a wait. */
+static bool look_at_descriptor(const char *path, const struct stat *unused, void *context) {
+    Look *look = context;
+    char kind[64] = "";
+    (void)unused;
+    if (getxattr(path, "system.sockprotoname", kind, sizeof kind - 1) > 0)
+        look->is_still &= text_starts_with(kind, "UNIX");
+    else if (readlink(path, kind, sizeof kind - 1) > 0)
+        look->is_still &= !strstr(kind, "timerfd") && !strstr(kind, "notify");
+    return look->is_still;
+}
+
+static void look_at_process(Look *look, int pid) {
+    OWNED char *threads = heap_format("/proc/%d/task", pid);
+    OWNED char *descriptors = heap_format("/proc/%d/fd", pid);
+    look->pid = pid;
+    look->awaits_descriptor = false;
+    folder_visit(threads, look_at_thread, look);
+    if (look->is_still && look->awaits_descriptor)
+        folder_visit(descriptors, look_at_descriptor, look);
+}
+
+/* A fork of preloaded modules has a parent that only supervises it, and a proxy in its place here. */
+static void look_at_others(Look *look, int root, int except) {
+    size_t count = 0;
+    OWNED int *pids = tree_below(root, &count);
+    for (size_t i = 0; i < count && look->is_still; i++)
+        if (pids[i] != except)
+            look_at_process(look, pids[i]);
+}
+
+uint64_t standstill_look(Standstill *standstill, const Session *session, int program, uint64_t now_ns) {
+    if (now_ns - standstill->looked_ns < LOOK_EVERY_NS)
+        return 0;
+    int forked = session->forked_pid;
+    Look look = {.is_still = program};
+    look_at_process(&look, forked ? forked : program);
+    if (look.is_still)
+        look_at_others(&look, getpid(), program);
+    if (look.is_still && forked)
+        look_at_others(&look, tree_parent_of(forked), forked);
+    if (!look.is_still || look.switches != standstill->switches)
+        standstill->since_ns = now_ns;
+    standstill->switches = look.is_still ? look.switches : 0;
+    standstill->looked_ns = now_ns;
+    return now_ns - standstill->since_ns;
+}

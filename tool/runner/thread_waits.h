@@ -1,0 +1,11 @@
+/* What a thread of the program is blocked in, by /proc. */
+#pragma once
+
+typedef enum {
+    THREAD_IS_BUSY, /* Or it cannot be told. */
+    THREAD_PAUSES,  /* Its wait has a time limit. */
+    THREAD_AWAITS_RUN,
+    THREAD_AWAITS_DESCRIPTOR
+} ThreadWait;
+
+ThreadWait thread_wait_of(int pid, int tid);
