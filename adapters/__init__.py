@@ -13,15 +13,19 @@ import sys
 from . import catching, events, frameworks, imports, native, recovery, tensors
 from .notes import guarded, tell
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container
 
-def begin() -> None:
-    """In a new process, and again in a fork of preloaded modules that has become a case."""
+
+def begin(preloaded: Container[str] = ()) -> None:
+    """In a new process, or in a fork of preloaded modules that has become a case."""
     if native.is_clean_run():
         tell("python", sys.executable, os.fsdecode(catching.command_text()) if sys.argv[:1] == ["-c"] else "")
     if native.is_clean_run() and native.is_first_python():
         imports.start_listing()
     if native.is_sweep():
-        atexit.register(_note_ending)
+        atexit.register(_note_ending, preloaded)
     if native.is_sweep() or native.aim_site(0):
         tensors.start()
     if native.follows_faults():
@@ -37,7 +41,7 @@ stop_following = events.stop
 
 # The interposer calls these three.
 after_fault = catching.after_fault
-tracer_is_changing = events.tracer_is_changing
+tracer_has_changed = events.tracer_has_changed
 variable_is_changing = imports.variable_is_changing
 
 # For the cufault package.
@@ -50,8 +54,8 @@ def _file_of(module: object) -> object:
 
 
 @guarded
-def _note_ending() -> None:
-    files = {name: _file_of(module) for name, module in list(sys.modules.items())}
+def _note_ending(preloaded: Container[str]) -> None:
+    files = {name: _file_of(sys.modules.get(name)) for name in list(sys.modules) if name not in preloaded}
     paths = [os.path.abspath(path) for path in (*sys.argv[:1], *files.values()) if type(path) is str]
     # pytest and debuggers set this too, for exceptions that they have caught.
     traceback = getattr(sys, "last_traceback", None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from . import imports
+from . import events, imports
 from .cache import Cache
 
 TYPE_CHECKING = False
@@ -47,6 +47,7 @@ class CupyCache(Cache):
         def enter_thread(*_: object) -> None:
             sys.setprofile(None)
             hook().__enter__()
+            events.tracer_has_changed()  # This profile function has taken the place of the one that would tell.
 
         # A hook holds for the thread that has entered it.
         methods = {"name": "cufault", "malloc_postprocess": after_malloc, "free_postprocess": after_free}

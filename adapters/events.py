@@ -150,7 +150,6 @@ class _Tracer:
     def __init__(self) -> None:
         self.files: dict[str, tuple[bool, set[int]]] = {}  # Whether each is own, and its chosen lines.
         self.others: dict[int, Any] = {}  # By thread: the trace function that would be there without this one.
-        self.is_setting = False
         self.yielding: set[int] = set()
         self.local = self.on_event  # One bound method for all frames.
 
@@ -160,22 +159,22 @@ class _Tracer:
 
     def stop(self) -> None:
         self.set_trace(self.others.pop(get_ident(), None))
+        native.await_tracers(False)
+        threading = sys.modules.get("threading")
+        if threading and threading._trace_hook == self.on_call:
+            threading.settrace(None)
 
     def take_new_threads(self, threading: Any) -> None:
-        def first_call(frame: FrameType, event: str, argument: object) -> object:
-            self.set_trace(earlier)
-            return self.take_thread()(frame, event, argument) if _users else earlier and earlier(frame, event, argument)
-
-        earlier = threading._trace_hook
-        if getattr(earlier, "__code__", None) is not first_call.__code__:
-            threading.settrace(first_call)
+        """Any function will do, since setting it leads to `tracer_has_changed`."""
+        if _users and not threading._trace_hook:
+            threading.settrace(self.on_call)
 
     def set_trace(self, function: Any) -> None:
-        self.is_setting = True
+        native.hush_tracers(True)
         sys.settrace(function)
-        self.is_setting = False
+        native.hush_tracers(False)
 
-    def take_thread(self) -> Any:
+    def take_thread(self) -> None:
         other = sys.gettrace()
         if other not in (self.on_call, self.on_shared_call):
             self.others[get_ident()] = other
@@ -189,16 +188,7 @@ class _Tracer:
             frame = frame.f_back
         self.set_trace(function)
         native.watch_threads(_THIS_THREAD)
-        return function
-
-    def take_thread_soon(self) -> None:
-        def once(frame: FrameType, event: str, argument: object) -> None:
-            sys.setprofile(earlier)
-            self.take_thread()
-
-        earlier = sys.getprofile()
-        if not self.is_setting and (earlier is None or getattr(earlier, "__code__", once.__code__) is not once.__code__):
-            sys.setprofile(once)
+        native.await_tracers(True)
 
     def set_stepping(self, frame: FrameType, is_on: bool) -> None:
         frame.f_trace_opcodes = is_on
@@ -225,7 +215,7 @@ class _Tracer:
         return None
 
     def on_shared_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        self.is_setting = True  # coverage.py puts itself back in at each call.
+        native.hush_tracers(True)  # coverage.py puts itself back in at each call.
         other = self.others[get_ident()](frame, event, argument)
         if sys.gettrace() != self.on_shared_call:
             self.others[get_ident()] = sys.gettrace()
@@ -295,6 +285,7 @@ def is_running() -> bool:
     return _users > 0
 
 
-def tracer_is_changing() -> None:
+@guarded
+def tracer_has_changed() -> None:
     if _users and isinstance(_interpreter, _Tracer):
-        _interpreter.take_thread_soon()
+        _interpreter.take_thread()

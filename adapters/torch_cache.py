@@ -64,8 +64,9 @@ class TorchCache(Cache):
     def waiting_frame(self) -> FrameType | None:
         if self.core._current_graph_task_id() < 0:
             return None
-        frames = (frame for thread, frame in sys._current_frames().items() if thread != get_ident())
-        return next(filter(self.starts_helper_threads, frames), None)
+        frames = sys._current_frames()
+        del frames[get_ident()]  # It would close a cycle, which keeps the other frames' tensors alive.
+        return next(filter(self.starts_helper_threads, frames.values()), None)
 
     def bypass(self, is_for_all_threads: bool) -> Callable[[], None]:
         """A private pool that is new has no blocks, and gets none of those that are freed meanwhile."""

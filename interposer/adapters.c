@@ -31,9 +31,11 @@ static const char loader[] = "import sys\n"
                              "        package.begin()\n";
 
 static struct {
-    bool is_tried;
+    bool is_tried, awaits_tracers;
     void *package;
 } python;
+
+static _Thread_local bool hushes_tracers;
 
 static void *from_number(uint64_t number) {
     return PYTHON(void *, PyLong_FromUnsignedLongLong, uint64_t)(number);
@@ -110,13 +112,36 @@ void adapters_tell_of_fault(void) {
     python_call_soon(call_after_fault);
 }
 
+void adapters_await_tracers(bool is_on) {
+    python.awaits_tracers = is_on;
+}
+
+void adapters_hush_tracers(bool is_on) {
+    hushes_tracers = is_on;
+}
+
+static int after_new_tracer(void *unused, void *frame, int event, void *argument) {
+    (void)unused, (void)frame, (void)event, (void)argument;
+    PYTHON(void, PyEval_SetProfile, void *, void *)(NULL, NULL);
+    return call_package("tracer_has_changed", NULL);
+}
+
+/* The event comes before the change. And while it runs any Python, no other thread can set a trace function. */
+static void await_new_tracer(void) {
+    void *get_profile = PYTHON(void *, PySys_GetObject, const char *)("getprofile");
+    void *profile = get_profile ? PYTHON(void *, PyObject_CallObject, void *, void *)(get_profile, NULL) : NULL;
+    if (profile == dlsym(RTLD_DEFAULT, "_Py_NoneStruct"))
+        PYTHON(void, PyEval_SetProfile, void *, void *)(after_new_tracer, NULL);
+    python_release(profile);
+}
+
 /* An audit hook is the one thing that can be given to Python before it starts. It needs no variable and no file on the
  * path, so it holds under -I and -S too, and leaves sitecustomize alone. */
 static int audit(const char *event, void *arguments, void *unused) {
     if (!python.is_tried)
         return text_starts_with(event, "cpython.run_") ? load(unused) : 0;
-    if (python.package && !strcmp(event, "sys.settrace"))
-        return call_package("tracer_is_changing", NULL);
+    if (python.awaits_tracers && !hushes_tracers && !strcmp(event, "sys.settrace"))
+        await_new_tracer();
     return python.package && !strcmp(event, "os.putenv") ? call_package("variable_is_changing", arguments) : 0;
 }
 
@@ -124,8 +149,8 @@ static int audit(const char *event, void *arguments, void *unused) {
 __attribute__((constructor)) static void await_python(int count, char **words) {
     const Session *session = real_driver()->session;
     bool is_proxy = false;
-    for (int i = 1; i + 1 < count; i++)
-        is_proxy |= strstr(words[i], "/lib/cufault/preload.py") && !strcmp(words[i + 1], "proxy");
+    for (int i = 1; i < count; i++)
+        is_proxy |= strstr(words[i], "/lib/cufault/proxy.py") != NULL;
     if (!session || !*session->adapters || is_proxy)
         return;
     int saved_errno = errno;

@@ -10,3 +10,7 @@ bool adapters_are_loaded(void);
 
 /* From inside a call of the main thread. */
 void adapters_tell_of_fault(void);
+
+/* Whether the adapters are to hear when a thread gets another trace function; but not while that thread is hushed. */
+void adapters_await_tracers(bool is_on);
+void adapters_hush_tracers(bool is_on);

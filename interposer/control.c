@@ -1,7 +1,6 @@
 /* The other end of cufault.h. */
 #include "core/api/entry.h"
 #include "core/common/heap.h"
-#include "core/common/namespaces.h"
 #include "core/common/shelter.h"
 #include "include/cufault.h"
 #include "injector/injector.h"
@@ -10,8 +9,6 @@
 #include "interposer/dispatch.h"
 #include "interposer/real_driver.h"
 #include "recorder/ticks.h"
-
-#include <unistd.h>
 
 typedef struct {
     int request;
@@ -94,16 +91,4 @@ API_EXPORT long cufault_control(int request, const char *text, long number) {
     Control control = {request, text, number, 0};
     shelter_run(take_control, &control);
     return control.answer;
-}
-
-/* For a case of a sweep that has been forked from preloaded modules. */
-API_EXPORT int cufault_go_over(const char *folder, int user_namespace, int mount_namespace) {
-    Session *session = real_driver()->session;
-    OWNED char *working_folder = getcwd(NULL, 0);
-    if (!session || !session->is_for_preloading || !working_folder ||
-        !namespaces_enter((Namespaces){user_namespace, mount_namespace}, working_folder) ||
-        !session_go_over(session, folder))
-        return false;
-    session->forked_pid = getpid();
-    return true;
 }

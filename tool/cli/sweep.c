@@ -175,7 +175,7 @@ static bool was_finished(const Sweep *earlier) {
 
 static int run_course(Sweeper *sweeper, const Arguments *arguments, const char *results, bool replaces) {
     const char *modules = argument(arguments, &preload_option);
-    int status = sweeper_plan(sweeper);
+    int status = sweeper_plan(sweeper, !modules);
     if (status && status != STATUS_INTERRUPTED && !argument(arguments, &list_option))
         write_junit_error(arguments, "the clean run did not pass, or could not be repeated; cufault's output says why");
     if (!status && (!modules || strcmp(modules, "none") != 0))

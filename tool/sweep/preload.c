@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <poll.h>
 
 typedef struct {
     char **words;
@@ -99,6 +100,7 @@ bool preload_parse(Preload *preload, char *const *argv, Problem *problem) {
                             "python -c CODE or a script with Python in its first line, with at most env in front");
 }
 
+/* It is made an orphan, since the end of the clean run is the end of every process below this one. Returns its group. */
 static pid_t start_server(const Preload *preload, char *const *arguments, const char *log, int channel) {
     OWNED char **variables = environment_of_run(preload->run.session);
     Words command = {0};
@@ -107,12 +109,16 @@ static pid_t start_server(const Preload *preload, char *const *arguments, const 
     add_words(&command, preload->program);
     OWNED char **argv = ended(&command);
     pid_t pid = fork();
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
     if (pid != 0)
         return pid;
+    setpgid(0, 0);
+    if (fork() != 0)
+        _exit(0);
     int output = open(log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     signals_restore_for_child();
     child_redirect(channel, output, output);
-    setpgid(0, 0);
     if (overlay_enter(&preload->run.overlay))
         execvpe(preload->interpreter[0], argv, variables); // NOLINT(clang-analyzer-core.NonNullParamChecker)
     dprintf(output, "cannot run %s: %s\n", preload->interpreter[0], strerror(errno));
@@ -142,7 +148,10 @@ char *preload_steps_named(const char *modules) {
 }
 
 /* The server sends two flags when it is ready, for its kinds of threads. Otherwise its last line says why not. */
-static int await_server(Preload *preload, const char *log, Problem *problem) {
+int preload_finish(Preload *preload, const char *steps, Problem *problem) {
+    OWNED char *log = session_path(preload->run.session, "output");
+    session_append(preload->run.session, "steps", steps);
+    send(preload->lifeline, "", 1, MSG_NOSIGNAL);
     char flags[2] = {0};
     ssize_t received;
     while ((received = recv(preload->lifeline, flags, sizeof flags, MSG_DONTWAIT)) < 0 && errno == EAGAIN)
@@ -158,7 +167,7 @@ static int await_server(Preload *preload, const char *log, Problem *problem) {
     return STATUS_TROUBLE;
 }
 
-int preload_start(Preload *preload, const SweepSettings *settings, const char *steps, Problem *problem) {
+bool preload_start(Preload *preload, const SweepSettings *settings, bool looks_ahead, Problem *problem) {
     static const CollectorOptions only_for_hooking;
     int channel[2];
     RunOptions options = {.machine = settings->run.machine,
@@ -166,43 +175,48 @@ int preload_start(Preload *preload, const SweepSettings *settings, const char *s
                           .own_globs = settings->run.own_globs,
                           .folder = settings->run.folder};
     if (!run_begin(&preload->run, &options, problem))
-        return STATUS_TROUBLE;
+        return false;
     run_use_adapters(&preload->run);
-    session_append(preload->run.session, "steps", steps);
+    OWNED char *opening = heap_format("sweep\x1f%d\x1f%s\x1e", getpid(), looks_ahead ? "ahead" : "");
+    session_append(preload->run.session, "steps", opening);
     preload->run.session->is_for_preloading = true;
     preload->helper = installed_path("preload.py");
+    preload->proxy_script = installed_path("proxy.py");
     char *folder = preload->run.session->folder;
     OWNED char *log = session_path(preload->run.session, "output");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0 ||
-        (preload->server = start_server(preload, (char *[]){preload->helper, "serve", folder, NULL},
+        (preload->server = start_server(preload, (char *[]){preload->helper, folder, NULL},
                                         log, channel[1])) < 0) {
-        problem_describe(problem, "cannot start a process: %s", strerror(errno));
-        return STATUS_TROUBLE;
+        return PROBLEM(problem, "cannot start a process: %s", strerror(errno));
     }
     close(channel[1]);
     preload->lifeline = channel[0];
     Words proxy = {0};
     add_words(&proxy, preload->interpreter);
-    add_words(&proxy, (char *[]){"-S", preload->helper, "proxy", folder, NULL});
+    add_words(&proxy, (char *[]){"-S", preload->proxy_script, folder, NULL});
     preload->proxy = ended(&proxy);
-    return await_server(preload, log, problem);
+    return true;
 }
 
 bool preload_has_gone(const Preload *preload) {
     char byte;
-    return recv(preload->lifeline, &byte, 1, MSG_DONTWAIT) == 0;
+    ssize_t received = recv(preload->lifeline, &byte, 1, MSG_DONTWAIT);
+    return !received || (received < 0 && errno == ECONNRESET);
 }
 
 void preload_end(Preload *preload) {
     if (preload->server > 0) {
+        if (!preload_has_gone(preload))
+            kill(-preload->server, SIGKILL);
+        /* Until it has gone, it may write in its folder. */
+        while (poll(&(struct pollfd){preload->lifeline, POLLIN, 0}, 1, 1000) > 0 && !preload_has_gone(preload)) {
+        }
         close(preload->lifeline);
-        kill(preload->server, SIGKILL);
-        waitpid(preload->server, NULL, 0);
     }
     if (preload->run.session)
         run_end(&preload->run);
     void *owned[] = {preload->interpreter, preload->program, preload->first_line,
-                     preload->script,      preload->helper,  preload->proxy};
+                     preload->script,      preload->helper,  preload->proxy, preload->proxy_script};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }

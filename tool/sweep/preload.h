@@ -12,8 +12,8 @@ typedef struct {
     char *script;
 
     Run run;
-    char *helper;
-    pid_t server;
+    char *helper, *proxy_script;
+    pid_t server; /* Its process group. */
     int lifeline; /* The server ends when this is closed. */
     char **proxy;
     bool is_asked_for; /* By --preload. */
@@ -27,8 +27,11 @@ bool preload_parse(Preload *preload, char *const *argv, Problem *problem);
 char *preload_steps_of(const Notes *clean);
 char *preload_steps_named(const char *modules);
 
-/* Returns 0, or the status for cufault; with 125, a problem too. */
-int preload_start(Preload *preload, const SweepSettings *settings, const char *steps, Problem *problem);
+/* If it looks ahead, it begins with the imports at the top of the script, while the clean run shows the rest. */
+bool preload_start(Preload *preload, const SweepSettings *settings, bool looks_ahead, Problem *problem);
+
+/* Waits until it has taken the steps. Returns 0, or the status for cufault; with 125, a problem too. */
+int preload_finish(Preload *preload, const char *steps, Problem *problem);
 
 bool preload_has_gone(const Preload *preload);
 void preload_end(Preload *preload);

@@ -1,12 +1,13 @@
-"""The Python half of `cufault sweep --preload`.
+"""usage: preload.py FOLDER PROGRAM...
 
-serve FOLDER PROGRAM...    Imports the modules that FOLDER lists, and then forks the program for each proxy that calls.
-proxy FOLDER               Runs in the program's place: it hands over its streams, its namespaces, its environment and
-                           its signals, and ends as the fork does. So cufault supervises a case as it does any run.
+The Python half of a sweep's preloading. It imports the modules that FOLDER lists, and then forks the program for each
+proxy.py that calls.
 """
 
 from __future__ import annotations
 
+import ast
+import atexit
 import builtins
 import contextlib
 import ctypes
@@ -41,24 +42,6 @@ MOST_LEFT_OUT = 2
 def address_in(folder: str) -> str:
     """A socket's path has room for only 107 bytes."""
     return f"/proc/self/fd/{os.open(folder, os.O_PATH)}/forks"
-
-
-def proxy(folder: str) -> None:
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
-        link.connect(address_in(folder))
-        namespaces = [os.open(path, os.O_RDONLY) for path in NAMESPACES]
-        socket.send_fds(link, [marshal.dumps(dict(os.environ))], STREAMS + namespaces)
-        for number in PASSED_SIGNALS:
-            signal.signal(number, lambda passed, _: link.send(bytes([passed])))
-        answer = link.recv(16)
-    if not answer:
-        sys.exit("cufault: the process with the preloaded modules has gone")
-    status = int(answer)
-    if status < 0:
-        with contextlib.suppress(OSError):  # SIGKILL has no other action.
-            signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
-    os._exit(status)
 
 
 def has_children() -> bool:
@@ -127,6 +110,11 @@ def import_as_clean_run_did(name: str, file: str) -> None:
             importlib.import_module(name)
 
 
+def read_steps(folder: str) -> list[list[str]]:
+    with open(f"{folder}/steps", "rb") as file:
+        return [step.split("\x1f") for step in os.fsdecode(file.read()).split("\x1e")[:-1]]
+
+
 def start_again_without(package: str, folder: str, lifeline: socket.socket, variables: dict[str, str]) -> None:
     with open(f"{folder}/steps", "a") as steps:
         steps.write(f"without\x1f{package}\x1f\x1e")
@@ -136,9 +124,37 @@ def start_again_without(package: str, folder: str, lifeline: socket.socket, vari
     os.execve(sys.executable, words, variables)
 
 
+def is_installed(package: str) -> bool:
+    spec = importlib.util.find_spec(package)
+    return bool(spec and spec.origin and not (spec.has_location and adapters().notes.is_own(spec.origin)))
+
+
+def import_ahead(script: str) -> str:
+    """Runs what the script begins with, as long as that imports installed modules. Returns any that has started CUDA."""
+    with contextlib.suppress(Exception), open(script, "rb") as file:
+        tree = ast.parse(file.read())
+        for statement in tree.body[ast.get_docstring(tree) is not None :]:
+            if not isinstance(statement, (ast.Import, ast.ImportFrom)):
+                break
+            names = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [one.name for one in statement.names]
+            packages = [name.partition(".")[0] for name in names]
+            if not all(map(is_installed, packages)):
+                break
+            exec(compile(ast.Module([statement], []), __file__, "exec"), {})
+            if adapters().native.has_started_cuda():
+                return packages[-1]
+    return ""
+
+
 def take_steps(folder: str, lifeline: socket.socket, variables: dict[str, str]) -> None:
-    with open(f"{folder}/steps", "rb") as file:
-        steps = [step.split("\x1f") for step in os.fsdecode(file.read()).split("\x1e")[:-1]]
+    steps = read_steps(folder)
+    is_first_start = all(kind != "without" for kind, _, _ in steps)
+    culprit = import_ahead(sys.argv[0]) if is_first_start and steps[0][2] == "ahead" else ""
+    if is_first_start and not lifeline.recv(1):
+        os._exit(0)
+    if culprit:
+        start_again_without(culprit, folder, lifeline, variables)
+    steps = read_steps(folder)
     left_out = [name for kind, name, _ in steps if kind == "without"]
     for kind, name, value in steps:
         if kind == "variable":
@@ -164,14 +180,26 @@ def adapters() -> types.ModuleType:
     return sys.modules["_cufault_adapters"]
 
 
+def leave_standing(modules: dict[str, types.ModuleType]) -> None:
+    """Taking them apart at exit would copy each of their pages, which takes longer than most cases run."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(modules))
+    for name in modules:
+        sys.modules.pop(name, None)
+
+
 def serve(folder: str) -> None:
     """Returns in each fork that is to be the program."""
     before_imports = dict(os.environ)
-    sweep = os.getppid()
+    sweep = int(read_steps(folder)[0][1])
     lifeline = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
+    preloaded: dict[str, types.ModuleType] = {}
+    usual = set(sys.modules)
+    atexit.register(leave_standing, preloaded)  # First, so that it runs last.
+    ctypes.CDLL("libcuda.so.1").cufault_begin_preloading()
     take_steps(folder, lifeline, before_imports)
+    preloaded.update((name, module) for name, module in sys.modules.items() if name not in usual)
     sys.stdout.flush()
     sys.stderr.flush()
     # A collection would copy each page that has an object, in every fork.
@@ -198,8 +226,9 @@ def serve(folder: str) -> None:
             supervise(link, program)
     # To see that a handler is pausing, cufault needs the right that it has over its own descendants.
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, sweep, 0, 0, 0)
-    take_over(marshal.loads(message), descriptors, before_imports)
-    adapters().begin()
+    environment = {os.fsdecode(name): os.fsdecode(value) for name, value in marshal.loads(message).items()}
+    take_over(environment, descriptors, before_imports)
+    adapters().begin(preloaded)
 
 
 def first_on_path(kind: str) -> str:
@@ -224,12 +253,9 @@ def run_program(kind: str, arguments: list[str]) -> None:
         exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
 
 
-if sys.argv[1] == "proxy":
-    proxy(sys.argv[2])
-else:
-    _, _, own_folder, first, *rest = sys.argv
-    sys.argv = [first, *rest[first in ("-m", "-c") :]]
-    if not sys.flags.isolated and not getattr(sys.flags, "safe_path", False):
-        sys.path[0] = first_on_path(first)
-    serve(own_folder)
-    run_program(first, rest)
+_, own_folder, first, *rest = sys.argv
+sys.argv = [first, *rest[first in ("-m", "-c") :]]
+if not sys.flags.isolated and not getattr(sys.flags, "safe_path", False):
+    sys.path[0] = first_on_path(first)
+serve(own_folder)
+run_program(first, rest)

@@ -76,10 +76,13 @@ static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *pro
     return plan_cases(sweeper, trial, clean, problem);
 }
 
-int sweeper_plan(Sweeper *sweeper) {
+int sweeper_plan(Sweeper *sweeper, bool may_look_ahead) {
     Trial *trial;
     Problem problem;
     pool_enter_slot(0);
+    /* With one job, the user may have no core to spare. */
+    if (may_look_ahead && sweeper->preload.program && sweeper->settings->jobs > 1)
+        preload_start(&sweeper->preload, sweeper->settings, true, &problem);
     int status = baseline_run(sweeper->settings, &sweeper->baseline, &trial);
     if (!status && !working_folder_is_unchanged(sweeper->settings->run.folder, "the clean run"))
         status = STATUS_TROUBLE;
@@ -111,7 +114,9 @@ int sweeper_preload(Sweeper *sweeper, const char *modules) {
     Problem problem;
     OWNED char *steps = modules ? preload_steps_named(modules) : heap_copy(sweeper->imports);
     sweeper->preload.is_asked_for = modules;
-    int status = preload_start(&sweeper->preload, sweeper->settings, steps, &problem);
+    bool has_started = sweeper->preload.server > 0 ||
+                       (!sweeper->preload.run.session && preload_start(&sweeper->preload, sweeper->settings, false, &problem));
+    int status = has_started ? preload_finish(&sweeper->preload, steps, &problem) : STATUS_TROUBLE;
     if (status == STATUS_TROUBLE)
         return modules ? trouble(&problem) : start_afresh(sweeper, "the program cannot start");
     if (!status && sweeper->preload.has_python_threads)

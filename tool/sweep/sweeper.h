@@ -30,8 +30,8 @@ typedef struct {
 
 /* Each returns 0, or else says why not and returns the status for cufault. */
 
-/* Makes the clean run, and plans the first round. */
-int sweeper_plan(Sweeper *sweeper);
+/* Makes the clean run, and plans the first round. Meanwhile, modules may be preloaded as preload_start says. */
+int sweeper_plan(Sweeper *sweeper, bool may_look_ahead);
 
 /* Has the cases forked from these modules, if the program then still makes the same calls. With NULL they are those that
  * the clean run imported, if that saves time. */

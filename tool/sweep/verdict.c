@@ -256,9 +256,12 @@ static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
     /* A full card goes on to other lines than the handler's. */
     if (run->end.stood_still && evidence->item->has_full_card && story_ending(&evidence->story, evidence->item) == ENDING_UNHANDLED)
         evidence->result->ending = ENDING_UNHANDLED;
+    bool has_dead_thread = reports_go_beyond(&evidence->trial->words.of_dead_threads, evidence->baseline->dead_threads);
+    if (has_dead_thread)
+        evidence->last = &evidence->trial->words.of_dead_threads.which;
     if (run->end.stood_still)
         return because(evidence, VERDICT_HANG, "all its threads wait for ever%s",
-                       evidence->trial->words.of_dead_threads.count ? ", since an exception has ended one" : "");
+                       has_dead_thread ? ", since an exception has ended one" : "");
     return because(evidence, VERDICT_HANG, "%s was still running after %s%s", who,
                    duration_rounded(run->options.supervision.time_limit_ns).text,
                    run->end.paused_ns ? ", not counting its own pauses" : "");
