@@ -88,8 +88,12 @@ def _recognize(error: BaseException) -> bool:
         tell("raised", _describe(error))
         tensors.close_windows()
         recovery.see_fault(error, is_fault)
-    elif not (isinstance(error, Exception) and is_fault(error.__cause__ or error.__context__) and _is_meant(error)):
-        return bool(native.knows_error(key, False))
+    elif native.knows_error(key, False):
+        return True
+    elif isinstance(error, Exception) and is_fault(error.__cause__ or error.__context__) and _is_meant(error):
+        tell("replaced", _describe(error))
+    else:
+        return False
     native.knows_error(key, True)
     return True
 

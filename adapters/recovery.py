@@ -29,7 +29,6 @@ _SHORTEST_PAUSE = 0.001
 _GENERATOR_FLAGS = 0x2A0
 
 _recoveries: dict[int, _Recovery] = {}  # By thread.
-_fillers: list[object] = []
 _suspects: set[tensors.Tensor] = set()  # Those that were live at the first catch.
 _requested_at_catch: int | None = None
 
@@ -143,18 +142,8 @@ def see_fault(error: BaseException, is_fault: IsFault) -> None:
         earlier.stop_watching()
     if earlier and is_fault(error.__context__):
         _measure_held_tensors(is_fault, error)
-    if native.card_is_full() and not _fillers:
-        _fillers.append(None)
-        tensors.unobserved(_fill_card)
-
-
-def _fill_card() -> None:
-    """On a card that is really full, the caches have had nothing left that fits."""
-    for cache in frameworks.loaded():
-        cache.empty()
-        _fillers.append(cache.fill_gaps())
-        cache.refused_size()
-    native.card_refill()
+    if native.card_is_full():
+        _full_card.see_fault()
 
 
 def see_catch(frame: FrameType, handler: int, is_fault: IsFault) -> None:
@@ -163,7 +152,7 @@ def see_catch(frame: FrameType, handler: int, is_fault: IsFault) -> None:
     if earlier:
         earlier.stop_watching()
     if native.card_is_full():
-        _note_attempt(handler, earlier)
+        _full_card.see_catch(handler, bool(earlier and earlier.has_paused))
     if _requested_at_catch is None:
         _suspects.update(_live_tensors())
         for tensor in _suspects:
@@ -172,15 +161,45 @@ def see_catch(frame: FrameType, handler: int, is_fault: IsFault) -> None:
     _recoveries[get_ident()] = _Recovery(frame, handler, is_fault)
 
 
-def _note_attempt(handler: int, earlier: _Recovery | None) -> None:
-    """Two attempts are the same if they got as much, were refused as much, and had as much in use by then."""
-    caches = frameworks.loaded()
-    refused = sum(cache.refused_size() for cache in caches)
-    of_driver = native.card_driver_attempt()
-    sizes = (refused, _requested() - earlier.requested) if refused and earlier else (of_driver,)
-    attempt = hash_of(handler, *sizes, sum(cache.bytes_in_use() for cache in caches))
-    if times := native.card_note_attempt(attempt, bool(earlier and earlier.has_paused)):
-        tell("same-size", times)
+class _FullCard:
+    """Only the handler that has answered its first fault retries. Any other has work of its own, such as a next batch."""
+
+    def __init__(self) -> None:
+        self.fillers: list[object] = []
+        self.faults = 0
+        self.handler = 0
+        self.requested = 0
+
+    def fill(self) -> None:
+        """On a card that is really full, the caches have had nothing left that fits."""
+        for cache in frameworks.loaded():
+            cache.empty()
+            self.fillers.append(cache.fill_gaps())
+            cache.refused_size()
+        native.card_refill()
+
+    def see_fault(self) -> None:
+        self.faults += 1
+        if self.faults == 1:
+            tensors.unobserved(self.fill)
+
+    def see_catch(self, handler: int, has_paused: bool) -> None:
+        """Two attempts are the same if they got as much, were refused as much, and had as much in use by then."""
+        if self.faults == 1:
+            self.handler = handler
+        if handler != self.handler and not has_paused:
+            return
+        caches = frameworks.loaded()
+        refused = sum(cache.refused_size() for cache in caches)
+        of_driver = native.card_driver_attempt()
+        before, self.requested = self.requested, _requested()
+        sizes = (refused, self.requested - before) if refused else (of_driver,)
+        attempt = hash_of(self.faults == 1, *sizes, sum(cache.bytes_in_use() for cache in caches))
+        if native.card_note_attempt(attempt, has_paused):
+            tell("same-size")
+
+
+_full_card = _FullCard()
 
 
 def note_leftovers() -> None:

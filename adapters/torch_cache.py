@@ -148,7 +148,8 @@ class TorchCache(Cache):
 
     def sizes(self) -> dict[int, int]:
         segments = self.cuda.memory_snapshot() if self.is_native() else ()
-        return {block["address"]: block["requested_size"] for segment in segments for block in segment["blocks"]}
+        blocks = (block for segment in segments for block in segment["blocks"])
+        return {block["address"]: block["requested_size"] for block in blocks if block["state"] == "active_allocated"}
 
     def refused_size(self) -> int:
         if not self.is_native():

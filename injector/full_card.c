@@ -11,11 +11,15 @@ enum { SAME_ATTEMPTS = 3, MOST_ATTEMPTS = 32 };
 /* A loop that gets no exception, but an error code, must end too. */
 enum { MOST_REFUSALS = 1024 };
 
+/* No card is full to its last bytes, so a handler that has come down to this few gets them. */
+enum { ALWAYS_FREE_BYTES = 512 };
+
 _Atomic bool card_is_full;
 
 static struct {
     Turn turn;
     int device;
+    uint64_t first_bytes;
     _Atomic uint64_t ceiling, refused_bytes, refusals;
     /* Adapters hold the GIL. */
     uint64_t requested_bytes, last_attempt;
@@ -45,12 +49,13 @@ static uint64_t bytes_in_use(void) {
     return bytes;
 }
 
-void full_card_begin(Turn turn, int device) {
+void full_card_begin(Turn turn, const Attempt *attempt, int device) {
     if (card.attempts)
         return;
     card.turn = turn;
     card.turn.goes_on = true;
     card.device = device;
+    call_bytes(attempt->call, &card.first_bytes);
     full_card_refill();
     card_is_full = true;
 }
@@ -61,7 +66,7 @@ void full_card_refill(void) {
 
 Turn full_card_turn(const Attempt *attempt, int device) {
     uint64_t bytes;
-    if (device != card.device || !call_bytes(attempt->call, &bytes) ||
+    if (device != card.device || !call_bytes(attempt->call, &bytes) || (bytes < card.first_bytes && bytes <= ALWAYS_FREE_BYTES) ||
         saturating_add(bytes_in_use(), bytes) <= card.ceiling || filters_is_refused_probe(attempt))
         return (Turn){0};
     card.refused_bytes = bytes;
@@ -83,11 +88,11 @@ uint64_t full_card_driver_attempt(void) {
     return hash_word(hash_word(1, card.refused_bytes), card.requested_bytes - before);
 }
 
-unsigned full_card_note_attempt(uint64_t attempt, bool has_paused) {
+bool full_card_note_attempt(uint64_t attempt, bool has_paused) {
     card.same_attempts = card.attempts++ && attempt == card.last_attempt ? card.same_attempts + 1 : 1;
     card.last_attempt = attempt;
     bool is_misuse = !has_paused && card.same_attempts == SAME_ATTEMPTS;
     if (has_paused || is_misuse || card.attempts == MOST_ATTEMPTS)
         card_is_full = false;
-    return is_misuse ? card.attempts : 0;
+    return is_misuse;
 }

@@ -11,7 +11,7 @@
 extern _Atomic bool card_is_full;
 
 void full_card_start(void);
-void full_card_begin(Turn turn, int device);
+void full_card_begin(Turn turn, const Attempt *attempt, int device);
 
 /* The turn that refuses the call, if it does not fit. */
 Turn full_card_turn(const Attempt *attempt, int device);
@@ -25,5 +25,5 @@ void full_card_refill(void);
 /* A hash of what the driver has been asked for since this was last called. */
 uint64_t full_card_driver_attempt(void);
 
-/* A handler has caught a refusal. Returns how often it has, if that is misuse, and otherwise 0. */
-unsigned full_card_note_attempt(uint64_t attempt, bool has_paused);
+/* A handler has caught a refusal. True if that is misuse. */
+bool full_card_note_attempt(uint64_t attempt, bool has_paused);

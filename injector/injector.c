@@ -210,7 +210,7 @@ static CUresult take_turn(const Attempt *attempt, const Choice *choice, Injector
     if (rule->filters.aim && !turn.goes_on)
         aim_note_firing((unsigned)rule->filters.aim - 1);
     if (rule->fills_card && !choice->is_refusal)
-        full_card_begin(turn, device_of_call(injector.driver, attempt->call));
+        full_card_begin(turn, attempt, device_of_call(injector.driver, attempt->call));
     if (rule->label.action == RULE_FAIL || rule->label.action == RULE_ON)
         return fail_call(turn, attempt, note);
     if (rule->label.action == RULE_DELAY) {

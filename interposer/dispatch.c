@@ -237,7 +237,7 @@ static void write_call(Lane *lane, const Call *call, void *caller, CUresult resu
     remark->has_arguments =
         process.notes_arguments && result == CUDA_SUCCESS && arguments_follow(call, &lane->arguments);
     if (tensor_uses_are_watched && result == CUDA_SUCCESS)
-        tensor_uses_follow(call, remark->has_arguments ? &lane->arguments : NULL);
+        tensor_uses_follow(call);
     bool is_remarkable =
         note->injection || remark->has_reading || remark->has_scheduler || remark->log[0] || remark->has_arguments;
     if (is_remarkable)

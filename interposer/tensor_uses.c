@@ -2,20 +2,26 @@
 
 #include "core/common/heap.h"
 #include "core/model/ledger.h"
+#include "core/common/shelter.h"
+#include "interposer/arguments.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 _Atomic bool tensor_uses_are_watched;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Ledger tensors;        /* An entry's value says whether it has been used. */
-static bool may_all_be_used; /* A graph has been launched. */
+static uint64_t lowest = UINT64_MAX, highest;
+static bool may_all_be_used; /* By a graph, or by a kernel of which nothing is known. */
 
 void tensor_uses_watch(uint64_t address, uint64_t size) {
     LedgerEntry *entry = heap_zeroed(sizeof *entry);
     *entry = (LedgerEntry){.start = address, .size = size, .kind = KIND_MEMORY};
     pthread_mutex_lock(&lock);
+    lowest = MIN(lowest, address);
+    highest = MAX(highest, address + size);
     if (!ledger_insert(&tensors, entry))
         free(entry);
     pthread_mutex_unlock(&lock);
@@ -23,7 +29,7 @@ void tensor_uses_watch(uint64_t address, uint64_t size) {
 }
 
 static void note_use(uint64_t address) {
-    LedgerEntry *entry = ledger_find(&tensors, KIND_MEMORY, address);
+    LedgerEntry *entry = address >= lowest && address < highest ? ledger_find(&tensors, KIND_MEMORY, address) : NULL;
     if (entry)
         entry->value = true;
 }
@@ -35,14 +41,21 @@ static bool note_end_of_copy(const ApiField *field, void *at, void *unused) {
     return true;
 }
 
-void tensor_uses_follow(const Call *call, const KernelArguments *arguments) {
+static void follow(void *argument) {
+    const Call *call = argument;
+    const ApiCall *api = call->variant->call;
     pthread_mutex_lock(&lock);
-    may_all_be_used |= call->variant->call->ordering == ORDERING_LAUNCHES_GRAPH;
-    if (api_moves_bytes(call->variant->call))
+    if (api_moves_bytes(api))
         call_visit_inputs(call, note_end_of_copy, NULL);
-    for (size_t i = 0; arguments && i < arguments->count; i++)
-        note_use(arguments->pointers[i].address);
+    else
+        may_all_be_used |= !api_runs_kernel(api) || !arguments_visit_words(call, note_use);
     pthread_mutex_unlock(&lock);
+}
+
+void tensor_uses_follow(const Call *call) {
+    const ApiCall *api = call->variant->call;
+    if (api_moves_bytes(api) || api_runs_kernel(api) || api->ordering == ORDERING_LAUNCHES_GRAPH)
+        shelter_run(follow, (void *)call);
 }
 
 bool tensor_uses_has(uint64_t address) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/api/call.h"
-#include "core/api/kernel_arguments.h"
 
 #include <stdatomic.h>
 
@@ -10,7 +9,7 @@ extern _Atomic bool tensor_uses_are_watched;
 
 void tensor_uses_watch(uint64_t address, uint64_t size);
 
-/* For a call that has succeeded. `arguments` is NULL unless it has a kernel's. */
-void tensor_uses_follow(const Call *call, const KernelArguments *arguments);
+/* For a call that has succeeded. */
+void tensor_uses_follow(const Call *call);
 
 bool tensor_uses_has(uint64_t address);

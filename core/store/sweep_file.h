@@ -40,6 +40,7 @@ typedef struct SweepCase {
     uint64_t limit;
     char *call, *error;
     bool is_deferred, has_full_card;
+    bool bypasses_cache; /* It aims at a tensor. That is not stored. */
     char *site;
     int64_t nth, occurrences;
     char *function, *file, *own_function, *own_file;

@@ -10,6 +10,7 @@ import contextlib
 import math
 import os
 import unittest
+import warnings
 from collections.abc import Iterator, Sequence
 from types import TracebackType
 from typing import Union
@@ -18,6 +19,7 @@ from . import _caches
 from ._control import Request, ask, last_error
 
 __all__ = [
+    "DependsOnOrder",
     "Leaked",
     "NeverFired",
     "Rules",
@@ -55,6 +57,10 @@ class NeverFired(AssertionError):
     """The block ended without meeting its fault, and so has tested nothing."""
 
 
+class DependsOnOrder(UserWarning):
+    """A limit counts memory that earlier tests have left."""
+
+
 class Leaked(AssertionError):
     """The block acquired memory that it did not give back."""
 
@@ -82,6 +88,7 @@ class Rules:
         self._unfired = unfired or f"this never fired: {lua}"
         self._optional = optional
         self._number = 0
+        self._following = contextlib.ExitStack()
 
     @property
     def fired(self) -> int:
@@ -94,12 +101,15 @@ class Rules:
             raise ValueError(last_error())
         if not self._number:
             raise Unavailable(HOW_TO_RUN)
+        if any(key in self._lua for key in ("reach", "insist", "follow")):
+            self._following.enter_context(_caches.faults_followed())
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         __tracebackhide__ = True
+        self._following.close()
         # An enclosing pytest.raises must not pass on some other error, either.
         if (
             not ask(Request.DISARM, number=self._number)
@@ -195,7 +205,14 @@ def limit(**sizes: int | str | bool) -> Iterator[Rules]:
     if not sizes.keys() - {"optional"}:
         raise TypeError('limit needs a size, as in limit(device="2G")')
     _require_counting()
-    _caches.empty()
+    _settle()
+    if (left := sum(size for _, size in _caches.live_tensors().items() & _caches.left_by_tests.items())) >= 1 << 20:
+        warnings.warn(
+            f"earlier tests have left {left >> 20} MiB of tensors, which count against this limit, so its result may "
+            "depend on their order; free them, or mark this test cufault_isolated",
+            DependsOnOrder,
+            stacklevel=3,
+        )
     with rule:
         yield rule
 

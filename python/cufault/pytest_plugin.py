@@ -14,7 +14,7 @@ import pytest
 
 import cufault
 
-from . import _isolation
+from . import _caches, _isolation
 
 RESTARTED = "CUFAULT_PYTEST_RESTARTED"
 
@@ -79,6 +79,12 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     outcome = yield
     _isolation.take_inner_verdict(item, outcome.get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call() -> Generator[None, Any, None]:
+    with _caches.leftovers_noted():
+        yield
 
 
 def pytest_report_header() -> str:

@@ -271,8 +271,8 @@ class SweepCase(Case):
         return (sys.executable, "-B", "script.py")
 
     def verdicts(self, *arguments, **options):
-        """In the order of their names. `self.cases` has the cases."""
-        self.cases = self.json("sweep", *arguments, **options)["cases"]
+        """Of the cases with no full card, in the order of their names. `self.cases` has those cases."""
+        self.cases = [case for case in self.json("sweep", *arguments, **options)["cases"] if not case["full_card"]]
         return sorted(case["verdict"] for case in self.cases)
 
     def reproduce(self, command, env=None, **options):

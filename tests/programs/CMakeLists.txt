@@ -65,6 +65,7 @@ check_language(CXX)
 if(CMAKE_CXX_COMPILER)
   enable_language(CXX)
   cufault_cuda_program(exceptions tests/programs exceptions.cpp)
+  cufault_cuda_program(throws tests/programs throws.cpp)
 endif()
 
 # `linking` chooses the runtime.

@@ -228,6 +228,7 @@ static void add_case(const Source *source, const Choice *choice, int64_t number,
     item.parent = source->parent;
     item.depth = source->depth;
     item.is_deferred = choice->is_deferred;
+    item.bypasses_cache = choice->site->tensor;
     item.has_full_card = choice->fills_card;
     item.handlers = choice->cover ? cover_encounters(choice->cover) : (Encounters){0};
     item.nth = (int64_t)choice->nth;

@@ -18,6 +18,10 @@ static const char *proof_of_leak(const Evidence *evidence, const Leftover *lefto
     const Lifetimes *clean = &evidence->baseline->lifetimes;
     if (leftover->kind == KIND_RESERVATION && lifetimes_kept_as_many(clean, &evidence->lifetimes, leftover))
         return NULL;
+    /* With expandable segments, PyTorch keeps the addresses of the pool through which the cache was bypassed. */
+    if (leftover->kind == KIND_RESERVATION && evidence->item->bypasses_cache &&
+        owner_is_cache(trace_place(evidence->trace, leftover->stack)->owner))
+        return NULL;
     if (was_left_by_fault(evidence, leftover))
         return "was made on the way to the fault, and was then neither used nor given back";
     if (!lifetimes_gave_all_back(clean, leftover) ||

@@ -9,11 +9,12 @@
  *     handler HANDLER FIRST_LINE LAST_LINE      from adapters/source.py, with the lines of its block
  * Of a case:
  *     raised ERROR                              a fault has become an exception
+ *     replaced ERROR                            another has been raised in its place
  *     reached                                   it has come to an own frame
  *     missed HANDLER, caught HANDLER
  *     left HANDLER HOW ERROR                    kept, again, other (an exception that it meant), exit or mistake
  *     ended HOW                                 of a process's final exception; also check, for an assert
- *     same-size ATTEMPTS                        see injector/full_card.h
+ *     same-size                                 see injector/full_card.h
  *     held BYTES FRAMES                         tensors that only the exception kept alive during a retry
  *     left-over SITE MOMENT COUNT BYTES FRAMES  survivors from before the fault, and the bytes unused since */
 #pragma once

@@ -74,7 +74,8 @@ static void take_encounter(Story *story, const Note *note, const char *form, con
         return;
     encounter->part = part;
     encounter->has_kept |= part == PART_KEPT;
-    snprintf(encounter->form, sizeof encounter->form, "%s", form);
+    if (!note_is(note, "left"))
+        snprintf(encounter->form, sizeof encounter->form, "%s", form);
     if (part != PART_MISSED)
         story->last_part = part;
     if (part == PART_MISTAKE)
@@ -147,12 +148,14 @@ void story_read(Story *story, const Notes *notes, const Index *clean_survivors, 
             has_measured = held.count; /* Later attempts would count the same tensors again. */
         } else if (note_is(note, "missed") || note_is(note, "caught") || note_is(note, "left")) {
             take_encounter(story, note, form, own);
+        } else if (note_is(note, "replaced")) {
+            find_form(note_text(note, 1), form, sizeof form);
         } else if (note_is(note, "reached")) {
             story->has_reached_own_code = true;
         } else if (note_is(note, "ended") && story->final != FINAL_MISTAKE) {
             story->final = final_of(note_text(note, 1));
         } else if (note_is(note, "same-size")) {
-            story->same_attempts = (unsigned)note_number(note, 1);
+            story->has_same_attempts = true;
         } else if (note_is(note, "held") && !has_measured) {
             add_lost(&held, note_number(note, 1), note, 2, own);
         } else if (note_is(note, "left-over") && note_number(note, 3) > index_get(clean_survivors, survivors_key(note))) {

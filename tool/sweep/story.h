@@ -22,7 +22,7 @@ typedef struct {
     HandlerPart last_part; /* What the last to catch the last fault did with it; PART_MISSED if none did. */
     FinalException final;
     char mistake[400];      /* The exception of the last PART_MISTAKE. */
-    unsigned same_attempts; /* How many there were, if they were all the same. */
+    bool has_same_attempts;
     LostTensors held, left_over;
 } Story;
 

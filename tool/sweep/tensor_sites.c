@@ -27,6 +27,7 @@ static void take_site(Index *lines, Site site, uint64_t first_nth, const TensorC
     if (!line->first_turn || counted->first_turn < line->first_turn) {
         line->first_turn = counted->first_turn;
         line->first = site;
+        line->first.last_turn = counted->first_turn;
         line->first.succeeded = (Occurrences){first_nth, first_nth};
     }
     if (counted->last_turn > line->last.last_turn) {

@@ -268,7 +268,7 @@ static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
 }
 
 static bool finds_same_attempts(Evidence *evidence) {
-    if (!evidence->story.same_attempts)
+    if (!evidence->story.has_same_attempts)
         return false;
     because(evidence, VERDICT_MISUSE, "on a card that stays full, each retry asks for the same size, with nothing freed and no pause");
     return true;

@@ -68,7 +68,7 @@ class Overlaid(FolderCase):
         before = self.contents()
         for options in ((), ("--preload", "small_gpu")):
             done = self.cufault("sweep", *options, "--", *command)
-            self.assertIn("2 cases: 2 recovered", done.stdout)
+            self.assertIn("3 cases: 3 recovered", done.stdout)
             self.assertNotIn("afresh", done.stderr)
             self.assertEqual(self.contents(), before)
 

@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 
-from harness import Case, needs_plain_build, python_program
+from harness import Case, line_of, needs_plain_build, python_program
 
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 SMALL_JAX = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.05"}
@@ -57,3 +57,12 @@ class Frameworks(Case):
 
     def test_torch_profiler_works_beside_recording(self):
         self.assertEqual(self.record(*self.command("torch_profiled.py")).stdout, "10\n")
+
+    def test_cupys_handlers_behind_a_warm_pool(self):
+        script = python_program("cupy_handlers.py")
+        report = self.json("sweep", "-j", 4, "--allow-unhandled", "--", *self.command(script.name), status=1)
+        outcomes = {"right": "recovered", "mistyped": "broken", "same_size": "broken"}
+        self.assertEqual(
+            {handler["line"]: handler["outcome"] for handler in report["handlers"]},
+            {line_of(script, f"# {name}"): outcome for name, outcome in outcomes.items()},
+        )

@@ -4,9 +4,10 @@ import json
 import re
 import shutil
 import signal
+import sys
 from dataclasses import dataclass, field
 
-from harness import CUFAULT, EMULATED, PREFIX, SIMULATOR, SNAPSHOT_SIGNAL, SOURCE, ResultsCase, program
+from harness import CUFAULT, EMULATED, PREFIX, SANITIZE, SIMULATOR, SNAPSHOT_SIGNAL, SOURCE, ResultsCase, program, python_program
 
 COLUMNS = ("run", "expectation", "check", "sweep", "check trace")
 EXPECTATION = "expect.that('anything', function() return true end)"
@@ -47,6 +48,14 @@ class Doubts(ResultsCase):
         if kind == "not-injected":
             (self.folder / "guard.lua").write_text("guard_managed()")
             return Recipe((doubtful, "unguarded"), ("--platform", "guard.lua"))
+        if kind == "adapter":
+            if SANITIZE or EMULATED:
+                self.skipTest("needs a native build without sanitizers")
+            (self.folder / "torch.py").write_text("")  # It has nothing of PyTorch's.
+            self.add_to_python_path(python_program("site-packages"))
+            code = "import torch, small_gpu; small_gpu.use()"
+            rule = 'fail { call = "cuMemAlloc", error = "OOM", tensor = "a:1", site = "0123456789abcdef", optional = true }'
+            return Recipe((sys.executable, "-B", "-c", code), ("-e", rule), needs_rules=True)
         if kind == "not-placed":
             command = (program("steps"), *["alloc:1"] * 201)
             self.cufault("inject", "--fail", "cuMemAlloc:999:1-", "-o", "many.db", "--", *command)

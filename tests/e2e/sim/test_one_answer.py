@@ -106,10 +106,10 @@ class OneAnswer(SweepCase):
     def test_whether_two_places_are_one(self):
         """A name that looks like a part of cufault's own text must not make two places one."""
         for name in "a, through x", "a, through y":
-            self.write(f"{name}.py", "import small_gpu\nsmall_gpu.use()")
+            self.write(f"{name}.py", "import small_gpu\ntry: small_gpu.use()\nexcept MemoryError: usee()")
         command = self.script("__import__('a, through x'), __import__('a, through y')")
         report = self.json("sweep", "--", *command, status=1)
-        self.assertEqual([group["cases"] for group in report["groups"]], [[1], [2]])
+        self.assertEqual([len(group["cases"]) for group in report["groups"]], [2, 2])
 
     def test_a_file_in_utf_16_is_told_apart_from_a_mistake(self):
         (self.folder / "known").write_text("leak\n", encoding="utf-16")
