@@ -30,6 +30,7 @@ def begin(preloaded: Container[str] = ()) -> None:
         tensors.start()
     if native.follows_faults():
         follow_faults()
+        atexit.register(_stop_at_exit)
 
 
 def follow_faults() -> None:
@@ -46,6 +47,12 @@ variable_is_changing = imports.variable_is_changing
 
 # For the cufault package.
 caches = frameworks.loaded
+
+
+def _stop_at_exit() -> None:
+    """The interpreter is about to take these modules apart."""
+    recovery.stop_watching()
+    events.stop()
 
 
 def _file_of(module: object) -> object:

@@ -107,7 +107,9 @@ def _note_arrival(frame: FrameType, error: BaseException) -> None:
     if is_own(path) and not _has_reached_own_code:
         _has_reached_own_code = True
         tell("reached")
-    if thread and (is_own(path) or package and package not in (*source.FRAMEWORKS, source.package_of(_file_of_raise(error)))):
+    if thread and (
+        is_own(path) or package and package not in (*source.FRAMEWORKS, source.package_of(_file_of_raise(error)))
+    ):
         native.fault_arrived(thread, is_own(path))
 
 
@@ -128,7 +130,10 @@ class _Passage(events.Follower):
         self.offered = [one for one in _handlers_of(self.path) if line in one.block and one.function == self.function]
 
     def is_about_memory(self, handler: source.Handler) -> bool:
-        return is_own(self.path) or handler.traits & (source.FILE_NAMES_MEMORY | source.CLEANS_UP) == source.FILE_NAMES_MEMORY
+        return (
+            is_own(self.path)
+            or handler.traits & (source.FILE_NAMES_MEMORY | source.CLEANS_UP) == source.FILE_NAMES_MEMORY
+        )
 
     def tell(self, kind: str, handler: source.Handler, *rest: str) -> None:
         if self.is_about_memory(handler):
@@ -198,7 +203,9 @@ def see_exception(frame: FrameType, error: BaseException) -> None:
 def note_final_exception(error: BaseException) -> None:
     if _has_seen_fault or is_fault(error):
         is_check = isinstance(error, AssertionError)
-        tell("ended", "again" if is_fault(error) else "check" if is_check else "other" if _is_meant(error) else "mistake")
+        tell(
+            "ended", "again" if is_fault(error) else "check" if is_check else "other" if _is_meant(error) else "mistake"
+        )
 
 
 class _Waiter(events.Follower):

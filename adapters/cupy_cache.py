@@ -76,7 +76,9 @@ class CupyCache(Cache):
         pool = self.module.get_default_memory_pool()
         held = []
         size = pool.free_bytes()
-        with type("Refuser", (self.module.cuda.MemoryHook,), {"name": "cufault's refuser", "alloc_preprocess": refuse})():
+        with type(
+            "Refuser", (self.module.cuda.MemoryHook,), {"name": "cufault's refuser", "alloc_preprocess": refuse}
+        )():
             while size >= SMALLEST_CHUNK:
                 try:
                     held.append(pool.malloc(size))

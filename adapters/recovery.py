@@ -135,12 +135,15 @@ class _Recovery:
             _measure_held_tensors(self.is_fault, None)
 
 
+def stop_watching() -> None:
+    if recovery := _recoveries.get(get_ident()):
+        recovery.stop_watching()
+
+
 def see_fault(error: BaseException, is_fault: IsFault) -> None:
     """A new one has been raised."""
-    earlier = _recoveries.get(get_ident())
-    if earlier:
-        earlier.stop_watching()
-    if earlier and is_fault(error.__context__):
+    stop_watching()
+    if get_ident() in _recoveries and is_fault(error.__context__):
         _measure_held_tensors(is_fault, error)
     if native.card_is_full():
         _full_card.see_fault()
@@ -149,8 +152,7 @@ def see_fault(error: BaseException, is_fault: IsFault) -> None:
 def see_catch(frame: FrameType, handler: int, is_fault: IsFault) -> None:
     global _requested_at_catch
     earlier = _recoveries.get(get_ident())
-    if earlier:
-        earlier.stop_watching()
+    stop_watching()
     if native.card_is_full():
         _full_card.see_catch(handler, bool(earlier and earlier.has_paused))
     if _requested_at_catch is None:
@@ -162,7 +164,7 @@ def see_catch(frame: FrameType, handler: int, is_fault: IsFault) -> None:
 
 
 class _FullCard:
-    """Only the handler that has answered its first fault retries. Any other has work of its own, such as a next batch."""
+    """Only the handler that has caught its first fault retries. Any other has work of its own, such as a batch."""
 
     def __init__(self) -> None:
         self.fillers: list[object] = []

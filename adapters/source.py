@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import _ast
 import builtins
-
 import sys
 import warnings
 
@@ -79,7 +78,7 @@ def _names_in(expression: Any) -> list[str]:
     """Those that the caught class may have. "" stands for one that only a run can tell."""
     if isinstance(expression, _ast.Tuple):
         return [name for item in expression.elts for name in _names_in(item)]
-    return [getattr(expression, "attr", None) or getattr(expression, "id", "")]
+    return [str(getattr(expression, "attr", None) or getattr(expression, "id", ""))]
 
 
 def _traits_of_classes(names: list[str]) -> int:

@@ -167,9 +167,12 @@ class _Window(events.Follower):
         if get_ident() != self.thread and not self.is_in_backward:
             return
         self.close()
-        for aim in [aim for aim in _aims[self.site.name] if native.aim_is_due(aim, 0)][:1]:
-            self.endings = [cache.bypass(self.is_in_backward) for cache in frameworks.loaded()]
-            native.aim_open(aim, self.is_in_backward)
+        if due := [aim for aim in _aims[self.site.name] if native.aim_is_due(aim, 0)]:
+            unobserved(self.bypass_caches)
+            native.aim_open(due[0], self.is_in_backward)
+
+    def bypass_caches(self) -> None:
+        self.endings = [cache.bypass(self.is_in_backward) for cache in frameworks.loaded()]
 
     def close(self) -> None:
         if self.endings is not None:

@@ -72,6 +72,10 @@ class TorchCache(Cache):
         """A private pool that is new has no blocks, and gets none of those that are freed meanwhile."""
         if not self.is_native():
             return lambda: None
+        # In PyTorch 2.6, a capture's own pool goes before any that comes later.
+        if not hasattr(self.core, "_cuda_endAllocateToPool") and self.cuda.is_current_stream_capturing():
+            stream = self.cuda.current_stream().cuda_stream
+            return self.hold([gap for gap in self.gaps(of_private_pools=True) if gap[2] == stream])
         if not self.empty_cache:
             self.empty_cache, self.core._cuda_emptyCache = self.core._cuda_emptyCache, self.empty_cache_unrouted
             self.core._cuda_attach_out_of_memory_observer(guarded(lambda *_: self.end_routes()))
@@ -116,10 +120,10 @@ class TorchCache(Cache):
     def drop_workspaces(self) -> None:
         self.core._cuda_clearCublasWorkspaces()
 
-    def gaps(self) -> Iterator[tuple[int, int, int]]:
+    def gaps(self, of_private_pools: bool) -> Iterator[tuple[int, int, int]]:
         """The size, device and stream of each request that it takes."""
         for segment in self.cuda.memory_snapshot() if self.is_native() else ():
-            if any(segment.get("segment_pool_id", ())):
+            if any(segment["segment_pool_id"]) != of_private_pools:
                 continue
             for size in (block["size"] for block in segment["blocks"] if block["state"] == "inactive"):
                 if segment["segment_type"] == "small":
@@ -128,14 +132,16 @@ class TorchCache(Cache):
                     pieces = [size] if size > SMALL_SIZE else []
                 yield from ((piece, segment["device"], segment["stream"]) for piece in pieces)
 
-    def fill_gaps(self) -> Callable[[], None]:
+    def hold(self, gaps: list[tuple[int, int, int]]) -> Callable[[], None]:
         def release() -> None:
             for address in held:
                 self.cuda.caching_allocator_delete(address)
 
-        gaps = [] if self.cuda.is_current_stream_capturing() else sorted(self.gaps(), reverse=True)
-        held = [self.cuda.caching_allocator_alloc(*gap) for gap in gaps]
+        held = [self.cuda.caching_allocator_alloc(*gap) for gap in sorted(gaps, reverse=True)]
         return release
+
+    def fill_gaps(self) -> Callable[[], None]:
+        return self.hold([] if self.cuda.is_current_stream_capturing() else list(self.gaps(of_private_pools=False)))
 
     def statistic(self, name: str, kind: str) -> int:
         return sum(self.cuda.memory_stats_as_nested_dict(device)[name]["all"][kind] for device in self.devices())

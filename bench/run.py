@@ -416,6 +416,26 @@ def preload(bench: Bench) -> None:
     print(f"a fresh run takes {run:.2f} s, and a preloaded case {case:.2f} s: {case / run:.2f} of that")
 
 
+def handlers(bench: Bench) -> None:
+    """Whole sweeps with two jobs, against one plain run. It needs PyTorch, Transformers and accelerate."""
+    scripts = Path(__file__).resolve().parent
+    results = ["--force", "-o", bench.folder / "sweep.db"]
+    for name, options in ("accelerate", []), ("trainer", ["--allow-unhandled"]):
+        script = [sys.executable, scripts / f"under_{name}.py"]
+        sweeping = [*bench.cufault("sweep", "-j", 2, *options, *results), *script]
+        rounds = [(seconds_of([*bench.alone(), *script]), seconds_of(sweeping)) for _ in range(bench.rounds)]
+        plain, whole = map(statistics.median, zip(*rounds))
+        print(f"{name}: a run takes {plain:.1f} s, and its sweep {whole:.1f} s: {whole / plain:.2f} x")
+    script = [sys.executable, scripts / "mostly_python.py", bench.folder / "seconds"]
+    times: list[list[float]] = [[], []]
+    for _ in range(bench.rounds):
+        for kept, tool in zip(times, (bench.alone(), bench.cufault("sweep", "--list", "--preload", "none"))):
+            seconds_of([*tool, *script])
+            kept.append(float((bench.folder / "seconds").read_text()))
+    alone, watched = map(statistics.median, times)
+    print(f"mostly Python: {alone:.2f} s alone, and {watched:.2f} s as a sweep's clean run: {watched / alone:.2f} x")
+
+
 def main() -> None:
     benchmarks = {
         function.__name__: function
@@ -435,6 +455,7 @@ def main() -> None:
             sweep,
             view,
             preload,
+            handlers,
         )
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,9 +1,9 @@
 #include "injector/filters.h"
 
 #include "core/session/process.h"
+#include "injector/aims.h"
 #include "injector/call_target.h"
 #include "injector/stack_questions.h"
-#include "injector/aims.h"
 
 #include <fnmatch.h>
 #include <sys/prctl.h>

@@ -66,7 +66,8 @@ void full_card_refill(void) {
 
 Turn full_card_turn(const Attempt *attempt, int device) {
     uint64_t bytes;
-    if (device != card.device || !call_bytes(attempt->call, &bytes) || (bytes < card.first_bytes && bytes <= ALWAYS_FREE_BYTES) ||
+    if (device != card.device || !call_bytes(attempt->call, &bytes) ||
+        (bytes < card.first_bytes && bytes <= ALWAYS_FREE_BYTES) ||
         saturating_add(bytes_in_use(), bytes) <= card.ceiling || filters_is_refused_probe(attempt))
         return (Turn){0};
     card.refused_bytes = bytes;

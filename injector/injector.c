@@ -3,9 +3,13 @@
 #include "core/api/errors.h"
 #include "core/common/branches.h"
 #include "core/common/clock.h"
+#include "core/python/python.h"
+#include "injector/aftermath.h"
+#include "injector/aims.h"
 #include "injector/call_target.h"
 #include "injector/finish_work.h"
 #include "injector/first_attempts.h"
+#include "injector/full_card.h"
 #include "injector/guard/guard.h"
 #include "injector/leak_watch.h"
 #include "injector/limiter.h"
@@ -14,10 +18,6 @@
 #include "injector/runaway.h"
 #include "injector/stall.h"
 #include "injector/stalled_graphs.h"
-#include "injector/aims.h"
-#include "injector/aftermath.h"
-#include "injector/full_card.h"
-#include "core/python/python.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -294,7 +294,8 @@ static __attribute__((noinline)) Choice choose_after_fault(const Attempt *attemp
         aftermath_follow(attempt);
     if (reach_tracked_count && !filters_is_refused_probe(attempt))
         choice.turn = reach_follow(attempt);
-    if ((choice.is_refusal = !choice.turn.rule && card_is_full && api_asks_for_device_memory(attempt->call->variant->call)))
+    if ((choice.is_refusal =
+             !choice.turn.rule && card_is_full && api_asks_for_device_memory(attempt->call->variant->call)))
         choice.turn = full_card_turn(attempt, device_of_call(injector.driver, attempt->call));
     return choice;
 }

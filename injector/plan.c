@@ -82,8 +82,8 @@ static bool add_shorthand(Plan *plan, const char *name, char *fields, Problem *p
     for (size_t i = 0; call[i]; i++)
         sprintf(quoted + 4 * i, "\\x%02x", (unsigned char)call[i]);
     OWNED char *times = last == INT64_MAX ? heap_copy("math.huge") : heap_format("%" PRIu64, last - first + 1);
-    OWNED char *text = heap_format("fail { call = '%s', error = %d, nth = %" PRIu64 ", times = %s, follow = true }", quoted,
-                                   error_code(error), first, times);
+    OWNED char *text = heap_format("fail { call = '%s', error = %d, nth = %" PRIu64 ", times = %s, follow = true }",
+                                   quoted, error_code(error), first, times);
     plan_add(plan, PLAN_SHORTHAND, name, text);
     return true;
 }

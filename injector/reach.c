@@ -35,7 +35,8 @@ static _Atomic WatchedThreads watched_threads;
 static _Thread_local bool is_thread_watched;
 static void (*tell_adapters)(void);
 
-#define FOR_EACH_FAULT(name) for (TrackedFault * (name) = reach.tracked; (name) < reach.tracked + MOST_TRACKED; (name)++)
+#define FOR_EACH_FAULT(name)                                                                                           \
+    for (TrackedFault * (name) = reach.tracked; (name) < reach.tracked + MOST_TRACKED; (name)++)
 
 void reach_start(void) {
     memset(&reach, 0, sizeof reach);

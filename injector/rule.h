@@ -17,7 +17,7 @@ typedef struct {
     uint64_t nth;
     bool is_optional, is_of_platform;
     bool only_follows; /* The report tells of its faults only if a library has absorbed one. */
-    bool is_nearest; /* If its turn never comes, the run is repeated with the nearest one that does. */
+    bool is_nearest;   /* If its turn never comes, the run is repeated with the nearest one that does. */
 } RuleLabel;
 
 /* A reference to a Lua value. */

@@ -8,9 +8,9 @@
 #include "injector/full_card.h"
 #include "injector/reach.h"
 #include "interposer/adapters.h"
+#include "interposer/dispatch.h"
 #include "interposer/endings.h"
 #include "interposer/tensor_uses.h"
-#include "interposer/dispatch.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): each makes a function.
 #define ANSWER(name, expression)                                                                                       \

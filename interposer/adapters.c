@@ -4,31 +4,32 @@
 #include "core/common/text.h"
 #include "core/python/python.h"
 #include "interposer/adapter_questions.h"
-#include "interposer/real_driver.h"
 #include "interposer/pending_errors.h"
 #include "interposer/python_api.h"
+#include "interposer/real_driver.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
 /* The program's folder is on the path already, and may have a module with the name of a standard one. */
-static const char loader[] = "import sys\n"
-                             "if sys.version_info >= (3, 9):\n"
-                             "    package, native = (type(sys)('_cufault_adapters' + end) for end in ('', '.native'))\n"
-                             "    vars(native).update(functions)\n"
-                             "    vars(package).update(__path__=[folder], __package__=package.__name__, native=native)\n"
-                             "    sys.modules.update({package.__name__: package, native.__name__: native})\n"
-                             "    before = sys.path, sys.dont_write_bytecode\n"
-                             "    sys.path = [p for p in sys.path if p.startswith(sys.base_prefix)]\n"
-                             "    sys.dont_write_bytecode = True\n"
-                             "    try:\n"
-                             "        with open(folder + '/__init__.py', 'rb') as file:\n"
-                             "            exec(compile(file.read(), file.name, 'exec'), vars(package))\n"
-                             "    finally:\n"
-                             "        sys.path, sys.dont_write_bytecode = before\n"
-                             "    if begins:\n"
-                             "        package.begin()\n";
+static const char loader[] =
+    "import sys\n"
+    "if sys.version_info >= (3, 9):\n"
+    "    package, native = (type(sys)('_cufault_adapters' + end) for end in ('', '.native'))\n"
+    "    vars(native).update(functions)\n"
+    "    vars(package).update(__path__=[folder], __package__=package.__name__, native=native)\n"
+    "    sys.modules.update({package.__name__: package, native.__name__: native})\n"
+    "    before = sys.path, sys.dont_write_bytecode\n"
+    "    sys.path = [p for p in sys.path if p.startswith(sys.base_prefix)]\n"
+    "    sys.dont_write_bytecode = True\n"
+    "    try:\n"
+    "        with open(folder + '/__init__.py', 'rb') as file:\n"
+    "            exec(compile(file.read(), file.name, 'exec'), vars(package))\n"
+    "    finally:\n"
+    "        sys.path, sys.dont_write_bytecode = before\n"
+    "    if begins:\n"
+    "        package.begin()\n";
 
 static struct {
     bool is_tried, awaits_tracers;

@@ -6,6 +6,7 @@
 #include "core/python/python.h"
 #include "core/stacks/capture.h"
 #include "injector/injector.h"
+#include "interposer/adapters.h"
 #include "interposer/arguments.h"
 #include "interposer/callers.h"
 #include "interposer/crashes.h"
@@ -13,11 +14,10 @@
 #include "interposer/nvml.h"
 #include "interposer/observations.h"
 #include "interposer/open_exports.h"
+#include "interposer/tensor_uses.h"
 #include "interposer/used_stack.h"
 #include "playback/follower.h"
 #include "recorder/recorder.h"
-#include "interposer/adapters.h"
-#include "interposer/tensor_uses.h"
 
 #include <errno.h>
 #include <pthread.h>

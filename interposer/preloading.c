@@ -59,7 +59,8 @@ static void run_destructors(const Loaded *library) {
 }
 
 /* PyTorch takes longer to unregister its operators than most cases run. So exit stops where it gets to the handlers of
- * the preloaded modules. Every other library ends as usual, since coverage counts and cufault's notes depend on that. */
+ * the preloaded modules. Every other library ends as usual, since coverage counts and cufault's notes depend on that.
+ */
 static void exit_early(int status, void *unused) {
     Libraries libraries = list_libraries();
     (void)unused;

@@ -1,8 +1,8 @@
 #include "interposer/tensor_uses.h"
 
 #include "core/common/heap.h"
-#include "core/model/ledger.h"
 #include "core/common/shelter.h"
+#include "core/model/ledger.h"
 #include "interposer/arguments.h"
 
 #include <pthread.h>
@@ -12,7 +12,7 @@
 _Atomic bool tensor_uses_are_watched;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Ledger tensors;        /* An entry's value says whether it has been used. */
+static Ledger tensors; /* An entry's value says whether it has been used. */
 static uint64_t lowest = UINT64_MAX, highest;
 static bool may_all_be_used; /* By a graph, or by a kernel of which nothing is known. */
 

@@ -1,4 +1,5 @@
-/* Whether GPU work touches the tensors that an adapter names. A trace cannot tell, since it knows only their segments. */
+/* Whether GPU work touches the tensors that an adapter names. A trace cannot tell, since it knows only their segments.
+ */
 #pragma once
 
 #include "core/api/call.h"

@@ -93,7 +93,8 @@ static const Frame *take_frames(Place *place, const Stack *stack, const Frame *o
         has_left_native_code |= frame->origin == ORIGIN_INTERPRETER;
         place->has_python_frames |= is_python;
         place->is_in_python_library |= is_python && !frame->is_own && !place->own_addresses;
-        if (is_python || !has_left_native_code)
+        /* Cython's functions call one another through the interpreter, and CuPy's retries differ only there. */
+        if (is_python || !has_left_native_code || (!place->has_python_frames && frame->origin == ORIGIN_PYTHON_PACKAGE))
             *route = frame_hash(*route, frame);
         if (!frame->is_own)
             continue;

@@ -118,10 +118,10 @@ typedef struct {
     bool awaits_ready, watches_crashes, program_arms, plays_results, notes_kernel_arguments;
     bool fills_unset_memory, watches_endings;
     bool counts_tensors, follows_faults, has_small_card; /* For the adapters. */
-    bool only_counts;       /* It injects only so that the program can watch for leaks. */
+    bool only_counts;                                    /* It injects only so that the program can watch for leaks. */
     bool is_for_preloading; /* Its process only imports modules, and its forks go over to other runs. */
     char folder[PATH_MAX], unwinder[PATH_MAX], working_folder[PATH_MAX];
-    char adapters[PATH_MAX];                /* Their folder, if Python processes are to load them. */
+    char adapters[PATH_MAX]; /* Their folder, if Python processes are to load them. */
     TensorAim aims[SESSION_MAX_AIMS];
     char own_globs[SESSION_OWN_GLOB_BYTES]; /* A line for each --own. */
 

@@ -61,7 +61,8 @@ static Record sum_up(HandlerResult *result) {
     return record;
 }
 
-/* A handler that names the error and never gets it has the wrong class. One that only ever gives up promises nothing. */
+/* A handler that names the error and never gets it has the wrong class. One that only ever gives up promises nothing.
+ */
 bool meeting_is_escape(const HandlerResult *result, const Meeting *meeting) {
     const Encounter *encounter = meeting->encounter;
     if (meeting->item->ending == ENDING_OTHER || meeting->item->has_full_card ||
@@ -121,6 +122,8 @@ HandlerResults handler_results_find(const Sweep *sweep) {
         result_of(&all, &sweep->handlers.all[i].handler)->has_allocations = sweep->handlers.all[i].part != PART_IDLE;
     for (const SweepCase *item = sweep->cases; item && item < sweep->cases + sweep->count; item++) {
         for (size_t i = 0; i < item->handlers.count; i++) {
+            if (!item->verdict && item->handlers.all[i].part != PART_AROUND) /* Its result was thrown away. */
+                continue;
             HandlerResult *result = result_of(&all, &item->handlers.all[i].handler);
             APPEND(result->meetings, result->count) = (Meeting){item, &item->handlers.all[i]};
         }

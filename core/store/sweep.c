@@ -41,8 +41,8 @@ char *case_title(const SweepCase *item) {
         return heap_format("a card of %s", size_exact(item->limit).text);
     OWNED char *after = item->parent ? heap_format(", after case %" PRId64, item->parent) : heap_copy("");
     OWNED char *fault = case_fault_text(item);
-    return heap_format("%s in %s, call %" PRId64 " of %" PRId64 "%s%s", fault, item->place, item->nth, item->occurrences,
-                       item->has_full_card ? CASE_FULL_CARD : "", after);
+    return heap_format("%s in %s, call %" PRId64 " of %" PRId64 "%s%s", fault, item->place, item->nth,
+                       item->occurrences, item->has_full_card ? CASE_FULL_CARD : "", after);
 }
 
 SweepCounts sweep_count(const Sweep *sweep) {

@@ -163,7 +163,8 @@ static void read_details(Database *database, bool has_table, SweepCase *item) {
 }
 
 static void read_handlers(Database *database, int64_t number, Encounters *handlers) {
-    for (sqlite3_stmt *row = database_bind(database, "SELECT * FROM handler_rows WHERE number = ? ORDER BY place", "i", number);
+    for (sqlite3_stmt *row =
+             database_bind(database, "SELECT * FROM handler_rows WHERE number = ? ORDER BY place", "i", number);
          database_step(database, row);) {
         Encounter one = {{.line = sqlite3_column_int64(row, 3),
                           .is_own = sqlite3_column_int(row, 5),

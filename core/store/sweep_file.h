@@ -3,8 +3,8 @@
 
 #include "core/common/facts.h"
 #include "core/common/problem.h"
-#include "core/store/own_files.h"
 #include "core/store/handlers.h"
+#include "core/store/own_files.h"
 
 /* Those after VERDICT_NOT_REACHED are bad. */
 typedef enum {

@@ -1,4 +1,4 @@
-"""Scores a batch, or half of it if memory is short. Its handler is right, but does not cover every line."""
+"""Scores a batch, or half of it if memory is short. Its handler misses one form of the error."""
 
 import torch
 

@@ -75,7 +75,8 @@ static void read_tensor(const Options *options, Rule *rule) {
     char *colon = place ? strrchr(place, ':') : NULL;
     if (!place)
         return;
-    if (!colon || !parse_count(colon + 1, &rule->tensor.line) || !rule->filters.site || script_of(options->lua)->is_late)
+    if (!colon || !parse_count(colon + 1, &rule->tensor.line) || !rule->filters.site ||
+        script_of(options->lua)->is_late)
         script_error(options->lua, "fail: 'tensor' must be the FILE:LINE that a sweep gave, with its 'site'");
     for (size_t i = 0; i < made->rule_count; i++)
         rule->filters.aim += made->rules[i]->filters.aim != 0;

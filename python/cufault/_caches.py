@@ -27,7 +27,7 @@ def empty() -> None:
 
 
 def drop_workspaces() -> None:
-    """The first product of matrices on a stream takes one, which would look like a leak, or take another test's room."""
+    """The first product of matrices on a stream takes one, which would look like a leak, or count against a limit."""
     for cache in _loaded():
         cache.drop_workspaces()
 

@@ -38,6 +38,14 @@ def test_out_of_memory_reaches_the_handler_and_no_further(framework):
         pass
 
 
+def test_out_of_memory_raises_once_under_a_librarys_handler(framework):
+    import finder
+
+    with cufault.out_of_memory() as fault:
+        finder.with_smaller_batches(framework.empty, 64)
+    assert fault.fired == 2  # The framework asks twice before it raises.
+
+
 def test_a_limit_counts_what_is_held(framework):
     held = framework.empty(600 * MiB)
     with cufault.limit(device="1G") as limit:

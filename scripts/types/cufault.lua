@@ -62,6 +62,9 @@
 ---@class cufault.Fail: cufault.Rule
 ---@field error cufault.Error
 ---@field wait? boolean
+---@field follow? boolean The report says if a library absorbed the fault.
+---@field full? boolean The card stays as full as it was at the failure.
+---@field tensor? string "FILE:LINE" from a sweep: `site` and `nth` then count tensors.
 ---@field reach? boolean A library's further attempts fail too.
 ---@field insist? boolean As `reach`, but it goes on after a library has absorbed the fault.
 

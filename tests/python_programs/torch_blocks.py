@@ -32,6 +32,23 @@ def test_limit():
     assert len(held) < len(megabytes(450))
 
 
+def test_a_limit_tells_of_what_earlier_tests_left(recwarn):
+    kept.append(megabytes(8))
+    with cufault.limit(device="8G"):
+        assert not recwarn
+
+
+def test_and_here_one_has():
+    with pytest.warns(cufault.DependsOnOrder, match="8 MiB"), cufault.limit(device="8G"):
+        kept.clear()
+
+
+def test_a_limit_has_no_workspace_of_an_earlier_product():
+    torch.ones(64, 64, device="cuda") @ torch.ones(64, 64, device="cuda")
+    with cufault.limit(device="8G"):
+        assert torch.cuda.memory_allocated() == 0
+
+
 def test_leaks():
     with cufault.no_leaks():
         megabytes(300)

@@ -189,6 +189,15 @@ def empties_on_the_same_line():
         torch.cuda.empty_cache()
 
 
+def in_capture():
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        first = kept[0][:8] + 1
+        try:
+            first + 1
+        except torch.OutOfMemoryError:  # in_capture
+            torch.cuda.empty_cashe()
+
+
 def unharmed():
     """An exception drops a tensor on its way, and nothing but the program keeps a graph alive."""
     gc.disable()

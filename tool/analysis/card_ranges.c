@@ -5,8 +5,11 @@
 
 #include <stdlib.h>
 
-const char *const card_outcome_names[CARD_OUTCOME_COUNT] = {
-    [CARD_PASSES] = "passes", [CARD_SKIPS_WORK] = "skips-work", [CARD_GIVES_UP] = "gives-up", [CARD_BREAKS] = "breaks", [CARD_UNKNOWN] = "unknown"};
+const char *const card_outcome_names[CARD_OUTCOME_COUNT] = {[CARD_PASSES] = "passes",
+                                                            [CARD_SKIPS_WORK] = "skips-work",
+                                                            [CARD_GIVES_UP] = "gives-up",
+                                                            [CARD_BREAKS] = "breaks",
+                                                            [CARD_UNKNOWN] = "unknown"};
 
 CardOutcome card_outcome(const SweepCase *item) {
     if (item->verdict == VERDICT_RECOVERED)

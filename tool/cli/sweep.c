@@ -24,8 +24,9 @@ static const Option results_option = {"--output", "-o", "FILE",
 static const Option list_option = {"--list", NULL, NULL, "only show the cases, and how long they will take"};
 static const Option accept_option = {"--accept", NULL, "FILE", "pass the bad cases that FILE lists"};
 
-static const Option preload_option = {"--preload", NULL, "MODULE[,...]|none",
-                                      "fork each case from these Python modules (default: those that the clean run imports)"};
+static const Option preload_option = {
+    "--preload", NULL, "MODULE[,...]|none",
+    "fork each case from these Python modules (default: those that the clean run imports)"};
 static const Option resume_option = {"--resume", NULL, NULL, "finish the stopped sweep that the output file holds"};
 
 /* The default file is an earlier sweep's, to be replaced, unless that sweep is running now. */
@@ -71,13 +72,9 @@ static uint64_t hash_words(uint64_t hash, const char *words) {
 
 /* All that decides what a case is and how it is judged, the text of the scripts too. */
 static uint64_t hash_of_terms(const Arguments *arguments, const SweepSettings *settings) {
-    static const Option *const of_verdicts[] = {&compare_option,
-                                                &allow_exit_option,
-                                                &allow_output_option,
-                                                &allow_signal_option, &allow_unhandled_option,
- &case_timeout_option,
-                                                &in_place_option,
-                                                NULL};
+    static const Option *const of_verdicts[] = {
+        &compare_option,         &allow_exit_option,   &allow_output_option, &allow_signal_option,
+        &allow_unhandled_option, &case_timeout_option, &in_place_option,     NULL};
     OWNED char *options = arguments_as_given(arguments, of_verdicts);
     OWNED char *variables = case_environment_words();
     const Recording *recording = &settings->run.machine->recording;
@@ -263,12 +260,14 @@ const Command sweep_command = {
                                        &every_option,
                                        &persist_option,
                                        &sample_option,
-                                       &shard_option, &preload_option,
+                                       &shard_option,
+                                       &preload_option,
                                        HEADING("other kinds of sweep"),
                                        &memory_option,
                                        &stall_option,
                                        &stall_ms_option,
-                                       HEADING("what passes"), &allow_output_option,
+                                       HEADING("what passes"),
+                                       &allow_output_option,
                                        &allow_exit_option,
                                        &allow_signal_option,
                                        &allow_inconclusive_option,

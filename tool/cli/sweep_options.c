@@ -10,8 +10,9 @@
 #include <stdlib.h>
 
 const Option jobs_option = {"--jobs", "-j", "N", "run N cases side by side, spread over the GPUs"};
-const Option case_timeout_option = {"--timeout", NULL, "SECONDS",
-                                    "count a run as hung after this long (default: 10 times the clean run, or 30 for Python)"};
+const Option case_timeout_option = {
+    "--timeout", NULL, "SECONDS",
+    "count a run as hung after this long (default: 10 times the clean run, or 30 for Python)"};
 const Option calls_option = {"--calls", NULL, "CALL[,...]",
                              "fail these calls: names, globs or @classes (default: allocations and GPU work)"};
 const Option stack_option = {"--stack", NULL, "GLOB",
@@ -30,7 +31,7 @@ const Option allow_signal_option = {
     "--allow-signal", NULL, "NAME[,...]",
     "a run may die of this signal, such as ABRT; with --allow-output, only after that error"};
 const Option allow_unhandled_option = {"--allow-unhandled", NULL, NULL,
- "the program may die where it has no handler, and a handler may give up"};
+                                       "the program may die where it has no handler, and a handler may give up"};
 const Option allow_inconclusive_option = {"--allow-inconclusive", NULL, NULL, "pass the cases that cannot be judged"};
 const Option errors_option = {"--errors", NULL, "CODE[,...]|all", "try these errors, also where a call fails anyway"};
 const Option depth_option = {"--depth", NULL, "N",
@@ -125,8 +126,8 @@ SweepSettings sweep_settings_or_refuse(const Arguments *arguments, const Scripti
                               .sample = argument_count(arguments, &sample_option, UINT32_MAX),
                               .jobs = argument_count(arguments, &jobs_option, 1024),
                               .allows_inconclusive = argument(arguments, &allow_inconclusive_option),
-.allows_unhandled = argument(arguments, &allow_unhandled_option),
- .compares_output = argument(arguments, &compare_option)};
+                              .allows_unhandled = argument(arguments, &allow_unhandled_option),
+                              .compares_output = argument(arguments, &compare_option)};
     settings.depth = argument(arguments, &depth_option) ? argument_count(arguments, &depth_option, 16) : 1;
     if ((settings.sweeps_memory = argument(arguments, &memory_option)))
         refuse_sites_for_memory(arguments);

@@ -7,8 +7,8 @@
 #include "tool/runner/pauses.h"
 #include "tool/runner/server.h"
 #include "tool/runner/signals.h"
-#include "tool/runner/tree.h"
 #include "tool/runner/standstill.h"
+#include "tool/runner/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -15,7 +15,7 @@ typedef struct {
     bool was_interrupted;
     bool left_processes;
     bool timed_out, stood_still; /* The second is one way to the first. */
-    bool was_stopped; /* It is a server, and `status` is that of the command that drove it. */
+    bool was_stopped;            /* It is a server, and `status` is that of the command that drove it. */
     bool was_never_ready;
     uint32_t crashes, sanitizer_kills;
     uint64_t duration_ns, paused_ns, longest_standstill_ns;
@@ -25,10 +25,10 @@ typedef struct {
 typedef struct {
     int input, output, errors; /* Descriptors in place of the standard ones, or 0. */
     uint64_t time_limit_ns;
-    uint64_t most_pause_ns; /* This much of the program's pauses after a fault does not count against that. */
+    uint64_t most_pause_ns;      /* This much of the program's pauses after a fault does not count against that. */
     uint64_t most_standstill_ns; /* For how long all its threads may wait for one another; 0 not to look. */
-    const Overlay *overlay; /* For the program and a server's commands; or NULL. */
-    bool ends_tree;         /* No process outlives the run or can signal cufault's group, and Ctrl-C ends it at once. */
+    const Overlay *overlay;      /* For the program and a server's commands; or NULL. */
+    bool ends_tree; /* No process outlives the run or can signal cufault's group, and Ctrl-C ends it at once. */
     const char *ready, *drive; /* Shell commands, for a server. */
 } Supervision;
 

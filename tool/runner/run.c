@@ -34,8 +34,8 @@ static void prepare_adapters(Run *run, const ScriptResult *made) {
         const Rule *rule = made->rules[i];
         session->follows_faults |= rule->reach || rule->fills_card || rule->filters.aim;
         if (rule->filters.aim)
-            session->aims[rule->filters.aim - 1] =
-                (TensorAim){rule->tensor.site, rule->tensor.file, rule->tensor.line, rule->tensor.nth, rule->times, 0, 0};
+            session->aims[rule->filters.aim - 1] = (TensorAim){
+                rule->tensor.site, rule->tensor.file, rule->tensor.line, rule->tensor.nth, rule->times, 0, 0};
     }
     session->follows_faults |= run->options.part_in_sweep >= SWEEP_CASE;
     session->counts_tensors = run->options.part_in_sweep == SWEEP_CLEAN_RUN;

@@ -43,8 +43,9 @@ ThreadWait thread_wait_of(int pid, int tid) {
             value = strtoull(rest, &rest, 16);
         if (call == SYS_read && value == 0)
             return THREAD_IS_BUSY; /* Standard input comes from outside. */
-        bool is_timed = waits[i].timing == TIMED_BY_POINTER ? value != 0
-                                                            : waits[i].timing == TIMED_BY_MILLISECONDS && (int)value >= 0;
+        bool is_timed = waits[i].timing == TIMED_BY_POINTER
+                            ? value != 0
+                            : waits[i].timing == TIMED_BY_MILLISECONDS && (int)value >= 0;
         return is_timed ? THREAD_PAUSES : waits[i].if_untimed;
     }
     return THREAD_IS_BUSY;

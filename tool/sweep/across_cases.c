@@ -27,7 +27,8 @@ void judge_unmet_sites(Sweep *sweep, VerdictListener *changed, void *context) {
 void judge_escapes(Sweep *sweep, VerdictListener *changed, void *context) {
     HandlerResults results = handler_results_find(sweep);
     for (const HandlerResult *result = results.all; result && result < results.all + results.count; result++) {
-        for (const Meeting *meeting = result->meetings; meeting && meeting < result->meetings + result->count; meeting++) {
+        for (const Meeting *meeting = result->meetings; meeting && meeting < result->meetings + result->count;
+             meeting++) {
             SweepCase *item = &sweep->cases[meeting->item - sweep->cases];
             if (!meeting_is_escape(result, meeting) || item->ending == ENDING_ESCAPED)
                 continue;

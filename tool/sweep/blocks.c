@@ -3,9 +3,9 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/place/globs.h"
 #include "core/place/python_frames.h"
 #include "tool/runner/child.h"
-#include "core/place/globs.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -80,24 +80,37 @@ static bool is_about_memory(const Block *block) {
            (block->handler.is_own || (traits & TRAIT_FILE_NAMES_MEMORY && !(traits & TRAIT_CLEANS_UP)));
 }
 
-/* A carrier matters only where there is a handler to carry an error to. */
+static Block block_of(const Note *note, const OwnCode *own) {
+    return (Block){
+        note_handler(note, own), note_traits(note), note_number(note, 5), note_number(note, 6), false, false};
+}
+
+/* A carrier matters only where there is a handler to carry an error to. A library's `with` leads to one in its file. */
 static void take_blocks(Blocks *blocks, const Notes *found, const OwnCode *own) {
     HandlerTraits of_own_handlers = 0;
-    FOR_EACH_NOTE (note, found)
-        if (note_traits(note) & TRAIT_SURELY_CATCHES && note_handler(note, own).is_own)
-            of_own_handlers |= note_traits(note);
+    Index files_with_yields = {0};
     FOR_EACH_NOTE (note, found) {
-        Block block = {note_handler(note, own), note_traits(note), note_number(note, 5), note_number(note, 6), 0, 0};
+        Block block = block_of(note, own);
+        if (block.traits & TRAIT_SURELY_CATCHES && block.handler.is_own)
+            of_own_handlers |= block.traits;
+        if (block.traits & TRAIT_AROUND_YIELD && is_about_memory(&block))
+            index_put(&files_with_yields, hash_text(1, note_text(note, 1)), true);
+    }
+    FOR_EACH_NOTE (note, found) {
+        Block block = block_of(note, own);
         bool is_decorator = !strcmp(text_file_name(block.handler.file), "contextlib.py");
         if (block.traits & TRAIT_IS_WITH)
-            block.is_carrier = of_own_handlers & TRAIT_AROUND_YIELD && (block.handler.is_own || is_decorator);
+            block.is_carrier = (of_own_handlers & TRAIT_AROUND_YIELD && (block.handler.is_own || is_decorator)) ||
+                               index_get(&files_with_yields, hash_text(1, note_text(note, 1)));
         else if (!is_about_memory(&block))
-            block.is_carrier = of_own_handlers && block.traits & TRAIT_SURELY_CATCHES && !(block.traits & TRAIT_CLEANS_UP);
+            block.is_carrier =
+                of_own_handlers && block.traits & TRAIT_SURELY_CATCHES && !(block.traits & TRAIT_CLEANS_UP);
         if (!block.is_carrier && !is_about_memory(&block))
             continue;
         FileBlocks *file = index_object(&blocks->of_file, hash_text(1, note_text(note, 1)), sizeof *file);
         APPEND(file->all, file->count) = block;
     }
+    index_clear(&files_with_yields);
 }
 
 /* A native program may have a launcher in Python. */

@@ -4,8 +4,8 @@
  *         step()
  *     except torch.OutOfMemoryError: ...
  *
- *     with my_guard(): step()                    carriers: they pass the error on to a handler that is not on the stack.
- *     pool.submit(step)                          Only a case can show to which.
+ *     with my_guard(): step()                    carriers: they pass the error on to a handler that is not on the
+ * stack. pool.submit(step)                          Only a case can show to which.
  */
 #pragma once
 

@@ -3,15 +3,15 @@
 #include "core/api/errors.h"
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/common/text.h"
 #include "tool/sweep/case_text.h"
 #include "tool/sweep/fingerprint.h"
 #include "tool/sweep/sites.h"
 #include "tool/sweep/tensor_sites.h"
-#include "core/common/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <ctype.h>
 
 enum { MOST_CASES = 1000000 };
 
@@ -98,21 +98,25 @@ static Choices list_failures(CasePlanner *planner, const Sites *sites) {
     const SweepSettings *settings = planner->settings;
     Choices choices = {0};
     for (const Site *site = sites->all; site && site < sites->all + sites->count; site++) {
-        if (!site->tensor && !takes_its_turn(planner, hash_word(site_key(site), site->is_repeat ? site->cover.line : 0)))
+        if (!site->tensor &&
+            !takes_its_turn(planner, hash_word(site_key(site), site->is_repeat ? site->cover.line : 0)))
             continue;
         bool has_every_failure = settings->takes_every && site->succeeded.first &&
                                  site->succeeded.first < site->failed.first && site->failed.last < site->succeeded.last;
         if (site->fails_at_once)
             add_occurrences(&choices, settings, (Choice){.site = site, .cover = &site->cover}, site->succeeded);
         if (site->fails_at_once && settings->errors && !has_every_failure)
-            add_occurrences(&choices, settings, (Choice){.site = site, .is_probe = true, .cover = &site->cover}, site->failed);
+            add_occurrences(&choices, settings, (Choice){.site = site, .is_probe = true, .cover = &site->cover},
+                            site->failed);
         if (site->fails_later && settings->takes_every)
             add_occurrences(&choices, settings, (Choice){.site = site, .is_deferred = true}, site->succeeded);
     }
     for (const WaitSite *wait = sites->waits; wait && sites->all && wait < sites->waits + sites->wait_count; wait++)
         if (takes_its_turn(planner, wait->key) && !settings->takes_every)
-            add_errors(&choices, settings,
-                       (Choice){.site = &sites->all[wait->launch], .nth = wait->nth, .is_deferred = true, .cover = &wait->cover});
+            add_errors(
+                &choices, settings,
+                (Choice){
+                    .site = &sites->all[wait->launch], .nth = wait->nth, .is_deferred = true, .cover = &wait->cover});
     return choices;
 }
 
@@ -133,11 +137,10 @@ static Choices list_choices(CasePlanner *planner, const Sites *sites) {
 static int by_site(const void *a, const void *b) {
     const Choice *left = a;
     const Choice *right = b;
-    const uint64_t keys[][2] = {{right->fills_card, left->fills_card}, {left->site->api->id, right->site->api->id},
-                                {left->site->name, right->site->name},
-                                {left->is_deferred, right->is_deferred},
-                                {(uint64_t)left->error, (uint64_t)right->error},
-                                {left->nth, right->nth}};
+    const uint64_t keys[][2] = {
+        {right->fills_card, left->fills_card},           {left->site->api->id, right->site->api->id},
+        {left->site->name, right->site->name},           {left->is_deferred, right->is_deferred},
+        {(uint64_t)left->error, (uint64_t)right->error}, {left->nth, right->nth}};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i][0] != keys[i][1])
             return compare_amounts(keys[i][0], keys[i][1]);
@@ -193,7 +196,8 @@ static char *rules_of(const SweepCase *item, const Choice *choice, const SweepSe
     OWNED char *error =
         strchr(item->error, ' ') ? heap_format("%d", error_code(choice->error)) : heap_format("\"%s\"", item->error);
     OWNED char *tensor = choice->site->tensor ? tensor_key(choice->site->tensor) : heap_copy("");
-    return heap_format("%s%s%s { call = \"%s\", error = %s%s, site = \"%s\", nth = %" PRId64 "%s%s%s, scope = \"run\" }",
+    return heap_format("%s%s%s { call = \"%s\", error = %s%s, site = \"%s\", nth = %" PRId64
+                       "%s%s%s, scope = \"run\" }",
                        earlier, *earlier ? " " : "", item->is_deferred ? "defer" : "fail", item->call, error, tensor,
                        item->site, item->nth, settings->persists && !choice->fills_card ? ", times = math.huge" : "",
                        reaches ? ", reach = true" : "", choice->fills_card ? ", full = true" : "");

@@ -4,8 +4,8 @@
 #include "core/store/reader.h"
 #include "core/store/sweep_file.h"
 #include "tool/analysis/site_names.h"
-#include "tool/sweep/settings.h"
 #include "tool/sweep/blocks.h"
+#include "tool/sweep/settings.h"
 #include "tool/sweep/trial.h"
 
 /* Starts as `{.settings = settings, .symbols = symbols, .blocks = blocks}`. */

@@ -5,8 +5,7 @@
 
 #include <sys/param.h>
 
-CaseVerdict because(Evidence *evidence, CaseVerdict verdict,
-                                                                 const char *format, ...) {
+CaseVerdict because(Evidence *evidence, CaseVerdict verdict, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     OWNED char *reason = heap_format_list(format, arguments);

@@ -69,7 +69,8 @@ static bool blame_tensors(Evidence *evidence, const LostTensors *lost, const cha
         WRITE(cause_place, "%.*s", lost->first_length, lost->lines);
         evidence->result->cause_lead_length = lost->first_length;
     }
-    WRITE(cause, "%s of tensors from %s %s", size_rounded(lost->bytes).text, *lost->lines ? lost->lines : "the failed attempt", how);
+    WRITE(cause, "%s of tensors from %s %s", size_rounded(lost->bytes).text,
+          *lost->lines ? lost->lines : "the failed attempt", how);
     return true;
 }
 
@@ -79,6 +80,7 @@ bool finds_leak(Evidence *evidence) {
 }
 
 bool finds_held_tensors(Evidence *evidence) {
-    return blame_tensors(evidence, &evidence->story.held,
-                         "stay alive during the retry, held by the exception's traceback; retry after the except block");
+    return blame_tensors(
+        evidence, &evidence->story.held,
+        "stay alive during the retry, held by the exception's traceback; retry after the except block");
 }

@@ -2,8 +2,8 @@
 
 #include "core/common/heap.h"
 #include "core/common/index.h"
-#include "tool/sweep/program_files.h"
 #include "tool/sweep/across_cases.h"
+#include "tool/sweep/program_files.h"
 
 #include <stdlib.h>
 #include <string.h>

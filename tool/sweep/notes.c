@@ -3,6 +3,7 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/common/text.h"
 #include "core/place/python_frames.h"
 
 #include <stdio.h>
@@ -72,7 +73,8 @@ Handler note_handler(const Note *note, const OwnCode *own) {
     Handler handler = {.line = (int64_t)note_number(note, 2),
                        .is_own = source_is_own(path, own->globs),
                        .names_memory = note_traits(note) & TRAIT_NAMES_MEMORY};
-    snprintf(handler.file, sizeof handler.file, "%s", path_relative_to(path, own->working_folder));
+    const char *relative = path_relative_to(path, own->working_folder);
+    snprintf(handler.file, sizeof handler.file, "%s", relative + (text_starts_with(relative, "./") ? 2 : 0));
     snprintf(handler.function, sizeof handler.function, "%s", note_text(note, 3));
     return handler;
 }

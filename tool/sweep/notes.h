@@ -51,7 +51,8 @@ Notes notes_parse(char *text);
 void notes_end(Notes *notes);
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it makes a declaration.
-#define FOR_EACH_NOTE(name, notes) for (const Note *name = (notes)->all; name && name < (notes)->all + (notes)->count; name++)
+#define FOR_EACH_NOTE(name, notes)                                                                                     \
+    for (const Note *name = (notes)->all; name && name < (notes)->all + (notes)->count; name++)
 
 /* The kind is field 0. One that is not there is "" or 0. */
 const char *note_text(const Note *note, size_t field);

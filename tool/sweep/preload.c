@@ -11,11 +11,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <poll.h>
 
 typedef struct {
     char **words;
@@ -100,7 +100,8 @@ bool preload_parse(Preload *preload, char *const *argv, Problem *problem) {
                             "python -c CODE or a script with Python in its first line, with at most env in front");
 }
 
-/* It is made an orphan, since the end of the clean run is the end of every process below this one. Returns its group. */
+/* It is made an orphan, since the end of the clean run is the end of every process below this one. Returns its group.
+ */
 static pid_t start_server(const Preload *preload, char *const *arguments, const char *log, int channel) {
     OWNED char **variables = environment_of_run(preload->run.session);
     Words command = {0};
@@ -185,8 +186,7 @@ bool preload_start(Preload *preload, const SweepSettings *settings, bool looks_a
     char *folder = preload->run.session->folder;
     OWNED char *log = session_path(preload->run.session, "output");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0 ||
-        (preload->server = start_server(preload, (char *[]){preload->helper, folder, NULL},
-                                        log, channel[1])) < 0) {
+        (preload->server = start_server(preload, (char *[]){preload->helper, folder, NULL}, log, channel[1])) < 0) {
         return PROBLEM(problem, "cannot start a process: %s", strerror(errno));
     }
     close(channel[1]);
@@ -215,8 +215,8 @@ void preload_end(Preload *preload) {
     }
     if (preload->run.session)
         run_end(&preload->run);
-    void *owned[] = {preload->interpreter, preload->program, preload->first_line,
-                     preload->script,      preload->helper,  preload->proxy, preload->proxy_script};
+    void *owned[] = {preload->interpreter, preload->program, preload->first_line,  preload->script,
+                     preload->helper,      preload->proxy,   preload->proxy_script};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }

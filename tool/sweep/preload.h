@@ -1,8 +1,8 @@
 /* A Python process that has imported some modules, and from which each case is forked. preload.py is its other half. */
 #pragma once
 
-#include "tool/sweep/settings.h"
 #include "tool/sweep/notes.h"
+#include "tool/sweep/settings.h"
 
 /* Starts zeroed. */
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     pid_t server; /* Its process group. */
     int lifeline; /* The server ends when this is closed. */
     char **proxy;
-    bool is_asked_for; /* By --preload. */
+    bool is_asked_for;                    /* By --preload. */
     bool has_python_threads, has_threads; /* Beside its main one. A native pool may start its own again after a fork. */
 } Preload;
 

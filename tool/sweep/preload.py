@@ -100,7 +100,7 @@ def take_over(environment: dict[str, str], descriptors: list[int], before_import
 
 
 def import_as_clean_run_did(name: str, file: str) -> None:
-    """The program may have changed the path first, or have set up what the module needs. It then imports it by itself."""
+    """The program may have changed the path first, or have set the module up. It then imports that by itself."""
     package = name.rpartition(".")[0]
     if name in sys.modules or (package and package not in sys.modules):
         return
@@ -130,13 +130,17 @@ def is_installed(package: str) -> bool:
 
 
 def import_ahead(script: str) -> str:
-    """Runs what the script begins with, as long as that imports installed modules. Returns any that has started CUDA."""
+    """Runs the script's first statements while they import installed modules. Returns any that has started CUDA."""
     with contextlib.suppress(Exception), open(script, "rb") as file:
         tree = ast.parse(file.read())
         for statement in tree.body[ast.get_docstring(tree) is not None :]:
             if not isinstance(statement, (ast.Import, ast.ImportFrom)):
                 break
-            names = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [one.name for one in statement.names]
+            names = (
+                [statement.module or ""]
+                if isinstance(statement, ast.ImportFrom)
+                else [one.name for one in statement.names]
+            )
             packages = [name.partition(".")[0] for name in names]
             if not all(map(is_installed, packages)):
                 break
@@ -169,7 +173,9 @@ def take_steps(folder: str, lifeline: socket.socket, variables: dict[str, str]) 
         if adapters().native.has_started_cuda():
             if kind == "module" and len(left_out) < MOST_LEFT_OUT:
                 start_again_without(name.partition(".")[0], folder, lifeline, variables)
-            sys.exit(f"importing {name} starts CUDA, which cannot be used after a fork; preload only modules that do not")
+            sys.exit(
+                f"importing {name} starts CUDA, which cannot be used after a fork; preload only modules that do not"
+            )
     # The program sets them again, and may look first.
     for name in (name for kind, name, _ in steps if kind == "variable"):
         os.environ.pop(name, None)

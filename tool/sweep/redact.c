@@ -2,9 +2,9 @@
 
 #include "core/common/heap.h"
 
-#include <string.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static void redact_handlers(Encounters *handlers) {
     for (Encounter *one = handlers->all; one && one < handlers->all + handlers->count; one++) {

@@ -3,8 +3,8 @@
 
 #include "core/store/reader.h"
 #include "tool/analysis/site_names.h"
-#include "tool/sweep/settings.h"
 #include "tool/sweep/blocks.h"
+#include "tool/sweep/settings.h"
 
 /* A rule's name in traces and tallies. */
 #define SWEEP_RULE_NAME "the sweep"

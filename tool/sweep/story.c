@@ -13,8 +13,9 @@
 
 enum { MOST_NAMED_LINES = 3 };
 
-/* "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when..." has the form "RuntimeError (CUBLAS_STATUS_ALLOC_FAILED)".
- * A class for the error needs no more, and a message without a code gives its first line. */
+/* "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when..." has the form "RuntimeError
+ * (CUBLAS_STATUS_ALLOC_FAILED)". A class for the error needs no more, and a message without a code gives its first
+ * line. */
 static void find_form(const char *error, char *form, size_t size) {
     static const char code_letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_";
     int type_length = (int)strcspn(error, ":");
@@ -158,7 +159,8 @@ void story_read(Story *story, const Notes *notes, const Index *clean_survivors, 
             story->has_same_attempts = true;
         } else if (note_is(note, "held") && !has_measured) {
             add_lost(&held, note_number(note, 1), note, 2, own);
-        } else if (note_is(note, "left-over") && note_number(note, 3) > index_get(clean_survivors, survivors_key(note))) {
+        } else if (note_is(note, "left-over") &&
+                   note_number(note, 3) > index_get(clean_survivors, survivors_key(note))) {
             add_lost(&left_over[note_number(note, 2) != 0], note_number(note, 4), note, 5, own);
         }
     }
@@ -173,7 +175,8 @@ CaseEnding story_ending(const Story *story, const SweepCase *item) {
         return ENDING_OTHER;
     if (story->last_part == PART_MISSED)
         return ENDING_UNHANDLED;
-    bool gave_up_later = story->final == FINAL_FAULT || item->has_full_card || (case_is_card(item) && story->final == FINAL_MEANT);
+    bool gave_up_later =
+        story->final == FINAL_FAULT || item->has_full_card || (case_is_card(item) && story->final == FINAL_MEANT);
     return story->last_part != PART_KEPT || gave_up_later ? ENDING_GAVE_UP : ENDING_OTHER;
 }
 

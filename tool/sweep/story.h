@@ -21,7 +21,7 @@ typedef struct {
     bool has_raised, has_reached_own_code;
     HandlerPart last_part; /* What the last to catch the last fault did with it; PART_MISSED if none did. */
     FinalException final;
-    char mistake[400];      /* The exception of the last PART_MISTAKE. */
+    char mistake[400]; /* The exception of the last PART_MISTAKE. */
     bool has_same_attempts;
     LostTensors held, left_over;
 } Story;
@@ -30,6 +30,10 @@ typedef struct {
 void survivors_read(Index *survivors, const Notes *clean);
 
 void story_read(Story *story, const Notes *notes, const Index *clean_survivors, OwnCode *own);
+
+static inline bool story_has_gone_on(const Story *story) {
+    return story->last_part == PART_KEPT && story->final != FINAL_FAULT;
+}
 
 /* For a run that ended badly: whether that was only for want of memory. Where memory stays short, any error that the
  * program means to raise says so too. */

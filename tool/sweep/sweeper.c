@@ -1,13 +1,13 @@
 #include "tool/sweep/sweeper.h"
 
+#include "core/common/clock.h"
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
 #include "tool/runner/tree.h"
+#include "tool/sweep/across_cases.h"
 #include "tool/sweep/case_text.h"
 #include "tool/sweep/pool.h"
-#include "tool/sweep/across_cases.h"
-#include "core/common/clock.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -39,7 +39,8 @@ static bool plan_cases(Sweeper *sweeper, const Trial *trial, Trace *clean, Probl
     Sweep dropped = {0};
     bool is_planned = settings->stall_ms || blocks_find(&sweeper->blocks, session, &trial->notes, clean, &own, problem);
     if (is_planned && (!settings->sweeps_memory || sweeper->blocks.is_python))
-        is_planned = cases_plan(&sweeper->sites, trial, clean, &own, settings->sweeps_memory ? &dropped : sweep, problem);
+        is_planned =
+            cases_plan(&sweeper->sites, trial, clean, &own, settings->sweeps_memory ? &dropped : sweep, problem);
     if (is_planned && settings->sweeps_memory)
         is_planned = cards_plan(&sweeper->cards, clean, sweep, problem);
     sweep->handlers = blocks_named_handlers(&sweeper->blocks);
@@ -52,7 +53,8 @@ static bool plan_cases(Sweeper *sweeper, const Trial *trial, Trace *clean, Probl
 
 static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *problem) {
     const SweepSettings *settings = sweeper->settings;
-    sweeper->sites = (CasePlanner){.settings = settings, .symbols = sweeper->baseline.symbols, .blocks = &sweeper->blocks};
+    sweeper->sites =
+        (CasePlanner){.settings = settings, .symbols = sweeper->baseline.symbols, .blocks = &sweeper->blocks};
     sweeper->cards = (CardPlanner){.settings = settings};
     sweeper->case_ns = trial->run.end.duration_ns;
     describe_setting(clean, &sweeper->sweep.facts);
@@ -95,7 +97,8 @@ int sweeper_plan(Sweeper *sweeper, bool may_look_ahead) {
 }
 
 static int start_afresh(Sweeper *sweeper, const char *why) {
-    say("%s %s, so each case starts afresh", sweeper->preload.is_asked_for ? "warning: with --preload" : "with its modules preloaded", why);
+    say("%s %s, so each case starts afresh",
+        sweeper->preload.is_asked_for ? "warning: with --preload" : "with its modules preloaded", why);
     sweeper->baseline.proxy = NULL;
     return 0;
 }
@@ -114,8 +117,9 @@ int sweeper_preload(Sweeper *sweeper, const char *modules) {
     Problem problem;
     OWNED char *steps = modules ? preload_steps_named(modules) : heap_copy(sweeper->imports);
     sweeper->preload.is_asked_for = modules;
-    bool has_started = sweeper->preload.server > 0 ||
-                       (!sweeper->preload.run.session && preload_start(&sweeper->preload, sweeper->settings, false, &problem));
+    bool has_started =
+        sweeper->preload.server > 0 ||
+        (!sweeper->preload.run.session && preload_start(&sweeper->preload, sweeper->settings, false, &problem));
     int status = has_started ? preload_finish(&sweeper->preload, steps, &problem) : STATUS_TROUBLE;
     if (status == STATUS_TROUBLE)
         return modules ? trouble(&problem) : start_afresh(sweeper, "the program cannot start");

@@ -21,7 +21,7 @@ typedef struct {
     CasePlanner sites;
     CardPlanner cards;
     uint64_t summary_of_sites, first_call_ns;
-    char *imports; /* As preload_steps_of gives them. */
+    char *imports;    /* As preload_steps_of gives them. */
     uint64_t case_ns; /* How long the program takes in a case. */
     SweepWriter *writer;
     SweepProgress progress;
@@ -33,8 +33,8 @@ typedef struct {
 /* Makes the clean run, and plans the first round. Meanwhile, modules may be preloaded as preload_start says. */
 int sweeper_plan(Sweeper *sweeper, bool may_look_ahead);
 
-/* Has the cases forked from these modules, if the program then still makes the same calls. With NULL they are those that
- * the clean run imported, if that saves time. */
+/* Has the cases forked from these modules, if the program then still makes the same calls. With NULL they are those
+ * that the clean run imported, if that saves time. */
 int sweeper_preload(Sweeper *sweeper, const char *modules);
 
 int sweeper_run(Sweeper *sweeper, const char *results, bool replaces);

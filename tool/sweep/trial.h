@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tool/sweep/capture.h"
-#include "tool/sweep/settings.h"
 #include "tool/sweep/notes.h"
+#include "tool/sweep/settings.h"
 
 typedef struct {
     Run run;

@@ -5,12 +5,12 @@
 #include "tool/analysis/check/unchecked.h"
 #include "tool/analysis/ending.h"
 #include "tool/analysis/expectations.h"
-#include "tool/sweep/sites.h"
 #include "tool/sweep/evidence.h"
+#include "tool/sweep/sites.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 #include <signal.h>
+#include <sys/param.h>
 
 /* That of the case's own fault, which is the last; or NULL if any of its faults did not come. */
 static const Tally *tally_of_fault(const Scoreboard *scoreboard) {
@@ -96,7 +96,7 @@ Ending trial_ending(const SweepSettings *settings, const Baseline *baseline, con
         .must_workers_live = true});
 }
 
-/* Whether the thread that met the last fault launched a kernel afterwards. */
+/* Of native code: whether the thread that met the last fault launched a kernel afterwards. */
 static bool went_on(Trace *trace) {
     int64_t thread = 0;
     bool has_launched = false;
@@ -122,7 +122,7 @@ static void blame_exception(Evidence *evidence) {
         WRITE(cause, "a handler raises %s", type);
     else if (strstr(words->type, "MemoryError") || strstr(words->type, "bad_alloc"))
         WRITE(cause, "nothing handles %s", type);
-    else if (went_on(evidence->trace))
+    else if (evidence->story.has_raised ? story_has_gone_on(&evidence->story) : went_on(evidence->trace))
         WRITE(cause, "it goes on after %s, and later raises %s", error, type);
     else
         WRITE(cause, "%s escapes as %s", error, type);
@@ -254,7 +254,8 @@ static CaseVerdict judge_unchecked_allocation(Evidence *evidence) {
 static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
     const Run *run = &evidence->trial->run;
     /* A full card goes on to other lines than the handler's. */
-    if (run->end.stood_still && evidence->item->has_full_card && story_ending(&evidence->story, evidence->item) == ENDING_UNHANDLED)
+    if (run->end.stood_still && evidence->item->has_full_card &&
+        story_ending(&evidence->story, evidence->item) == ENDING_UNHANDLED)
         evidence->result->ending = ENDING_UNHANDLED;
     bool has_dead_thread = reports_go_beyond(&evidence->trial->words.of_dead_threads, evidence->baseline->dead_threads);
     if (has_dead_thread)
@@ -270,7 +271,8 @@ static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
 static bool finds_same_attempts(Evidence *evidence) {
     if (!evidence->story.has_same_attempts)
         return false;
-    because(evidence, VERDICT_MISUSE, "on a card that stays full, each retry asks for the same size, with nothing freed and no pause");
+    because(evidence, VERDICT_MISUSE,
+            "on a card that stays full, each retry asks for the same size, with nothing freed and no pause");
     return true;
 }
 
@@ -317,7 +319,8 @@ static CaseVerdict judge_run(Evidence *evidence) {
         return by_launches;
     if (gave_up)
         WRITE(reason, "%s gave up in a way that is allowed, with status %d", who, trial->status);
-    else if (!may_do_less && (evidence->result->leaves_work_out = work_was_left_out(&evidence->baseline->work, evidence->trace)))
+    else if (!may_do_less &&
+             (evidence->result->leaves_work_out = work_was_left_out(&evidence->baseline->work, evidence->trace)))
         WRITE(reason, "it recovered by leaving GPU work out");
     return VERDICT_RECOVERED;
 }

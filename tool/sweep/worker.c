@@ -67,7 +67,8 @@ static bool needs_another_run(const SweepSettings *settings, const Baseline *bas
     if (run->end.was_interrupted)
         return false;
     /* A fork lacks the threads that the preloaded modules have started, and may be waiting for one. */
-    bool is_explained = run->end.stood_still && reports_go_beyond(&trial->words.of_dead_threads, baseline->dead_threads);
+    bool is_explained =
+        run->end.stood_still && reports_go_beyond(&trial->words.of_dead_threads, baseline->dead_threads);
     if (run->end.timed_out && !is_explained && options->proxy && baseline->forks_lack_threads) {
         options->proxy = NULL;
         options->preloader = NULL;

@@ -19,7 +19,8 @@ static void add_reason(Reasons *reasons, const char *same, const char *text) {
     uint64_t key = hash_text_without_numbers(1, same);
     if (index_get(&reasons->said, key) || reasons->said.count == MOST_REASONS)
         return;
-    fprintf(reasons->out, "%s%.*s", reasons->said.count ? "\n" : "", (int)MIN(strcspn(text, "\n"), LONGEST_REASON), text);
+    fprintf(reasons->out, "%s%.*s", reasons->said.count ? "\n" : "", (int)MIN(strcspn(text, "\n"), LONGEST_REASON),
+            text);
     index_put(&reasons->said, key, true);
 }
 
@@ -99,8 +100,8 @@ static void print_result(FILE *out, const Sweep *sweep, const HandlerResult *res
     Tint tint = result->outcome == HANDLER_RECOVERED ? TINT_GOOD : TINT_PLAIN;
     if (strchr(outcome, '-'))
         *strchr(outcome, '-') = ' ';
-    fprintf(out, "  %s%-*s%s  %-*s  ", colour(out, result->outcome <= HANDLER_UNTESTED ? TINT_BAD : tint), OUTCOME_WIDTH,
-            outcome, colour(out, TINT_PLAIN), place_width, shown_place);
+    fprintf(out, "  %s%-*s%s  %-*s  ", colour(out, result->outcome <= HANDLER_UNTESTED ? TINT_BAD : tint),
+            OUTCOME_WIDTH, outcome, colour(out, TINT_PLAIN), place_width, shown_place);
     for (char *rest = reasons, *line; (line = strsep(&rest, "\n"));) {
         text_print(out, line);
         fprintf(out, "\n%*s", rest ? OUTCOME_WIDTH + place_width + 6 : 0, "");

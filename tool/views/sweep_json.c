@@ -2,9 +2,9 @@
 #include "tool/analysis/card_ranges.h"
 #include "tool/analysis/case_groups.h"
 #include "tool/views/doubt_report.h"
+#include "tool/views/handler_report.h"
 #include "tool/views/json.h"
 #include "tool/views/sweep_report.h"
-#include "tool/views/handler_report.h"
 
 static json_t *json_case(const SweepCase *item) {
     Frame own = {.function = item->own_function, .file = item->own_file, .line = (uint32_t)item->own_line};
@@ -95,8 +95,8 @@ void sweep_report_json(FILE *out, const Sweep *sweep) {
         json_array_append_new(cases, json_case(&sweep->cases[i]));
     Doubts doubts = {0};
     doubts_from_facts(&doubts, &sweep->facts, 1);
-    json_print(out, json_pack("{so sb so sb sI so so so so so so so}", "handlers", json_handlers(sweep), "played_results",
-                              facts_number(&sweep->facts, FACT_PLAYED_RESULTS) != 0, "command",
+    json_print(out, json_pack("{so sb so sb sI so so so so so so so}", "handlers", json_handlers(sweep),
+                              "played_results", facts_number(&sweep->facts, FACT_PLAYED_RESULTS) != 0, "command",
                               json_text(facts_text(&sweep->facts, FACT_COMMAND)), "passed", sweep_has_passed(sweep),
                               "estimate_ns", (json_int_t)facts_number(&sweep->facts, FACT_ESTIMATE_NS), "verdicts",
                               json_counts(verdict_names, counts.verdicts, VERDICT_COUNT), "reach",

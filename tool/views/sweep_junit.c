@@ -3,9 +3,9 @@
 #include "core/common/index.h"
 #include "core/common/text.h"
 #include "tool/analysis/case_groups.h"
+#include "tool/views/handler_report.h"
 #include "tool/views/markup.h"
 #include "tool/views/sweep_report.h"
-#include "tool/views/handler_report.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,7 +21,8 @@ static char *lasting_name(const SweepCase *item) {
     OWNED char *depth = item->depth > 1 ? heap_format(", as fault %" PRId64, item->depth) : heap_copy("");
     OWNED char *fault = case_fault_text(item);
     return heap_format("%s in %s%s%s%s%s, call %" PRId64 "%s%s", fault, has_own ? item->own_function : item->function,
-                       *file ? " (" : "", file, *file ? ")" : "", item->place + item->lead_length, item->nth, item->has_full_card ? CASE_FULL_CARD : "", depth);
+                       *file ? " (" : "", file, *file ? ")" : "", item->place + item->lead_length, item->nth,
+                       item->has_full_card ? CASE_FULL_CARD : "", depth);
 }
 
 typedef struct {
@@ -191,8 +192,8 @@ static void print_suite(FILE *out, const Sweep *sweep) {
     size_t tests = sweep->count + handlers.count;
     bool is_empty_handed = !failures && !sweep_has_passed(sweep);
     print_opening(out, facts_text(&sweep->facts, FACT_COMMAND));
-    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">\n", tests + is_empty_handed,
-            failures, is_empty_handed, tests - failures - recovered);
+    fprintf(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">\n", tests + is_empty_handed, failures,
+            is_empty_handed, tests - failures - recovered);
     print_cases(out, sweep, &handlers);
     handler_results_free(&handlers);
     if (is_empty_handed)

@@ -11,9 +11,9 @@
 #include "tool/views/handler_report.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <stdlib.h>
 
 enum { MOST_GROUPS = 20, MOST_UNHANDLED_LINES = 5, LONGEST_LINE = 200 };
 
@@ -93,7 +93,8 @@ void sweep_report_groups(FILE *out, const Sweep *sweep, size_t most) {
     for (size_t i = 0; i < MIN(others, most); i++)
         print_group(out, sweep, &groups.all[i]);
     if (others > most)
-        fprintf(out, "and %zu more reason%s, which --json and --junit list\n", others - most, text_plural(others - most));
+        fprintf(out, "and %zu more reason%s, which --json and --junit list\n", others - most,
+                text_plural(others - most));
     if (others < groups.count)
         print_unhandled(out, &groups.all[others]);
     if (groups.count)
@@ -103,7 +104,8 @@ void sweep_report_groups(FILE *out, const Sweep *sweep, size_t most) {
 
 static void print_range(FILE *out, const CardRange *range) {
     static const char *const outcomes[CARD_OUTCOME_COUNT] = {[CARD_PASSES] = "passes",
-                                                             [CARD_SKIPS_WORK] = "passes, but leaves work out", [CARD_GIVES_UP] = "gives up in order",
+                                                             [CARD_SKIPS_WORK] = "passes, but leaves work out",
+                                                             [CARD_GIVES_UP] = "gives up in order",
                                                              [CARD_BREAKS] = "breaks: ",
                                                              [CARD_UNKNOWN] = "is not known: "};
     OWNED char *sizes = range->from == range->to

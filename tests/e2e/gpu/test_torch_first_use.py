@@ -43,7 +43,7 @@ class FirstUse(Case):
             (self.temporary / "python").symlink_to(sys.executable)
         said = self.follow_guide(SOURCE, "docs/handlers.md", f"{path}:{self.temporary}")
         self.assertIn("the smallest card that passes", said)
-        for page, opening in ("README.md", r"\$ cufault sweep.*\n"), ("docs/handlers.md", "(?=failed)"):
+        for page, opening in ("README.md", r"\$ cufault sweep.*\n"), ("docs/handlers.md", "(?=handlers)"):
             for line in filter(None, re.search(f"```\n{opening}([^`]*)", (SOURCE / page).read_text())[1].splitlines()):
                 self.assertRegex(
                     said, re.sub(r"\d+", r"\\d+", re.escape(line.partition("--driver")[0].partition(" Did you")[0]))

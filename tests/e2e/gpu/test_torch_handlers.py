@@ -15,7 +15,9 @@ class Handlers(SweepCase):
     def sweep(self, *command, options=("--allow-unhandled",), allocator=None, status):
         """The outcome of each handler that was entered, by its line. `self.report` has the rest."""
         environment = {"PYTORCH_CUDA_ALLOC_CONF": allocator, "PYTHONDONTWRITEBYTECODE": None}
-        self.report = self.json("sweep", *JOBS, *options, "--", sys.executable, *command, status=status, env=environment)
+        self.report = self.json(
+            "sweep", *JOBS, *options, "--", sys.executable, *command, status=status, env=environment
+        )
         self.reasons = {handler["line"]: handler["reason"] for handler in self.report["handlers"]}
         return {one["line"]: one["outcome"] for one in self.report["handlers"] if one["outcome"] != "not-run"}
 
@@ -29,7 +31,7 @@ class Handlers(SweepCase):
             self.assertRegex(self.reasons[lines[scene]], reason)
 
     def test_mistakes_are_found_wherever_the_tensor_is_made(self):
-        scenes = ("mistyped", "backward_only", "optimizer_only", "guarded", "in_thread", "in_coroutine")
+        scenes = ("mistyped", "backward_only", "optimizer_only", "guarded", "in_thread", "in_coroutine", "in_capture")
         self.assert_outcomes(dict.fromkeys(scenes, ("broken", "^raises AttributeError")))
         case = next(case for case in self.report["cases"] if "tensor =" in case["reproduce"] and not case["full_card"])
         self.assertIn("empty_cashe", self.reproduce(case["reproduce"], status=1).stderr)
@@ -38,8 +40,13 @@ class Handlers(SweepCase):
         self.assertEqual(self.sweep(SCENES, "in_worker", status=1), {line_of(SCENES, "# mistyped"): "broken"})
 
     def test_right_handlers_are_green(self):
-        scenes = ("right", "shrinks_within_a_segment", "waits", "keeps_and_uses", "empties_on_the_same_line")
-        self.assert_outcomes({**dict.fromkeys(scenes, ("recovered", r"^\d+ faults$")), "skips": ("recovered", "left work out")})
+        scenes = ("right", "shrinks_within_a_segment", "waits", "empties_on_the_same_line")
+        self.assert_outcomes(
+            {
+                **dict.fromkeys(scenes, ("recovered", r"^\d+ faults$")),
+                **dict.fromkeys(("skips", "keeps_and_uses"), ("recovered", "left work out")),
+            }
+        )
         self.assertTrue(all(case["reach"] == "reached" for case in self.report["cases"]))
 
     def test_bad_recoveries(self):

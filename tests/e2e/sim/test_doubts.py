@@ -7,7 +7,18 @@ import signal
 import sys
 from dataclasses import dataclass, field
 
-from harness import CUFAULT, EMULATED, PREFIX, SANITIZE, SIMULATOR, SNAPSHOT_SIGNAL, SOURCE, ResultsCase, program, python_program
+from harness import (
+    CUFAULT,
+    EMULATED,
+    PREFIX,
+    SANITIZE,
+    SIMULATOR,
+    SNAPSHOT_SIGNAL,
+    SOURCE,
+    ResultsCase,
+    program,
+    python_program,
+)
 
 COLUMNS = ("run", "expectation", "check", "sweep", "check trace")
 EXPECTATION = "expect.that('anything', function() return true end)"
@@ -54,7 +65,7 @@ class Doubts(ResultsCase):
             (self.folder / "torch.py").write_text("")  # It has nothing of PyTorch's.
             self.add_to_python_path(python_program("site-packages"))
             code = "import torch, small_gpu; small_gpu.use()"
-            rule = 'fail { call = "cuMemAlloc", error = "OOM", tensor = "a:1", site = "0123456789abcdef", optional = true }'
+            rule = 'fail { call = "cuMemAlloc", error = 2, tensor = "a:1", site = ("1"):rep(16), optional = true }'
             return Recipe((sys.executable, "-B", "-c", code), ("-e", rule), needs_rules=True)
         if kind == "not-placed":
             command = (program("steps"), *["alloc:1"] * 201)

@@ -21,7 +21,10 @@ class Handlers(SweepCase):
         self.command = self.script("\n".join(lines))
         command = (python or self.command[0], *self.command[1:])
         self.report = self.json("sweep", "-j", 2, *options, "--", *command, status=status)
-        names = [lines[one["line"] - 1].partition("# ")[2] if one["file"] == "script.py" else one["function"] for one in self.report["handlers"]]
+        names = [
+            lines[one["line"] - 1].partition("# ")[2] if one["file"] == "script.py" else one["function"]
+            for one in self.report["handlers"]
+        ]
         self.reasons = dict(zip(names, (handler["reason"] for handler in self.report["handlers"])))
         return dict(zip(names, (handler["outcome"] for handler in self.report["handlers"])))
 
@@ -83,13 +86,19 @@ class Handlers(SweepCase):
                 except MemoryError: pass  # narrow
             """
         self.assertEqual(self.sweep(source, "--allow-unhandled", "--junit", "r.xml", status=1)["narrow"], "escaped")
-        self.assertRegex(self.reasons["narrow"], r"^misses RuntimeError \(CUBLAS_STATUS_ALLOC_FAILED\) .* catch RuntimeError")
+        self.assertRegex(
+            self.reasons["narrow"], r"^misses RuntimeError \(CUBLAS_STATUS_ALLOC_FAILED\) .* catch RuntimeError"
+        )
         first = next(ElementTree.parse(self.folder / "r.xml").iter("testcase"))
-        self.assertEqual((first.get("classname"), first.get("line"), first[0].get("type")), ("handlers", "11", "escaped"))
+        self.assertEqual(
+            (first.get("classname"), first.get("line"), first[0].get("type")), ("handlers", "11", "escaped")
+        )
         self.cufault("report", "cufault-sweep.db", "-o", "r.html")
         self.assertRegex(self.read("r.html"), r"(?s)<h2>Handlers.*escaped.*script.py:11.*<h2>What failed")
         for shard in (1, 2, 3):
-            self.cufault("sweep", "--allow-unhandled", "--shard", f"{shard}/3", "-o", shard, "--", *self.command, status=(0, 1))
+            self.cufault(
+                "sweep", "--allow-unhandled", "--shard", f"{shard}/3", "-o", shard, "--", *self.command, status=(0, 1)
+            )
         self.cufault("merge", "-o", "all.db", 1, 2, 3, status=1)
         self.assertEqual(self.json("show", "all.db")["handlers"], self.report["handlers"])
 
@@ -103,7 +112,9 @@ class Handlers(SweepCase):
                 try: use()
                 except MemoryError: pass  # once
             """
-        self.assertEqual(self.sweep(source, "--allow-unhandled", status=1), {"once": "untested", "recovers": "recovered"})
+        self.assertEqual(
+            self.sweep(source, "--allow-unhandled", status=1), {"once": "untested", "recovers": "recovered"}
+        )
 
     def test_a_librarys_handler_but_not_its_cleanup(self):
         source = "import finder\nfinder.with_smaller_batches(use, 4096)"
@@ -170,7 +181,8 @@ class Handlers(SweepCase):
         self.assertIn("1 reached own code", self.cufault("inject", "--fail", "cuMemAlloc:OOM:1-2", *command).stderr)
 
     def test_the_code_of_a_command_under_an_isolated_python(self):
-        code = f"import sys; sys.path += [{str(python_program('site-packages'))!r}]\n{OPENING}try: use()\nexcept MemoryError: usee()"
+        code = f"import sys; sys.path += [{str(python_program('site-packages'))!r}]\n"
+        code += f"{OPENING}try: use()\nexcept MemoryError: usee()"
         (handler,) = self.json("sweep", "--", self.script("")[0], "-I", "-S", "-B", "-c", code, status=1)["handlers"]
         self.assertEqual((handler["file"], handler["line"], handler["outcome"]), ("<string>", 7, "broken"))
 

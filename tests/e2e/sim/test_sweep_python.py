@@ -49,27 +49,30 @@ class Python(Case):
 
 class Handlers(Python):
     def test_a_frameworks_retry_does_not_hide_a_broken_handler(self):
-        self.assertEqual(self.sweep()["reach"], {"reached": 2, "absorbed": 0, "unknown": 0})
+        self.assertEqual(self.sweep()["reach"], {"reached": 3, "absorbed": 0, "unknown": 0})
         lines = self.cufault("sweep", "--", sys.executable, "job.py", "broken", status=1).stdout.splitlines()
         self.assertEqual(
-            lines[:3] + lines[4:],
+            lines[:6] + lines[7:],
             [
-                "failed, 2 cases: a handler raises AttributeError",
+                "handlers",
+                "  broken     job.py:7  raises AttributeError: module 'framework' has no attribute 'relax'",
+                "",
+                "failed, 3 cases: a handler raises AttributeError",
                 "  job.py:9 in load",
                 "  | AttributeError: module 'framework' has no attribute 'relax'",
                 "",
-                "2 faults tried: 2 reached your code",
-                "2 cases: 2 failed, for 1 reason",
+                "3 faults tried: 3 reached your code",
+                "3 cases: 3 failed, for 1 reason",
             ],
         )
-        again = self.execute("sh", "-c", lines[3].removeprefix("  reproduce: "), status=1)
+        again = self.execute("sh", "-c", lines[6].removeprefix("  reproduce: "), status=1)
         self.assertIn("no attribute 'relax'", again.stderr)
 
     def test_a_fault_that_a_library_absorbs_is_told_apart(self):
         self.write("import framework\nframework.start()\nframework.convolve(framework.empty(8))")
         report = self.sweep("--calls", "@alloc", status=1)
         self.assertCountEqual(
-            [(case["verdict"], case["reach"]) for case in report["cases"]],
+            [(case["verdict"], case["reach"]) for case in report["cases"] if not case["full_card"]],
             [("failed", "reached"), ("failed", "reached"), ("recovered", "absorbed")],
         )
         self.assertRegex(report["groups"][0]["cause"], "^nothing handles MemoryError, at job.py:3 in <module>")
@@ -84,9 +87,9 @@ class Handlers(Python):
             self.write(text)
             self.sweep("--junit", "r.xml", words=["broken"], status=1)
             suite = ElementTree.parse(self.folder / "r.xml").find("testsuite")
-            self.assertRegex(suite[0][0].get("value"), "^failed, 2 cases: a handler raises AttributeError\n")
+            self.assertRegex(suite[0][0].get("value"), "^failed, 3 cases: a handler raises AttributeError\n")
             names.append(sorted(case.get("name") for case in suite.iter("testcase")))
-        self.assertEqual((names[0], len(set(names[0]))), (names[1], 2))
+        self.assertEqual((names[0], len(set(names[0]))), (names[1], 4))
 
 
 class Coverage(Python):
@@ -146,7 +149,7 @@ class Preloading(Python):
         (self.folder / "tool").chmod(0o755)
         for command in (["./tool"], [sys.executable, "-u", "-m", "job"], ["env", "A=b", sys.executable, "-c", LOADER]):
             done = self.cufault("sweep", "--preload", "framework", "--", *command, "broken", status=1)
-            self.assertIn("failed, 2 cases: a handler raises AttributeError", done.stdout)
+            self.assertIn("failed, 3 cases: a handler raises AttributeError", done.stdout)
             self.assertNotIn("afresh", done.stderr)
 
     def test_cards(self):
@@ -162,7 +165,7 @@ class Preloading(Python):
         report = self.sweep("--in-place", "--preload", "framework", "--timeout", 3, words=["broken", hang], status=1)
         self.assertEqual({case["verdict"] for case in report["cases"]}, {"hang"})
         pids = [path.stem for path in self.folder.glob("*.pid")]
-        self.assertEqual([os.path.exists(f"/proc/{pid}") for pid in pids], [False, False])
+        self.assertEqual([os.path.exists(f"/proc/{pid}") for pid in pids], [False] * 3)
 
     def test_modules_that_cannot_be_preloaded(self):
         self.write("import framework\nframework.start()", "eager.py")
@@ -176,7 +179,7 @@ class Preloading(Python):
         )
         done = self.cufault("sweep", "--preload", "settings", "--", sys.executable, "job.py")
         self.assertIn("each case starts afresh", done.stderr)
-        self.assertIn("3 cases: 3 recovered", done.stdout)
+        self.assertIn("4 cases: 4 recovered", done.stdout)
 
     def test_one_run_that_differs_does_not_end_the_preloading(self):
         self.write(LOADER + "with open('runs', 'a') as runs:\n    if runs.tell() == 1: load(8)\n    runs.write('x')")
@@ -190,13 +193,25 @@ class Preloading(Python):
         )
         done = self.cufault("sweep", "--preload", "marker", "--", sys.executable, "job.py", "broken", status=125)
         self.assertIn("the preloaded modules has gone", done.stderr)
-        self.assertIn("2 not-run", done.stdout)
+        self.assertIn("3 not-run", done.stdout)
 
-    def test_it_is_suggested_to_a_program_that_starts_slowly(self):
-        self.write("import time\ntime.sleep(1)\n" + LOADER)
-        self.assertIn(
-            "--preload framework saves", self.cufault("sweep", "--list", "--", sys.executable, "job.py").stderr
+    def test_installed_modules_are_preloaded_by_default(self):
+        """Own ones are not, nor one that starts CUDA, nor any before the variable that it reads is set."""
+        packages = self.folder / "site-packages"
+        packages.mkdir()
+        self.add_to_python_path(packages)
+        counts = "open(__name__ + '.imports', 'a').write('.')\n"
+        (packages / "heavy.py").write_text(counts + "import time\ntime.sleep(0.5)")
+        (packages / "tuned.py").write_text(counts + "import os\nSIZE = int(os.environ['SIZE'])")
+        (packages / "eager.py").write_text(counts + "import framework\nframework.start()")
+        self.write(
+            "import heavy, os\nos.environ['SIZE'] = '8'\nimport tuned, eager, slow\n" + LOADER + "load(tuned.SIZE)"
         )
+        self.assertEqual(len(self.sweep("--in-place")["cases"]), 4)
+        imports = [len((self.folder / name).read_text()) for name in ("heavy.imports", "tuned.imports", "imports")]
+        self.assertEqual(imports, [3, 3, 6])  # The first two once more, since `eager` made their process start again.
+        self.sweep("--in-place", "--preload", "none")
+        self.assertEqual(len((self.folder / "heavy.imports").read_text()), 3 + 5)
 
 
 class Resuming(Python):
@@ -207,7 +222,19 @@ class Resuming(Python):
             LOADER.replace("framework.relax()", stall).replace("load(64)\nload(128)", "for size in 64, 128: load(size)")
         )
         self.write("", "stall")
-        command = ("--in-place", "--depth", 2, "--timeout", 500, "--", sys.executable, "job.py", "broken")
+        command = (
+            "--in-place",
+            "--errors",
+            "OOM",
+            "--depth",
+            2,
+            "--timeout",
+            500,
+            "--",
+            sys.executable,
+            "job.py",
+            "broken",
+        )
         sweep = self.start_cufault("sweep", *command)
         while not (self.folder / "faults").exists() or (self.folder / "faults").read_text() != "..":
             self.assertIsNone(sweep.poll())

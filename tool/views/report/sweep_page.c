@@ -1,11 +1,11 @@
 /* Call sites against errors. It has no script: a case is a link, and its title is what hovering shows. */
 #include "tool/analysis/case_groups.h"
+#include "tool/views/handler_report.h"
 #include "tool/views/labelled.h"
 #include "tool/views/machine_text.h"
 #include "tool/views/report/parts.h"
 #include "tool/views/report/report.h"
 #include "tool/views/sweep_report.h"
-#include "tool/views/handler_report.h"
 
 enum { MOST_DESCRIBED = 300, MOST_IN_A_CELL = 40, OUTPUT_LINES = 10, OUTPUT_BYTES = 4000 };
 
@@ -120,7 +120,9 @@ static void print_group(const Page *page, const CaseGroup *group) {
     FILE *out = page->out;
     fprintf(out, "<article class=\"finding error group\">\n<h3><span class=\"tag\">%s, %zu case%s</span> ",
             verdict_names[first->verdict], group->count, text_plural(group->count));
-    print_markup(out, case_has_no_handler(first) ? "no handler catches the error; if the program may die there, add --allow-unhandled" : first->cause);
+    print_markup(out, case_has_no_handler(first)
+                          ? "no handler catches the error; if the program may die there, add --allow-unhandled"
+                          : first->cause);
     fputs("</h3>\n<dl>\n", out);
     print_part(out, "at", first->cause_place);
     print_part(out, "output", first->message);
@@ -136,7 +138,9 @@ static void print_group(const Page *page, const CaseGroup *group) {
 static void print_handlers(FILE *out, const Sweep *sweep) {
     HandlerResults results = handler_results_find(sweep);
     if (results.count)
-        fputs("<h2>Handlers</h2>\n<table id=\"handlers\">\n<tr><th>outcome</th><th>handler</th><th>in</th><th></th></tr>\n", out);
+        fputs("<h2>Handlers</h2>\n<table "
+              "id=\"handlers\">\n<tr><th>outcome</th><th>handler</th><th>in</th><th></th></tr>\n",
+              out);
     for (const HandlerResult *result = results.all; result && result < results.all + results.count; result++) {
         OWNED char *place = handler_place(result->handler);
         OWNED char *reason = handler_result_text(sweep, result);
