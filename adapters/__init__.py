@@ -22,7 +22,7 @@ def begin(preloaded: Container[str] = ()) -> None:
     """In a new process, or in a fork of preloaded modules that has become a case."""
     if native.is_clean_run():
         tell("python", sys.executable, os.fsdecode(catching.command_text()) if sys.argv[:1] == ["-c"] else "")
-    if native.is_clean_run() and native.is_first_python():
+    if native.lists_imports():
         imports.start_listing()
     if native.is_sweep():
         atexit.register(_note_ending, preloaded)
@@ -55,14 +55,14 @@ def _stop_at_exit() -> None:
     events.stop()
 
 
-def _file_of(module: object) -> object:
+def file_of(module: object) -> object:
     """Not getattr, on which a lazy module would import itself."""
     return object.__getattribute__(module, "__dict__").get("__file__") if issubclass(type(module), type(sys)) else None
 
 
 @guarded
 def _note_ending(preloaded: Container[str]) -> None:
-    files = {name: _file_of(sys.modules.get(name)) for name in list(sys.modules) if name not in preloaded}
+    files = {name: file_of(sys.modules.get(name)) for name in list(sys.modules) if name not in preloaded}
     paths = [os.path.abspath(path) for path in (*sys.argv[:1], *files.values()) if type(path) is str]
     # pytest and debuggers set this too, for exceptions that they have caught.
     traceback = getattr(sys, "last_traceback", None)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
-from .notes import guarded, is_own, tell
+from . import native
+from .notes import guarded, is_own
+from .source import encode_note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,8 +18,7 @@ if TYPE_CHECKING:
 
 _waiting: dict[str, list[Callable[[Any], None]]] = {}
 
-# In their order: the name of a module, or a variable that own code sets and its value.
-_steps: list[tuple[str, ...]] = []
+_listed: list[str] = []
 _listing_pid = 0
 
 
@@ -25,8 +26,9 @@ class _Finder:
     """It finds nothing by itself."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if _listing_pid:
-            _steps.append((name,))
+        if _listing_pid == os.getpid():
+            _listed.append(name)
+            native.tell_preloader(encode_note("import", name, ""))
         if name not in _waiting:
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
@@ -71,16 +73,11 @@ def variable_is_changing(name: bytes, value: bytes) -> None:
     frame: FrameType | None = sys._getframe(2)
     while frame and frame.f_globals.get("__name__") in ("os", "_collections_abc", "collections.abc"):
         frame = frame.f_back
-    if _listing_pid and frame and is_own(frame.f_code.co_filename):
-        _steps.append((os.fsdecode(name), os.fsdecode(value)))
+    if _listing_pid == os.getpid() and frame and is_own(frame.f_code.co_filename):
+        native.tell_preloader(encode_note("variable", os.fsdecode(name), os.fsdecode(value)))
 
 
 def note_listed(files: dict[str, str]) -> None:
     """`files` has those of the modules that were imported in the end."""
-    if _listing_pid != os.getpid():
-        return
-    for name, *value in _steps:
-        if value:
-            tell("variable", name, *value)
-        elif name in files and not is_own(files[name]):
-            tell("module", name, files[name])
+    if _listing_pid == os.getpid():
+        native.tell_preloader(b"".join(encode_note("module", name, files[name]) for name in _listed if name in files))

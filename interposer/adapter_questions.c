@@ -37,13 +37,14 @@ static bool knows_error(Session *session, uint64_t error, bool learns) {
 }
 
 ACTION(tell, session_append(asked->session, SESSION_NOTES, asked->text))
+ACTION(tell_preloader, session_append(asked->session, SESSION_STEPS, asked->text))
 ACTION(doubt, session_doubt(asked->session, DOUBT_ADAPTER, "%.900s", asked->text))
 ANSWER(hash_text, hash_text(1, asked->text) | 2)
 ANSWER(is_own, source_is_own(asked->text, asked->session->own_globs))
 ANSWER(is_sweep, asked->session->watches_endings)
 ANSWER(is_clean_run, asked->session->counts_tensors)
 ANSWER(follows_faults, asked->session->follows_faults)
-ANSWER(is_first_python, !atomic_exchange(&asked->session->has_python, true))
+ANSWER(lists_imports, !atomic_exchange(&asked->session->has_listed_imports, true))
 ANSWER(has_started_cuda, dispatch_has_started())
 ACTION(note_ending, endings_note(asked->session, asked->text, asked->first))
 ACTION(note_tensors, tensor_counts_add(asked->session, asked->first, asked->second))
@@ -79,8 +80,8 @@ ANSWER(was_used, tensor_uses_has(asked->first))
 
 // clang-format off
 const AdapterQuestion adapter_questions[] = {
-    WITH_TEXT(tell) WITH_TEXT(doubt) WITH_TEXT(hash_text) WITH_TEXT(is_own) WITH_TEXT(note_ending)
-    WITH_NUMBERS(is_sweep) WITH_NUMBERS(is_clean_run) WITH_NUMBERS(follows_faults) WITH_NUMBERS(is_first_python)
+    WITH_TEXT(tell) WITH_TEXT(tell_preloader) WITH_TEXT(doubt) WITH_TEXT(hash_text) WITH_TEXT(is_own) WITH_TEXT(note_ending)
+    WITH_NUMBERS(is_sweep) WITH_NUMBERS(is_clean_run) WITH_NUMBERS(follows_faults) WITH_NUMBERS(lists_imports)
     WITH_NUMBERS(has_started_cuda) WITH_NUMBERS(note_tensors)
     WITH_NUMBERS(aim_site) WITH_NUMBERS(aim_file) WITH_NUMBERS(aim_line) WITH_NUMBERS(aim_is_due)
     WITH_NUMBERS(aim_open) WITH_NUMBERS(aim_close)

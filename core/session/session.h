@@ -23,6 +23,7 @@
 #define SESSION_LOADED_FILES "loaded"
 #define SESSION_UNCAUGHT_EXCEPTIONS "uncaught"
 #define SESSION_NOTES "notes" /* The adapters'. */
+#define SESSION_STEPS "steps" /* What a clean run imports, for tool/sweep/preload.py. */
 
 #define SESSION_DEFAULT_SIM_MEMORY ((uint64_t)16 << 30)
 
@@ -149,7 +150,7 @@ typedef struct {
     _Atomic uint32_t watched_pythons;                  /* Those that will tell if an exception ends them. */
     _Atomic int32_t faulted_pid, faulted_tid;          /* Of the last call that was made to fail. */
     _Atomic int32_t forked_pid;                        /* Of the program, if it was forked from preloaded modules. */
-    _Atomic bool has_python;
+    _Atomic bool has_listed_imports; /* Only the first Python process does, and only if that is wanted. */
     _Atomic uint32_t raised_error_count;
     _Atomic uint64_t raised_errors[SESSION_MAX_ERRORS]; /* Hashes of the exceptions that faults have become. */
     _Atomic uint32_t open_export_count;

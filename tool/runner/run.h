@@ -41,6 +41,7 @@ typedef struct {
     bool allowed_statuses[256]; /* With these the program gives up in order. */
     bool watches_crashes;       /* Of any process that has used CUDA, and not only of the first. */
     PartInSweep part_in_sweep;
+    const char *steps; /* Of a clean run: where its SESSION_STEPS is to lead; or NULL. */
     bool only_counts;  /* The plan is empty, and there only for cufault_no_leaks_begin. */
     bool is_self_test; /* Its program is cufault's own, so an outer run loses nothing. */
 } RunOptions;

@@ -17,8 +17,9 @@ RunOptions baseline_options(const SweepSettings *settings, const Baseline *basel
     return options;
 }
 
-int baseline_run(const SweepSettings *settings, Baseline *baseline, Trial **made) {
+int baseline_run(const SweepSettings *settings, const char *steps, Baseline *baseline, Trial **made) {
     RunOptions options = settings->run;
+    options.steps = steps;
     options.part_in_sweep = SWEEP_CLEAN_RUN;
     options.supervision.most_standstill_ns = UINT64_MAX;
     options.symbols = baseline->symbols = symbols_create(library_needs_lines);

@@ -30,8 +30,9 @@ typedef struct {
 } Baseline;
 
 /* Runs the program with no fault of the sweep's. Returns 0 and a trial that has passed, or else says why not and
- * returns the status for cufault. End the trial in either case. */
-int baseline_run(const SweepSettings *settings, Baseline *baseline, Trial **trial);
+ * returns the status for cufault. End the trial in either case. `steps` is a file to which it is to add its imports, or
+ * NULL. */
+int baseline_run(const SweepSettings *settings, const char *steps, Baseline *baseline, Trial **trial);
 
 /* For a further run, which is to be compared with it. */
 RunOptions baseline_options(const SweepSettings *settings, const Baseline *baseline);

@@ -3,7 +3,6 @@
  *
  * Of the clean run:
  *     python EXECUTABLE CODE                    CODE is that of -c
- *     module NAME FILE, variable NAME VALUE     the first process's imports, and what own code set between them
  *     site NAME NTH CALL FRAMES                 a process's first tensor there; see adapters/tensors.py
  *     survivors SITE MOMENT COUNT               live at exit (0), or at the last allocation (1)
  *     handler HANDLER FIRST_LINE LAST_LINE      from adapters/source.py, with the lines of its block

@@ -126,20 +126,7 @@ static pid_t start_server(const Preload *preload, char *const *arguments, const 
     _exit(STATUS_CANNOT_RUN);
 }
 
-/* A path may be one that the run has made for itself, so the list ends there. */
-char *preload_steps_of(const Notes *clean) {
-    TextBuffer buffer;
-    FILE *out = text_buffer_begin(&buffer);
-    FOR_EACH_NOTE (note, clean) {
-        if (note_is(note, "variable") && strchr(note_text(note, 2), '/'))
-            break;
-        if (note_is(note, "module") || note_is(note, "variable"))
-            fprintf(out, "%s\x1f%s\x1f%s\x1e", note_text(note, 0), note_text(note, 1), note_text(note, 2));
-    }
-    return text_buffer_end(&buffer);
-}
-
-char *preload_steps_named(const char *modules) {
+static char *steps_for(const char *modules) {
     TextBuffer buffer;
     FILE *out = text_buffer_begin(&buffer);
     OWNED char *names = heap_copy(modules);
@@ -149,9 +136,11 @@ char *preload_steps_named(const char *modules) {
 }
 
 /* The server sends two flags when it is ready, for its kinds of threads. Otherwise its last line says why not. */
-int preload_finish(Preload *preload, const char *steps, Problem *problem) {
+int preload_finish(Preload *preload, const char *modules, Problem *problem) {
+    OWNED char *steps = modules ? steps_for(modules) : NULL;
     OWNED char *log = session_path(preload->run.session, "output");
-    session_append(preload->run.session, "steps", steps);
+    if (steps)
+        session_append(preload->run.session, SESSION_STEPS, steps);
     send(preload->lifeline, "", 1, MSG_NOSIGNAL);
     char flags[2] = {0};
     ssize_t received;
@@ -168,9 +157,8 @@ int preload_finish(Preload *preload, const char *steps, Problem *problem) {
     return STATUS_TROUBLE;
 }
 
-bool preload_start(Preload *preload, const SweepSettings *settings, bool looks_ahead, Problem *problem) {
+bool preload_prepare(Preload *preload, const SweepSettings *settings, Problem *problem) {
     static const CollectorOptions only_for_hooking;
-    int channel[2];
     RunOptions options = {.machine = settings->run.machine,
                           .trace = &only_for_hooking,
                           .own_globs = settings->run.own_globs,
@@ -178,8 +166,14 @@ bool preload_start(Preload *preload, const SweepSettings *settings, bool looks_a
     if (!run_begin(&preload->run, &options, problem))
         return false;
     run_use_adapters(&preload->run);
-    OWNED char *opening = heap_format("sweep\x1f%d\x1f%s\x1e", getpid(), looks_ahead ? "ahead" : "");
-    session_append(preload->run.session, "steps", opening);
+    OWNED char *opening = heap_format("sweep\x1f%d\x1f\x1e", getpid());
+    session_append(preload->run.session, SESSION_STEPS, opening);
+    preload->steps = session_path(preload->run.session, SESSION_STEPS);
+    return true;
+}
+
+bool preload_start(Preload *preload, Problem *problem) {
+    int channel[2];
     preload->run.session->is_for_preloading = true;
     preload->helper = installed_path("preload.py");
     preload->proxy_script = installed_path("proxy.py");
@@ -215,8 +209,8 @@ void preload_end(Preload *preload) {
     }
     if (preload->run.session)
         run_end(&preload->run);
-    void *owned[] = {preload->interpreter, preload->program, preload->first_line,  preload->script,
-                     preload->helper,      preload->proxy,   preload->proxy_script};
+    void *owned[] = {preload->interpreter, preload->program, preload->first_line,   preload->script,
+                     preload->helper,      preload->proxy,   preload->proxy_script, preload->steps};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }

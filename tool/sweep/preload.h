@@ -1,7 +1,6 @@
 /* A Python process that has imported some modules, and from which each case is forked. preload.py is its other half. */
 #pragma once
 
-#include "tool/sweep/notes.h"
 #include "tool/sweep/settings.h"
 
 /* Starts zeroed. */
@@ -12,7 +11,7 @@ typedef struct {
     char *script;
 
     Run run;
-    char *helper, *proxy_script;
+    char *helper, *proxy_script, *steps;
     pid_t server; /* Its process group. */
     int lifeline; /* The server ends when this is closed. */
     char **proxy;
@@ -23,15 +22,15 @@ typedef struct {
 /* False if the command is no Python program. */
 bool preload_parse(Preload *preload, char *const *argv, Problem *problem);
 
-/* What the process is to do, from a clean run or from a list with commas. The caller frees it. */
-char *preload_steps_of(const Notes *clean);
-char *preload_steps_named(const char *modules);
+/* Makes its folder, with the file of steps. */
+bool preload_prepare(Preload *preload, const SweepSettings *settings, Problem *problem);
 
-/* If it looks ahead, it begins with the imports at the top of the script, while the clean run shows the rest. */
-bool preload_start(Preload *preload, const SweepSettings *settings, bool looks_ahead, Problem *problem);
+/* The process takes each step as it comes, so it can follow a clean run. */
+bool preload_start(Preload *preload, Problem *problem);
 
-/* Waits until it has taken the steps. Returns 0, or the status for cufault; with 125, a problem too. */
-int preload_finish(Preload *preload, const char *steps, Problem *problem);
+/* Adds the modules, which have commas between them or are NULL, and waits until it has taken all steps. Returns 0, or
+ * the status for cufault; with 125, a problem too. */
+int preload_finish(Preload *preload, const char *modules, Problem *problem);
 
 bool preload_has_gone(const Preload *preload);
 void preload_end(Preload *preload);

@@ -6,7 +6,6 @@ proxy.py that calls.
 
 from __future__ import annotations
 
-import ast
 import atexit
 import builtins
 import contextlib
@@ -24,6 +23,7 @@ import sys
 import threading
 import time
 import types
+from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -35,8 +35,10 @@ PASSED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # As long as cufault gives what a program has left running.
 GRACE_SECONDS = 2
 
-# Packages that start CUDA when they are imported. Finding each takes another start.
+# Packages that start CUDA when they are imported, or that the program has elsewhere. Each takes another start.
 MOST_LEFT_OUT = 2
+
+MODULES_AT_START = frozenset(sys.modules)
 
 
 def address_in(folder: str) -> str:
@@ -99,85 +101,81 @@ def take_over(environment: dict[str, str], descriptors: list[int], before_import
     os.close(mount_namespace)
 
 
-def import_as_clean_run_did(name: str, file: str) -> None:
+def import_if_installed(name: str) -> None:
     """The program may have changed the path first, or have set the module up. It then imports that by itself."""
     package = name.rpartition(".")[0]
     if name in sys.modules or (package and package not in sys.modules):
         return
     with contextlib.suppress(Exception):
         spec = importlib.util.find_spec(name)
-        if spec and spec.origin in (file, "frozen"):
+        if spec and spec.origin and not (spec.has_location and adapters().notes.is_own(spec.origin)):
             importlib.import_module(name)
 
 
-def read_steps(folder: str) -> list[list[str]]:
-    with open(f"{folder}/steps", "rb") as file:
-        return [step.split("\x1f") for step in os.fsdecode(file.read()).split("\x1e")[:-1]]
+def is_another_copy(name: str, file: str) -> bool:
+    """Than the one that the clean run had, which may have put its own folder first on the path."""
+    found = adapters().file_of(sys.modules.get(name))
+    return bool(found and found != file and name not in MODULES_AT_START)
 
 
-def start_again_without(package: str, folder: str, lifeline: socket.socket, variables: dict[str, str]) -> None:
-    with open(f"{folder}/steps", "a") as steps:
-        steps.write(f"without\x1f{package}\x1f\x1e")
+def read_steps(path: str, start: int = 0) -> tuple[list[list[str]], int]:
+    """Those that are whole, and where they end."""
+    with open(path, "rb") as file:
+        file.seek(start)
+        whole = file.read().rpartition(b"\x1e")
+    steps = [step.split("\x1f") for step in os.fsdecode(whole[0]).split("\x1e") if step]
+    return steps, start + len(whole[0]) + len(whole[1])
+
+
+def follow_steps(folder: str, lifeline: socket.socket) -> Iterator[list[str]]:
+    """The clean run adds to them while it imports. A byte on the lifeline says that it has ended."""
+    place = 0
+    while True:
+        is_complete = select.select([lifeline], [], [], 0.02)[0]
+        if is_complete and not lifeline.recv(1, socket.MSG_PEEK):
+            os._exit(0)
+        steps, place = read_steps(f"{folder}/steps", place)
+        yield from steps
+        if is_complete:
+            return
+
+
+def start_again(package: str, folder: str, lifeline: socket.socket, variables: dict[str, str]) -> None:
+    with open(f"{folder}/left-out", "a") as left_out:
+        left_out.write(f"{package}\x1e")
     with open("/proc/self/cmdline", "rb") as command:
         words = command.read().split(b"\0")[:-1]
     os.dup2(lifeline.fileno(), 0)
     os.execve(sys.executable, words, variables)
 
 
-def is_installed(package: str) -> bool:
-    spec = importlib.util.find_spec(package)
-    return bool(spec and spec.origin and not (spec.has_location and adapters().notes.is_own(spec.origin)))
-
-
-def import_ahead(script: str) -> str:
-    """Runs the script's first statements while they import installed modules. Returns any that has started CUDA."""
-    with contextlib.suppress(Exception), open(script, "rb") as file:
-        tree = ast.parse(file.read())
-        for statement in tree.body[ast.get_docstring(tree) is not None :]:
-            if not isinstance(statement, (ast.Import, ast.ImportFrom)):
-                break
-            names = (
-                [statement.module or ""]
-                if isinstance(statement, ast.ImportFrom)
-                else [one.name for one in statement.names]
-            )
-            packages = [name.partition(".")[0] for name in names]
-            if not all(map(is_installed, packages)):
-                break
-            exec(compile(ast.Module([statement], []), __file__, "exec"), {})
-            if adapters().native.has_started_cuda():
-                return packages[-1]
-    return ""
-
-
 def take_steps(folder: str, lifeline: socket.socket, variables: dict[str, str]) -> None:
-    steps = read_steps(folder)
-    is_first_start = all(kind != "without" for kind, _, _ in steps)
-    culprit = import_ahead(sys.argv[0]) if is_first_start and steps[0][2] == "ahead" else ""
-    if is_first_start and not lifeline.recv(1):
-        os._exit(0)
-    if culprit:
-        start_again_without(culprit, folder, lifeline, variables)
-    steps = read_steps(folder)
-    left_out = [name for kind, name, _ in steps if kind == "without"]
-    for kind, name, value in steps:
-        if kind == "variable":
-            os.environ[name] = value
-        elif kind == "module" and name.partition(".")[0] not in left_out:
-            import_as_clean_run_did(name, value)
+    left_out = [step[0] for step in read_steps(f"{folder}/left-out")[0]] if os.path.exists(f"{folder}/left-out") else []
+    set_variables = []
+    has_ended = False
+    for kind, name, value in follow_steps(folder, lifeline):
+        package = name.partition(".")[0]
+        if kind == "variable" and not has_ended:
+            # A path may be one that the run has made for itself, so what is imported after it is left to each case.
+            if not (has_ended := "/" in value):
+                os.environ[name] = value
+                set_variables.append(name)
+        elif kind == "import" and not has_ended and package not in left_out:
+            import_if_installed(name)
         elif kind == "named":
             try:
                 importlib.import_module(name)
             except Exception as error:
                 sys.exit(f"cannot import {name}: {error}")
-        if adapters().native.has_started_cuda():
-            if kind == "module" and len(left_out) < MOST_LEFT_OUT:
-                start_again_without(name.partition(".")[0], folder, lifeline, variables)
+        if (kind == "module" and is_another_copy(name, value)) or adapters().native.has_started_cuda():
+            if kind != "named" and len(left_out) < MOST_LEFT_OUT:
+                start_again(package, folder, lifeline, variables)
             sys.exit(
                 f"importing {name} starts CUDA, which cannot be used after a fork; preload only modules that do not"
             )
+    lifeline.recv(1)
     # The program sets them again, and may look first.
-    for name in (name for kind, name, _ in steps if kind == "variable"):
+    for name in set_variables:
         os.environ.pop(name, None)
         os.environ.update({name: variables[name]} if name in variables else {})
 
@@ -196,16 +194,15 @@ def leave_standing(modules: dict[str, types.ModuleType]) -> None:
 def serve(folder: str) -> None:
     """Returns in each fork that is to be the program."""
     before_imports = dict(os.environ)
-    sweep = int(read_steps(folder)[0][1])
+    sweep = int(read_steps(f"{folder}/steps")[0][0][1])
     lifeline = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     preloaded: dict[str, types.ModuleType] = {}
-    usual = set(sys.modules)
     atexit.register(leave_standing, preloaded)  # First, so that it runs last.
     ctypes.CDLL("libcuda.so.1").cufault_begin_preloading()
     take_steps(folder, lifeline, before_imports)
-    preloaded.update((name, module) for name, module in sys.modules.items() if name not in usual)
+    preloaded.update((name, module) for name, module in sys.modules.items() if name not in MODULES_AT_START)
     sys.stdout.flush()
     sys.stderr.flush()
     # A collection would copy each page that has an object, in every fork.

@@ -72,20 +72,20 @@ static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *pro
     TraceCall first;
     trace_seek(clean, 0);
     sweeper->first_call_ns = trace_next_call(clean, &first) ? first.start_ns : 0;
-    sweeper->imports = preload_steps_of(&trial->notes);
     if (sweeper->preload.program)
         sweeper->summary_of_sites = cases_summary(clean, &sweeper->baseline.sites, settings);
     return plan_cases(sweeper, trial, clean, problem);
 }
 
-int sweeper_plan(Sweeper *sweeper, bool may_look_ahead) {
+int sweeper_plan(Sweeper *sweeper, bool preloads_by_default) {
     Trial *trial;
     Problem problem;
     pool_enter_slot(0);
-    /* With one job, the user may have no core to spare. */
-    if (may_look_ahead && sweeper->preload.program && sweeper->settings->jobs > 1)
-        preload_start(&sweeper->preload, sweeper->settings, true, &problem);
-    int status = baseline_run(sweeper->settings, &sweeper->baseline, &trial);
+    /* With one job, the user may have no core to spare for following the clean run. */
+    if (preloads_by_default && sweeper->preload.program &&
+        preload_prepare(&sweeper->preload, sweeper->settings, &problem) && sweeper->settings->jobs > 1)
+        preload_start(&sweeper->preload, &problem);
+    int status = baseline_run(sweeper->settings, sweeper->preload.steps, &sweeper->baseline, &trial);
     if (!status && !working_folder_is_unchanged(sweeper->settings->run.folder, "the clean run"))
         status = STATUS_TROUBLE;
     Trace *clean = status ? NULL : trace_open(trial->run.options.trace->path, &problem);
@@ -105,7 +105,7 @@ static int start_afresh(Sweeper *sweeper, const char *why) {
 
 /* It costs one import and one run, and saves an import in each case. */
 static bool is_worth_preloading(const Sweeper *sweeper) {
-    return sweeper->preload.program && *sweeper->imports && sweeper->first_call_ns > SECOND / 3 &&
+    return sweeper->preload.steps && sweeper->first_call_ns > SECOND / 3 &&
            sweeper->first_call_ns > sweeper->case_ns / 8 && sweeper->sweep.count > sweeper->settings->jobs;
 }
 
@@ -115,12 +115,11 @@ int sweeper_preload(Sweeper *sweeper, const char *modules) {
     if (!sweeper->sweep.count || (!modules && !is_worth_preloading(sweeper)))
         return 0;
     Problem problem;
-    OWNED char *steps = modules ? preload_steps_named(modules) : heap_copy(sweeper->imports);
-    sweeper->preload.is_asked_for = modules;
-    bool has_started =
-        sweeper->preload.server > 0 ||
-        (!sweeper->preload.run.session && preload_start(&sweeper->preload, sweeper->settings, false, &problem));
-    int status = has_started ? preload_finish(&sweeper->preload, steps, &problem) : STATUS_TROUBLE;
+    Preload *preload = &sweeper->preload;
+    preload->is_asked_for = modules;
+    bool has_started = (preload->steps || preload_prepare(preload, sweeper->settings, &problem)) &&
+                       (preload->server > 0 || preload_start(preload, &problem));
+    int status = has_started ? preload_finish(preload, modules, &problem) : STATUS_TROUBLE;
     if (status == STATUS_TROUBLE)
         return modules ? trouble(&problem) : start_afresh(sweeper, "the program cannot start");
     if (!status && sweeper->preload.has_python_threads)
@@ -344,7 +343,6 @@ void sweeper_end(Sweeper *sweeper) {
     sweep_close(sweeper->writer);
     preload_end(&sweeper->preload);
     tree_end();
-    free(sweeper->imports);
     blocks_free(&sweeper->blocks);
     cases_end(&sweeper->sites);
     cards_end(&sweeper->cards);

@@ -21,7 +21,6 @@ typedef struct {
     CasePlanner sites;
     CardPlanner cards;
     uint64_t summary_of_sites, first_call_ns;
-    char *imports;    /* As preload_steps_of gives them. */
     uint64_t case_ns; /* How long the program takes in a case. */
     SweepWriter *writer;
     SweepProgress progress;
@@ -30,8 +29,8 @@ typedef struct {
 
 /* Each returns 0, or else says why not and returns the status for cufault. */
 
-/* Makes the clean run, and plans the first round. Meanwhile, modules may be preloaded as preload_start says. */
-int sweeper_plan(Sweeper *sweeper, bool may_look_ahead);
+/* Makes the clean run, and plans the first round. If `preloads_by_default`, it notes what that run imports. */
+int sweeper_plan(Sweeper *sweeper, bool preloads_by_default);
 
 /* Has the cases forked from these modules, if the program then still makes the same calls. With NULL they are those
  * that the clean run imported, if that saves time. */
