@@ -15,14 +15,18 @@ no frame is kept, since that would keep their tensors.
 
 from __future__ import annotations
 
+import os
 import sys
 
 from . import events, native, recovery, source, tensors
-from .notes import guarded, hash_of, is_own, tell
+from .notes import guarded, has_own_frame, hash_of, is_own, tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType, TracebackType
+
+# In bytes: the instruction, its cache and what follows a jump that is not taken.
+_LONGEST_JUMP = 6
 
 _handlers: dict[str, list[source.Handler]] = {}
 _thread_of_error: dict[int, int] = {}  # As the injector numbers them.
@@ -65,16 +69,29 @@ def _file_of_raise(error: BaseException) -> str:
 
 
 def _is_meant(error: BaseException) -> bool:
-    """A library's AttributeError is a mistake too, but its HTTPException is a way to give up."""
+    """A library's AttributeError is a mistake too, but its HTTPException is a way to give up. A `raise` that is itself
+    wrong gives a TypeError."""
     path = _file_of_raise(error)
-    if not path or isinstance(error, AssertionError):
-        return not isinstance(error, Exception)
+    if not isinstance(error, Exception):
+        return True
+    if not path or isinstance(error, (AssertionError, TypeError)):
+        return False
     is_of_handler = any(handler.traits & source.FILE_NAMES_MEMORY for handler in _handlers.get(path, ()))
-    return is_own(path) or is_of_handler or error.__cause__ is not None or type(error).__module__ != "builtins"
+    is_of_package = bool(source.package_of(path)) and type(error).__module__ != "builtins"
+    return is_own(path) or is_of_handler or is_of_package or error.__cause__ is not None
+
+
+def _names_of(error: BaseException) -> tuple[int, int]:
+    """The second holds if a handler changes its message."""
+    origin = _origin(error)
+    place = (id(origin.tb_frame), origin.tb_lasti) if origin else ()
+    return hash_of(_describe(error)), hash_of(os.getpid(), id(error), type(error).__name__, *place)
 
 
 def is_fault(error: BaseException | None) -> bool:
-    return error is not None and bool(native.knows_error(hash_of(_describe(error)), False))
+    if type(error).__name__.endswith("ExceptionGroup"):
+        return any(map(is_fault, getattr(error, "exceptions", ())))
+    return error is not None and any(native.knows_error(name, False) for name in _names_of(error))
 
 
 def _recognize(error: BaseException) -> bool:
@@ -88,13 +105,14 @@ def _recognize(error: BaseException) -> bool:
         tell("raised", _describe(error))
         tensors.close_windows()
         recovery.see_fault(error, is_fault)
-    elif native.knows_error(key, False):
-        return True
+    elif is_fault(error):
+        pass
     elif isinstance(error, Exception) and is_fault(error.__cause__ or error.__context__) and _is_meant(error):
         tell("replaced", _describe(error))
     else:
         return False
-    native.knows_error(key, True)
+    for name in _names_of(error):
+        native.knows_error(name, True)
     return True
 
 
@@ -124,10 +142,21 @@ class _Passage(events.Follower):
         self.offered: list[source.Handler] = []
         self.exiting: source.Handler | None = None
         self.catches_before = 0
+        self.group_test = 0
 
     def throw(self, ending: str, text: str, line: int) -> None:
-        self.ending, self.text, self.catches_before = ending, text, _catches
+        if self.ending == "again" and ending == "mistake":
+            self.blame_match(text, line)
+        self.ending, self.text, self.catches_before, self.group_test = ending, text, _catches, 0
         self.offered = [one for one in _handlers_of(self.path) if line in one.block and one.function == self.function]
+
+    def blame_match(self, text: str, line: int) -> None:
+        """A clause's class could not be looked up, or an __exit__ has raised."""
+        clause = next((handler for handler in self.offered if handler.is_clause and line in handler.header), None)
+        if handler := clause or (self.exiting if _catches == self.catches_before else None):
+            self.tell("caught", handler)
+            self.tell("left", handler, "mistake", text)
+        self.exiting = None
 
     def is_about_memory(self, handler: source.Handler) -> bool:
         return (
@@ -166,6 +195,10 @@ class _Passage(events.Follower):
             self.pass_by([self.exiting])
             self.offered.remove(self.exiting)
             self.exiting = None
+        elif operation.endswith("IF_NONE") and any(line in one.header for one in self.offered if one.is_clause):
+            self.group_test = frame.f_lasti
+        elif self.group_test and operation == "POP_TOP" and frame.f_lasti - self.group_test > _LONGEST_JUMP:
+            self.group_test = 0  # An `except*` that does not match jumps, and pops a None.
         elif operation == "POP_TOP" or operation.startswith("STORE_"):
             clauses = (handler for handler in self.offered if handler.is_clause and line in handler.header)
             if handler := self.exiting or next(clauses, None):
@@ -180,6 +213,17 @@ class _Passage(events.Follower):
         self.pass_by(self.offered)
 
 
+def _innermost_own_frame(frame: FrameType | None) -> FrameType | None:
+    while frame and not is_own(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def _has_left_own_code(frame: FrameType, error: BaseException) -> bool:
+    """For whatever runs a thread, a worker or a test, which reports it without ending the process that way."""
+    return has_own_frame(error) and not _innermost_own_frame(frame)
+
+
 @guarded
 def see_exception(frame: FrameType, error: BaseException) -> None:
     global _has_seen_fault
@@ -192,9 +236,16 @@ def see_exception(frame: FrameType, error: BaseException) -> None:
         _note_arrival(frame, error)
     else:
         ending = "exit" if isinstance(error, SystemExit) else "other" if _is_meant(error) else "mistake"
+    if ending == "mistake" and _has_left_own_code(frame, error):
+        note_final_exception(error)
     path = frame.f_code.co_filename
     can_catch = getattr(frame.f_code, "co_exceptiontable", True) and source.package_of(path) not in source.FRAMEWORKS
-    if not passage and ending == "again" and native.is_sweep() and (can_catch or is_own(path)):
+    if (
+        not passage
+        and ending == "again"
+        and (native.is_sweep() or native.card_is_full())
+        and (can_catch or is_own(path))
+    ):
         events.follow(frame, passage := _Passage(path, frame.f_code.co_name))
     if passage:
         passage.throw(ending, f"{type(error).__name__}: {error}" if ending == "mistake" else "", frame.f_lineno)
@@ -219,9 +270,7 @@ class _Waiter(events.Follower):
 @guarded
 def after_fault() -> None:
     """In the main thread, as soon as that runs Python again. A library may also answer with None or an error code."""
-    frame: FrameType | None = sys._getframe(2)
-    while frame and not is_own(frame.f_code.co_filename):
-        frame = frame.f_back
+    frame = _innermost_own_frame(sys._getframe(2))
     if frame is sys._getframe(2):
         native.own_frame_moved()
     elif frame and events.is_running():

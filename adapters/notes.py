@@ -41,7 +41,8 @@ def guarded(function: Callable[..., None]) -> Callable[..., None]:
         except RecursionError:  # The program is about to get its own.
             pass
         except Exception as error:
-            if not _is_from_signal_handler(error):
+            # An adapter calls no own code, but a signal handler can run between any two instructions.
+            if not has_own_frame(error):
                 native.doubt(os.fsencode(f"{function.__qualname__} raised {error!r}"))
                 return
             raise
@@ -49,8 +50,7 @@ def guarded(function: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def _is_from_signal_handler(error: Exception) -> bool:
-    """One can run between any two instructions. An adapter calls no own code by itself."""
+def has_own_frame(error: BaseException) -> bool:
     entry = error.__traceback__
     while entry and not is_own(entry.tb_frame.f_code.co_filename):
         entry = entry.tb_next

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 # Less is no second attempt, but a flag or a counter on the card.
 RETRY_BYTES = 1 << 20
 
+# Frameworks round a smaller request up to this, so that all look the same.
+SMALLEST_BLOCK = 512
+
 # A handler that has not asked for memory after so many calls is not going to. Watching them is slow.
 MOST_CALLS_WATCHED = 200_000
 
@@ -171,6 +174,7 @@ class _FullCard:
         self.faults = 0
         self.handler = 0
         self.requested = 0
+        self.most_refused = 0
 
     def fill(self) -> None:
         """On a card that is really full, the caches have had nothing left that fits."""
@@ -197,7 +201,9 @@ class _FullCard:
         before, self.requested = self.requested, _requested()
         sizes = (refused, self.requested - before) if refused else (of_driver,)
         attempt = hash_of(self.faults == 1, *sizes, sum(cache.bytes_in_use() for cache in caches))
-        if native.card_note_attempt(attempt, has_paused):
+        self.most_refused = max(self.most_refused, refused)
+        has_hit_bottom = 0 < refused <= SMALLEST_BLOCK < self.most_refused and self.requested == before
+        if native.card_note_attempt(attempt, has_paused or has_hit_bottom):
             tell("same-size")
 
 

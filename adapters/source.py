@@ -94,9 +94,13 @@ def _only_cleans_up(body: list[Any]) -> bool:
     return isinstance(body[-1], _ast.Raise) and not leaves
 
 
+def _text_of(node: Any, lines: list[str]) -> str:
+    return "\n".join(lines[node.lineno - 1 : node.end_lineno])
+
+
 def _traits_of_clause(statement: Any, clause: Any, lines: list[str]) -> int:
     traits = _traits_of_classes(_names_in(clause.type) if clause.type else ["BaseException"])
-    if traits and _names_memory("\n".join(lines[clause.lineno - 1 : clause.end_lineno])):
+    if traits and _names_memory(_text_of(clause, lines)):
         traits |= NAMES_MEMORY
     if _only_cleans_up(clause.body):
         traits |= CLEANS_UP
@@ -119,6 +123,9 @@ def _find(scope: Any, function: str, lines: list[str], suppress_names: set[str])
     for node in nodes:
         if isinstance(node, _SCOPES):
             yield from _find(node, node.name, lines, suppress_names)
+            # As a generator's clause does, it gets the errors of a `with` block elsewhere.
+            if node.name in ("__exit__", "__aexit__") and _names_memory(_text_of(node, lines)):
+                yield Handler("", node, node, SURELY_CATCHES | MAY_CATCH | AROUND_YIELD)
         elif isinstance(node, (_ast.With, _ast.AsyncWith)):
             for item in reversed(node.items):
                 yield Handler(function, node, node, _traits_of_item(item, suppress_names))

@@ -36,6 +36,13 @@ static bool knows_error(Session *session, uint64_t error, bool learns) {
     return false;
 }
 
+static bool note_attempt(const Asked *asked) {
+    bool is_misuse = full_card_note_attempt(asked->first, asked->second);
+    if (is_misuse && !asked->session->watches_endings)
+        session_notice(asked->session, "a handler asked the full card for the same size again and again");
+    return is_misuse;
+}
+
 ACTION(tell, session_append(asked->session, SESSION_NOTES, asked->text))
 ACTION(tell_preloader, session_append(asked->session, SESSION_STEPS, asked->text))
 ACTION(doubt, session_doubt(asked->session, DOUBT_ADAPTER, "%.900s", asked->text))
@@ -69,7 +76,7 @@ ANSWER(driver_bytes, aftermath_requested_bytes())
 ANSWER(card_is_short, card_is_full || asked->session->has_small_card)
 ANSWER(card_is_full, card_is_full)
 ACTION(card_refill, full_card_refill())
-ANSWER(card_note_attempt, full_card_note_attempt(asked->first, asked->second))
+ANSWER(card_note_attempt, note_attempt(asked))
 ANSWER(card_driver_attempt, full_card_driver_attempt())
 
 ACTION(watch_use, tensor_uses_watch(asked->first, asked->second))

@@ -136,9 +136,37 @@ static void await_new_tracer(void) {
     python_release(profile);
 }
 
+/* PyMemAllocatorEx. */
+static struct Allocator {
+    void *context, *malloc, *calloc, *realloc;
+    void (*free)(void *context, void *block);
+} raw_allocator;
+
+enum { RAW_DOMAIN = 0 };
+
+static void keep_block(void *context, void *block) {
+    (void)context, (void)block;
+}
+
+static void restore_frees(void) {
+    PYTHON(void, PyMem_SetAllocator, int, void *)(RAW_DOMAIN, &raw_allocator);
+}
+
+/* Python is about to free its note of the hook. It made that before it chose its allocator, and the one of -X dev would
+ * abort. So nothing is freed in what little is left of its shutdown. */
+static void suspend_frees(void) {
+    PYTHON(void, PyMem_GetAllocator, int, void *)(RAW_DOMAIN, &raw_allocator);
+    struct Allocator keeping = raw_allocator;
+    keeping.free = keep_block;
+    PYTHON(void, PyMem_SetAllocator, int, void *)(RAW_DOMAIN, &keeping);
+    PYTHON(int, Py_AtExit, void (*)(void))(restore_frees);
+}
+
 /* An audit hook is the one thing that can be given to Python before it starts. It needs no variable and no file on the
  * path, so it holds under -I and -S too, and leaves sitecustomize alone. */
 static int audit(const char *event, void *arguments, void *unused) {
+    if (*event == 'c' && !strcmp(event, "cpython._PySys_ClearAuditHooks"))
+        suspend_frees();
     if (!python.is_tried)
         return text_starts_with(event, "cpython.run_") ? load(unused) : 0;
     if (python.awaits_tracers && !hushes_tracers && !strcmp(event, "sys.settrace"))

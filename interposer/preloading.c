@@ -2,8 +2,10 @@
 #include "core/api/entry.h"
 #include "core/common/heap.h"
 #include "core/common/namespaces.h"
+#include "interposer/python_api.h"
 #include "interposer/real_driver.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,7 +74,24 @@ static void exit_early(int status, void *unused) {
     _exit(status);
 }
 
+/* Modules that are left standing would be reported as leaks, by nanobind for one. These two run around the functions
+ * that the preloaded modules have given to Py_AtExit. */
+static int standard_error = -1;
+
+static void mute_errors(void) {
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    fflush(stderr);
+    standard_error = dup(STDERR_FILENO);
+    dup2(nowhere, STDERR_FILENO);
+    close(nowhere);
+}
+
+static void unmute_errors(void) {
+    dup2(standard_error, STDERR_FILENO);
+}
+
 API_EXPORT void cufault_begin_preloading(void) {
+    PYTHON(int, Py_AtExit, void (*)(void))(unmute_errors);
     first_preloaded = count_libraries();
 }
 
@@ -86,5 +105,6 @@ API_EXPORT int cufault_go_over(const char *folder, int user_namespace, int mount
         return false;
     session->forked_pid = getpid();
     after_preloaded = count_libraries();
+    PYTHON(int, Py_AtExit, void (*)(void))(mute_errors);
     return on_exit(exit_early, NULL) == 0;
 }

@@ -99,6 +99,14 @@ def shrinks_within_a_segment(count=9):
             count -= 1
 
 
+def halves_to_nothing(size=1 << 14):
+    while size:
+        try:
+            return torch.empty(size, dtype=torch.uint8, device="cuda")
+        except torch.OutOfMemoryError:  # halves_to_nothing
+            size //= 2
+
+
 def waits():
     while True:
         try:

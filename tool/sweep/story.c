@@ -170,18 +170,21 @@ void story_read(Story *story, const Notes *notes, const Index *clean_survivors, 
     story->left_over = at_exit.bytes ? at_exit : at_last_allocation;
 }
 
-CaseEnding story_ending(const Story *story, const SweepCase *item) {
+CaseEnding story_ending(const Story *story, const SweepCase *item, bool has_worked_since) {
     if (!story->has_raised || *story->mistake || story->final == FINAL_MISTAKE)
         return ENDING_OTHER;
     if (story->last_part == PART_MISSED)
         return ENDING_UNHANDLED;
-    bool gave_up_later =
-        story->final == FINAL_FAULT || item->has_full_card || (case_is_card(item) && story->final == FINAL_MEANT);
+    bool is_at_once = !has_worked_since && story->final != FINAL_CHECK;
+    bool gave_up_later = is_at_once || story->final == FINAL_FAULT || item->has_full_card ||
+                         (case_is_card(item) && story->final == FINAL_MEANT);
     return story->last_part != PART_KEPT || gave_up_later ? ENDING_GAVE_UP : ENDING_OTHER;
 }
 
 void story_blame(Story *story, bool is_for_its_attempts) {
     Encounter *blamed = NULL;
+    if (story->last_part == PART_MISSED && !*story->mistake && !is_for_its_attempts)
+        return; /* The last fault was none of theirs. */
     for (Encounter *encounter = story->encounters; encounter < story->encounters + story->count; encounter++) {
         bool has_answered = encounter->part > PART_RAISED || encounter->has_kept;
         bool has_tried = is_for_its_attempts && encounter->part == PART_RAISED && !blamed;

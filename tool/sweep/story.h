@@ -35,9 +35,9 @@ static inline bool story_has_gone_on(const Story *story) {
     return story->last_part == PART_KEPT && story->final != FINAL_FAULT;
 }
 
-/* For a run that ended badly: whether that was only for want of memory. Where memory stays short, any error that the
- * program means to raise says so too. */
-CaseEnding story_ending(const Story *story, const SweepCase *item);
+/* For a run that ended badly: whether that was only for want of memory. An exit, or an error that the program means to
+ * raise, says so too if it comes before any more GPU work, or where memory stays short. */
+CaseEnding story_ending(const Story *story, const SweepCase *item, bool has_worked_since);
 
 /* Marks the handler whose recovery it was. One that has raised the error again answers only for what it did first. */
 void story_blame(Story *story, bool is_for_its_attempts);

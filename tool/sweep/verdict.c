@@ -96,8 +96,8 @@ Ending trial_ending(const SweepSettings *settings, const Baseline *baseline, con
         .must_workers_live = true});
 }
 
-/* Of native code: whether the thread that met the last fault launched a kernel afterwards. */
-static bool went_on(Trace *trace) {
+/* Whether a kernel was launched after the last fault, by its thread or by any. */
+static bool went_on(Trace *trace, bool in_any_thread) {
     int64_t thread = 0;
     bool has_launched = false;
     trace_seek(trace, 0);
@@ -105,11 +105,16 @@ static bool went_on(Trace *trace) {
         if (trace_call_injected(&row)) {
             thread = row.thread;
             has_launched = false;
-        } else if (row.thread == thread && row.call.variant->call->call_class == CLASS_LAUNCH) {
+        } else if ((in_any_thread || row.thread == thread) && row.call.variant->call->call_class == CLASS_LAUNCH) {
             has_launched |= trace_call_succeeded(&row);
         }
     }
     return has_launched;
+}
+
+static CaseEnding ending_for_memory(const Evidence *evidence) {
+    const Story *story = &evidence->story;
+    return story->has_raised ? story_ending(story, evidence->item, went_on(evidence->trace, true)) : ENDING_OTHER;
 }
 
 static void blame_exception(Evidence *evidence) {
@@ -122,7 +127,7 @@ static void blame_exception(Evidence *evidence) {
         WRITE(cause, "a handler raises %s", type);
     else if (strstr(words->type, "MemoryError") || strstr(words->type, "bad_alloc"))
         WRITE(cause, "nothing handles %s", type);
-    else if (evidence->story.has_raised ? story_has_gone_on(&evidence->story) : went_on(evidence->trace))
+    else if (evidence->story.has_raised ? story_has_gone_on(&evidence->story) : went_on(evidence->trace, false))
         WRITE(cause, "it goes on after %s, and later raises %s", error, type);
     else
         WRITE(cause, "%s escapes as %s", error, type);
@@ -254,8 +259,7 @@ static CaseVerdict judge_unchecked_allocation(Evidence *evidence) {
 static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
     const Run *run = &evidence->trial->run;
     /* A full card goes on to other lines than the handler's. */
-    if (run->end.stood_still && evidence->item->has_full_card &&
-        story_ending(&evidence->story, evidence->item) == ENDING_UNHANDLED)
+    if (run->end.stood_still && evidence->item->has_full_card && ending_for_memory(evidence) == ENDING_UNHANDLED)
         evidence->result->ending = ENDING_UNHANDLED;
     bool has_dead_thread = reports_go_beyond(&evidence->trial->words.of_dead_threads, evidence->baseline->dead_threads);
     if (has_dead_thread)
@@ -300,7 +304,7 @@ static CaseVerdict judge_run(Evidence *evidence) {
         return VERDICT_LEAK;
     bool has_dead_worker = finds_dead_worker(evidence);
     if (has_dead_worker || evidence->ending.kind == END_BAD_EXIT) {
-        evidence->result->ending = story_ending(&evidence->story, evidence->item);
+        evidence->result->ending = ending_for_memory(evidence);
         return has_dead_worker ? VERDICT_FAILED : judge_bad_status(evidence, who);
     }
     if (finds_mistake(evidence))
@@ -436,7 +440,8 @@ static CaseVerdict settle_with_handlers(Evidence *evidence, CaseVerdict verdict)
     if (verdict == VERDICT_INCONCLUSIVE || !verdict_is_bad(verdict))
         result->ending = ENDING_OTHER;
     result->is_excused = result->ending && (evidence->settings->allows_unhandled || evidence->item->has_full_card);
-    bool is_orderly = result->ending && !(result->ending == ENDING_GAVE_UP && story->last_part == PART_EXITED);
+    bool is_orderly =
+        result->ending && !(result->ending == ENDING_GAVE_UP && story->last_part != PART_RAISED && !story->final);
     if (verdict_is_bad(verdict) && verdict != VERDICT_INCONCLUSIVE && !is_orderly && !result->is_excused)
         story_blame(story, verdict == VERDICT_LEAK || verdict == VERDICT_MISUSE);
     memcpy(result->encounters, story->encounters, sizeof result->encounters);

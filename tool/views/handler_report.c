@@ -66,7 +66,7 @@ static void print_faults(FILE *out, const HandlerResult *result) {
 
 static const char *why_not_run(const Sweep *sweep, const HandlerResult *result) {
     if (result->count)
-        return "something inside its block dealt with every fault";
+        return "no fault in its block came as far as this clause";
     if (!result->has_allocations)
         return "this run never entered its block, or asked for no GPU memory there";
     return sweep->count && case_is_card(sweep->cases) ? "no card that was tried made it run"

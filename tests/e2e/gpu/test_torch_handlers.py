@@ -40,7 +40,7 @@ class Handlers(SweepCase):
         self.assertEqual(self.sweep(SCENES, "in_worker", status=1), {line_of(SCENES, "# mistyped"): "broken"})
 
     def test_right_handlers_are_green(self):
-        scenes = ("right", "shrinks_within_a_segment", "waits", "empties_on_the_same_line")
+        scenes = ("right", "shrinks_within_a_segment", "halves_to_nothing", "waits", "empties_on_the_same_line")
         self.assert_outcomes(
             {
                 **dict.fromkeys(scenes, ("recovered", r"^\d+ faults$")),
@@ -78,6 +78,17 @@ class Handlers(SweepCase):
 
     def test_a_right_training_script_is_green_with_one_option(self):
         self.assertEqual(list(self.sweep(SOURCE / "examples/torch/train.py", status=0).values()), ["recovered"])
+
+    def test_a_forked_case_has_the_programs_last_words(self):
+        source = """
+            import sys, torch, torch._dynamo
+            for size in (1, 2, 30):
+                try:
+                    torch.empty(size << 20, dtype=torch.uint8, device="cuda")
+                except torch.OutOfMemoryError:
+                    sys.exit("no room")
+            """
+        self.sweep(*self.script(source)[1:], options=("--allow-output", "^no room$"), status=0)
 
     def test_cards_that_skip_work_are_told_from_those_that_do_it(self):
         source = """

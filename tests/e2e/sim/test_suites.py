@@ -91,7 +91,7 @@ class Pytest(Case):
     def test_under_cufault(self):
         self.assertRegex(
             self.cufault("inject", "--from-program", "--", *self.pytest("--require-cufault")).stdout,
-            r"faults can be injected(.|\n)*= 14 passed in",
+            r"faults can be injected(.|\n)*= 15 passed in",
         )
 
     def test_it_starts_cufault_itself(self):
@@ -114,6 +114,6 @@ class Pytest(Case):
     def test_without_it_they_are_skipped_with_the_reason(self):
         self.assertRegex(
             self.execute(*self.pytest()).stdout,
-            r"SKIPPED .* run it under: cufault inject --from-program(.|\n)*= 14 skipped in",
+            r"SKIPPED .* run it under: cufault inject --from-program(.|\n)*= 15 skipped in",
         )
         self.assertIn("--require-cufault", self.execute(*self.pytest("--require-cufault"), status=4).stderr)

@@ -1,6 +1,8 @@
 """Which handler caught each fault, and what that comes to. test_torch_handlers.py has those that need a cache."""
 
+import sys
 import textwrap
+import unittest
 import xml.etree.ElementTree as ElementTree
 
 from harness import SweepCase, needs_plain_build, program, python_program, pythons
@@ -132,6 +134,71 @@ class Handlers(SweepCase):
         self.assertEqual(self.sweep(source, "--allow-exit", 1, status=1), {"mistyped": "broken"})
         self.assertEqual(self.sweep(source.replace('"pool" in', ""), status=1), {"mistyped": "broken"})
 
+    def test_ways_to_give_up_and_ways_that_only_look_like_one(self):
+        source = """
+            import json
+            class Skipped(BaseException): __module__ = "builtins"
+            def returns():
+                try: use()
+                except MemoryError: return 1  # returns
+            returns() and sys.exit(1)
+            try: use()
+            except MemoryError as error:  # adds context
+                error.args = ("while loading",)
+                raise
+            try: use()
+            except MemoryError: raise Skipped  # skips
+            try: use()
+            except MemoryError: raise "no room"  # raises a text
+            try: use()
+            except MemoryError: json.loads("")  # misreads
+            try: use()
+            except framework.OutOfMemory: pass  # no such class
+            class Guard:
+                def __enter__(self): pass
+                def __exit__(self, kind, *rest): return kind is MemoryError and usee()
+            with Guard(): use()  # exits
+            """
+        expected = dict.fromkeys(("returns", "adds context", "skips"), "gave-up")
+        expected.update(dict.fromkeys(("raises a text", "misreads", "no such class", "exits"), "broken"))
+        self.assertEqual(self.sweep(source, "--allow-unhandled", "--errors", "OOM", status=1), expected)
+        self.assertEqual(self.report["verdicts"]["failed"], 4)
+
+    def test_a_mistake_after_the_block_is_no_way_to_give_up(self):
+        source = """
+            def work():
+                framework.start()
+                try: return use()
+                except MemoryError: pass  # in a thread
+                usee()
+            threading.Thread(target=work).start()
+            """
+        self.assertEqual(self.sweep(source, "--allow-unhandled", status=1), {"in a thread": "broken"})
+        self.assertEqual(self.report["verdicts"]["failed"], 2)
+
+    def test_a_later_fault_is_not_the_earlier_handlers(self):
+        source = """
+            try: use()
+            except MemoryError: pass  # right
+            try: use()
+            finally: sys.exc_info()[0] and usee()
+            """
+        self.assertEqual(self.sweep(source, status=1), {"right": "recovered"})
+
+    @unittest.skipIf(sys.version_info < (3, 11), "needs except*")
+    def test_groups_of_exceptions(self):
+        source = """
+            import asyncio
+            async def make(): use()
+            async def serve():
+                try:
+                    async with asyncio.TaskGroup() as tasks: tasks.create_task(make())
+                except* KeyError: pass
+                except* MemoryError: pass  # grouped
+            asyncio.run(serve())
+            """
+        self.assertEqual(self.sweep(source, "--allow-unhandled", status=0), {"grouped": "recovered"})
+
     def test_an_error_from_another_process(self):
         source = """\
             import multiprocessing, small_gpu
@@ -165,6 +232,7 @@ class Handlers(SweepCase):
         expected = {"same": "broken", **dict.fromkeys(("thrice", "waits", "shrinks", "skips"), "recovered")}
         self.assertEqual(self.sweep(source, status=1), expected)
         self.assertEqual([group["verdict"] for group in self.report["groups"]], ["misuse"])
+        self.assertIn("the same size again and again", self.reproduce(self.report["groups"][0]["reproduce"]).stderr)
 
     def test_threads_that_all_wait_are_a_hang_at_once(self):
         source = """
@@ -180,10 +248,12 @@ class Handlers(SweepCase):
         self.assertIn("a library absorbed it", self.cufault("inject", "--fail", "cuMemAlloc:OOM", *command).stderr)
         self.assertIn("1 reached own code", self.cufault("inject", "--fail", "cuMemAlloc:OOM:1-2", *command).stderr)
 
-    def test_the_code_of_a_command_under_an_isolated_python(self):
+    def test_the_code_of_a_command_under_pythons_strictest_options(self):
         code = f"import sys; sys.path += [{str(python_program('site-packages'))!r}]\n"
         code += f"{OPENING}try: use()\nexcept MemoryError: usee()"
-        (handler,) = self.json("sweep", "--", self.script("")[0], "-I", "-S", "-B", "-c", code, status=1)["handlers"]
+        (handler,) = self.json("sweep", "--", self.script("")[0], "-I", "-S", "-X", "dev", "-B", "-c", code, status=1)[
+            "handlers"
+        ]
         self.assertEqual((handler["file"], handler["line"], handler["outcome"]), ("<string>", 7, "broken"))
 
 
