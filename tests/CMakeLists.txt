@@ -37,7 +37,11 @@ endforeach()
 
 # A first run knows no times, and should not end on one of these.
 set_tests_properties(sim.test_conformance sim.test_doubts sim.test_packages sim.test_results sim.test_scripts
-                     sim.test_shrink_and_diff PROPERTIES COST 100)
+                     sim.test_safe_files sim.test_shrink_and_diff sim.test_suites sim.test_sweep_endings
+                     sim.test_sweep_handlers sim.test_sweep_python PROPERTIES COST 100)
+
+# Each Python process of a sweep loads the adapters, and writes no bytecode for them.
+add_custom_target(adapters_bytecode ALL ${Python3_EXECUTABLE} -m compileall -q ${PROJECT_BINARY_DIR}/lib/cufault/adapters)
 
 add_test(NAME call_table COMMAND ${CUFAULT_LUA} ${CMAKE_CURRENT_SOURCE_DIR}/call_table.lua ${PROJECT_SOURCE_DIR}
                                  ${PROJECT_BINARY_DIR}/core/api ${CUFAULT_CUDA_INCLUDE_DIR})
