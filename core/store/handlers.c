@@ -68,8 +68,8 @@ bool meeting_is_escape(const HandlerResult *result, const Meeting *meeting) {
     if (meeting->item->ending == ENDING_OTHER || meeting->item->has_full_card ||
         (encounter->part != PART_MISSED && encounter->part != PART_RAISED))
         return false;
-    if (encounter->part == PART_RAISED)
-        return result->has_recovered && !index_get(&result->kept_forms, key_of_form(encounter));
+    if (encounter->part == PART_RAISED) /* After retries of its own, it may just have run out of them. */
+        return result->has_recovered && !encounter->has_kept && !index_get(&result->kept_forms, key_of_form(encounter));
     return result->has_recovered || (!result->has_caught && result->handler->is_own && result->handler->names_memory);
 }
 

@@ -41,7 +41,8 @@ static void prepare_adapters(Run *run, const ScriptResult *made) {
     session->counts_tensors = run->options.part_in_sweep == SWEEP_CLEAN_RUN;
     session->has_small_card = run->options.part_in_sweep == SWEEP_CARD;
     OWNED char *steps = session_path(session, SESSION_STEPS);
-    session->has_listed_imports = !run->options.steps || symlink(run->options.steps, steps) != 0;
+    /* Not a symbolic link, which may lead into the run's private view. */
+    session->has_listed_imports = !run->options.steps || link(run->options.steps, steps) != 0;
     if (session->follows_faults || session->program_arms || run->options.part_in_sweep)
         run_use_adapters(run);
 }

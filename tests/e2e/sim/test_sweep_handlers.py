@@ -176,6 +176,17 @@ class Handlers(SweepCase):
         self.assertEqual(self.sweep(source, "--allow-unhandled", status=1), {"in a thread": "broken"})
         self.assertEqual(self.report["verdicts"]["failed"], 2)
 
+    def test_running_out_of_retries_is_no_escape(self):
+        source = """
+            for last in False, True:
+                try:
+                    try: use(2 << 20 if last else 4 << 20); break
+                    except MemoryError: raise RuntimeError("ALLOC_FAILED") if last else MemoryError()
+                except Exception:  # retries
+                    if last: raise
+            """
+        self.assertEqual(self.sweep(source, "--memory", "--allow-unhandled", status=0)["retries"], "recovered")
+
     def test_a_later_fault_is_not_the_earlier_handlers(self):
         source = """
             try: use()

@@ -5,9 +5,11 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 import time
 import unittest
 import xml.etree.ElementTree as ElementTree
+from pathlib import Path
 
 from harness import PREFIX, SIMULATOR, Case, needs_plain_build, python_program
 
@@ -200,18 +202,21 @@ class Preloading(Python):
         packages = self.folder / "site-packages"
         packages.mkdir()
         self.add_to_python_path(packages)
-        counts = "open(__name__ + '.imports', 'a').write('.')\n"
+        outside = tempfile.TemporaryDirectory()
+        self.addCleanup(outside.cleanup)
+        counts = f"open('{outside.name}/' + __name__, 'a').write('.')\n"
+        self.write(counts, "slow.py")
         (packages / "heavy.py").write_text(counts + "import time\ntime.sleep(0.5)")
         (packages / "tuned.py").write_text(counts + "import os\nSIZE = int(os.environ['SIZE'])")
         (packages / "eager.py").write_text(counts + "import framework\nframework.start()")
         self.write(
             "import heavy, os\nos.environ['SIZE'] = '8'\nimport tuned, eager, slow\n" + LOADER + "load(tuned.SIZE)"
         )
-        self.assertEqual(len(self.sweep("--in-place")["cases"]), 4)
-        imports = [len((self.folder / name).read_text()) for name in ("heavy.imports", "tuned.imports", "imports")]
+        self.assertEqual(len(self.sweep()["cases"]), 4)
+        imports = [len(Path(outside.name, name).read_text()) for name in ("heavy", "tuned", "slow")]
         self.assertEqual(imports, [3, 3, 6])  # The first two once more, since `eager` made their process start again.
-        self.sweep("--in-place", "--preload", "none")
-        self.assertEqual(len((self.folder / "heavy.imports").read_text()), 3 + 5)
+        self.sweep("--preload", "none")
+        self.assertEqual(len(Path(outside.name, "heavy").read_text()), 3 + 5)
 
 
 class Resuming(Python):
