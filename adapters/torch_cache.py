@@ -46,6 +46,8 @@ class TorchCache(Cache):
             return
         trace = __import__("torch.cuda._gpu_trace", fromlist=["_gpu_trace"])
         builtins.__import__ = native.wrap_import(builtins.__import__)
+        # For code in __main__, Python looks that name up in the module's class first, and a miss clears the exception.
+        builtins.__class__ = type("module", (type(builtins),), {"__import__": None, "__module__": "builtins"})
         for registry in [value for value in vars(trace).values() if isinstance(value, trace.CallbackRegistry)]:
             registry.fire_callbacks = native.wrap_hook(registry.fire_callbacks)
         self.core._activate_gpu_trace()

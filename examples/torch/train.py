@@ -1,26 +1,37 @@
-"""Trains on each batch, in smaller parts if memory is short. Its handler is right."""
+"""Trains on ever larger pictures, and halves its batch whenever the card is too small."""
 
 import torch
-
-SIGNS = ("out of memory", "ALLOC_FAILED")
-
-model = torch.nn.Sequential(torch.nn.Linear(512, 2048), torch.nn.ReLU(), torch.nn.Linear(2048, 1)).cuda()
-optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+from torch import nn
 
 
-def accumulate(batch: torch.Tensor, parts: int) -> None:
-    optimizer.zero_grad()
-    for part in batch.chunk(parts):
-        loss = model(part.cuda()).square().mean() / parts
-        loss.backward()
+class Classifier(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(3, 48, 3, padding=1)
+        self.body = nn.Conv2d(48, 96, 3, stride=2)
+        self.head = nn.Linear(96, 100_000)
+
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        edges = self.stem(pictures).relu()
+        shapes = self.body(edges).relu()
+        return self.head(shapes.mean((2, 3)))
 
 
-for batch in torch.rand(3, 4096, 512):
-    for parts in (1, 2, 4, 8):
-        try:
-            accumulate(batch, parts)
-            break
-        except RuntimeError as error:
-            if parts == 8 or not any(sign in str(error) for sign in SIGNS):
-                raise
+def step(batch: int, side: int) -> None:
+    pictures = torch.rand(batch, 3, side, side, device="cuda")
+    loss = model(pictures).logsumexp(1).mean()
+    loss.backward()
     optimizer.step()
+    optimizer.zero_grad()
+
+
+model = Classifier().cuda()
+optimizer = torch.optim.Adam(model.parameters())
+batch = 64
+for side in (32, 64, 96, 128, 192):
+    try:
+        step(batch, side)
+    except torch.OutOfMemoryError:
+        batch //= 2
+    torch.cuda.empty_cache()
+print(f"finished with batches of {batch}")

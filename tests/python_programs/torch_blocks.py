@@ -38,12 +38,14 @@ def test_a_limit_tells_of_what_earlier_tests_left(recwarn):
         assert not recwarn
 
 
+@pytest.mark.skipif(torch.cuda.get_allocator_backend() != "native", reason="that allocator lists no tensors")
 def test_and_here_one_has():
     with pytest.warns(cufault.DependsOnOrder, match="8 MiB"), cufault.limit(device="8G"):
         kept.clear()
 
 
 def test_a_limit_has_no_workspace_of_an_earlier_product():
+    kept.clear()
     torch.ones(64, 64, device="cuda") @ torch.ones(64, 64, device="cuda")
     with cufault.limit(device="8G"):
         assert torch.cuda.memory_allocated() == 0

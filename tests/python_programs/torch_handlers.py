@@ -211,7 +211,7 @@ def unharmed():
     gc.disable()
     before = torch.cuda.memory_allocated()
     with contextlib.suppress(KeyError):
-        print(megabytes(), {}["no such key"])
+        print(megabytes(), sys._clear_type_cache(), {}["no such key"])
     train()
     assert torch.cuda.memory_allocated() == before
     right()

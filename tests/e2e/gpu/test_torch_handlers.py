@@ -77,7 +77,7 @@ class Handlers(SweepCase):
         self.cufault("sweep", "--list", "--preload", "none", "--", sys.executable, SCENES, "unharmed")
 
     def test_a_right_training_script_is_green_with_one_option(self):
-        self.assertEqual(list(self.sweep(SOURCE / "examples/torch/train.py", status=0).values()), ["recovered"])
+        self.assertEqual(list(self.sweep(SOURCE / "examples/torch/accumulate.py", status=0).values()), ["recovered"])
 
     def test_a_forked_case_has_the_programs_last_words(self):
         source = """
