@@ -153,7 +153,7 @@ int preload_finish(Preload *preload, const char *modules, Problem *problem) {
         return 0;
     OWNED char *said = file_read(log, MiB, NULL);
     OWNED char *last = text_last_line(said ? said : "");
-    problem_describe(problem, "--preload: %.700s", last);
+    problem_describe(problem, "%s%.700s", preload->is_asked_for ? "--preload: " : "the program cannot start: ", last);
     return STATUS_TROUBLE;
 }
 

@@ -115,7 +115,8 @@ def import_if_installed(name: str) -> None:
 def is_another_copy(name: str, file: str) -> bool:
     """Than the one that the clean run had, which may have put its own folder first on the path."""
     found = adapters().file_of(sys.modules.get(name))
-    return bool(found and found != file and name not in MODULES_AT_START)
+    # A library may write a module into a temporary folder, as PyTorch 2.6 does.
+    return bool(found and found != file and name not in MODULES_AT_START and not adapters().notes.is_own(found))
 
 
 def read_steps(path: str, start: int = 0) -> tuple[list[list[str]], int]:
@@ -167,12 +168,13 @@ def take_steps(folder: str, lifeline: socket.socket, variables: dict[str, str]) 
                 importlib.import_module(name)
             except Exception as error:
                 sys.exit(f"cannot import {name}: {error}")
-        if (kind == "module" and is_another_copy(name, value)) or adapters().native.has_started_cuda():
+        has_started_cuda = adapters().native.has_started_cuda()
+        if has_started_cuda or (kind == "module" and is_another_copy(name, value)):
             if kind != "named" and len(left_out) < MOST_LEFT_OUT:
                 start_again(package, folder, lifeline, variables)
-            sys.exit(
-                f"importing {name} starts CUDA, which cannot be used after a fork; preload only modules that do not"
-            )
+            if not has_started_cuda:
+                sys.exit(f"the program has another copy of {name}")
+            sys.exit(f"importing {name} starts CUDA, which a fork cannot use; preload only modules that do not")
     lifeline.recv(1)
     # The program sets them again, and may look first.
     for name in set_variables:

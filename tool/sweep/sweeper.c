@@ -121,7 +121,7 @@ int sweeper_preload(Sweeper *sweeper, const char *modules) {
                        (preload->server > 0 || preload_start(preload, &problem));
     int status = has_started ? preload_finish(preload, modules, &problem) : STATUS_TROUBLE;
     if (status == STATUS_TROUBLE)
-        return modules ? trouble(&problem) : start_afresh(sweeper, "the program cannot start");
+        return modules ? trouble(&problem) : start_afresh(sweeper, problem.text);
     if (!status && sweeper->preload.has_python_threads)
         return start_afresh(sweeper, "the modules start threads, which a fork would lack");
     sweeper->baseline.proxy = sweeper->preload.proxy;

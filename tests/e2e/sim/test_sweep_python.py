@@ -30,6 +30,14 @@ load(64)
 load(128)
 """
 
+GENERATES_A_MODULE = """\
+import sys, tempfile
+with tempfile.TemporaryDirectory() as folder:
+    open(folder + "/generated.py", "w").close()
+    sys.path.append(folder)
+    import generated
+"""
+
 
 @needs_plain_build
 class Python(Case):
@@ -206,7 +214,7 @@ class Preloading(Python):
         self.addCleanup(outside.cleanup)
         counts = f"open('{outside.name}/' + __name__, 'a').write('.')\n"
         self.write(counts, "slow.py")
-        (packages / "heavy.py").write_text(counts + "import time\ntime.sleep(0.5)")
+        (packages / "heavy.py").write_text(counts + GENERATES_A_MODULE + "import time\ntime.sleep(0.5)")
         (packages / "tuned.py").write_text(counts + "import os\nSIZE = int(os.environ['SIZE'])")
         (packages / "eager.py").write_text(counts + "import framework\nframework.start()")
         self.write(
