@@ -49,9 +49,10 @@ Notes notes_of_run(const Session *session);
 Notes notes_parse(char *text);
 void notes_end(Notes *notes);
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it makes a declaration.
+// NOLINTBEGIN(bugprone-macro-parentheses): it makes a declaration.
 #define FOR_EACH_NOTE(name, notes)                                                                                     \
     for (const Note *name = (notes)->all; name && name < (notes)->all + (notes)->count; name++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The kind is field 0. One that is not there is "" or 0. */
 const char *note_text(const Note *note, size_t field);
