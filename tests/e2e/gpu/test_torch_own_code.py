@@ -79,4 +79,6 @@ class OwnCode(Case):
     def test_blocks_after_other_tests(self):
         for allocator in TORCH_ALLOCATORS:
             with self.subTest(allocator):
-                self.assertRegex(self.pytest(python_program("torch_blocks.py"), allocator), rr"10 passed|9 passed, 1 skipped")
+                self.assertRegex(
+                    self.pytest(python_program("torch_blocks.py"), allocator), r"10 passed|9 passed, 1 skipped"
+                )
