@@ -100,7 +100,7 @@ set_up_torch() {
     torch_python=$tools/torch-$1/bin/python
     "$torch_python" -c 'import accelerate, pytest, torch, transformers' 2>/dev/null ||
         pip_install_into "$tools/torch-$1" --no-cache-dir "torch==$1" numpy pytest==8.4.2 \
-            accelerate==1.16.0 transformers==5.17.0
+            accelerate==1.16.0 transformers==5.27.1
 }
 
 set_up_wheel() {

@@ -28,6 +28,8 @@ for step in range(100):
     try:
         loss, wrong = train(*batches[step % len(batches)])
     except torch.OutOfMemoryError:
+        loss = None
+    if loss is None:  # Only now has the exception let go of the failed attempt's tensors.
         loss, wrong = train(*batches[step % len(batches)])
     print(f"step {step}: loss {loss:.5f}, {wrong} wrong")
     if step >= len(batches) and loss < 0.5:
