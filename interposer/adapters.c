@@ -12,10 +12,12 @@
 #include <errno.h>
 #include <string.h>
 
-/* The program's folder is on the path already, and may have a module with the name of a standard one. */
+/* The program's folder is on the path already, and may have a module with the name of a standard one. A sweep's proxy
+ * only stands for the program, and needs no adapters. */
 static const char loader[] =
     "import sys\n"
-    "if sys.version_info >= (3, 9):\n"
+    "is_proxy = ''.join(getattr(sys, 'argv', [])[:1]).endswith('/lib/cufault/proxy.py')\n"
+    "if sys.version_info >= (3, 9) and not is_proxy:\n"
     "    package, native = (type(sys)('_cufault_adapters' + end) for end in ('', '.native'))\n"
     "    vars(native).update(functions)\n"
     "    vars(package).update(__path__=[folder], __package__=package.__name__, native=native)\n"
@@ -174,13 +176,9 @@ static int audit(const char *event, void *arguments, void *unused) {
     return python.package && !strcmp(event, "os.putenv") ? call_package("variable_is_changing", arguments) : 0;
 }
 
-/* A sweep's proxy only stands for the program. */
-__attribute__((constructor)) static void await_python(int count, char **words) {
+__attribute__((constructor)) static void await_python(void) {
     const Session *session = real_driver()->session;
-    bool is_proxy = false;
-    for (int i = 1; i < count; i++)
-        is_proxy |= strstr(words[i], "/lib/cufault/proxy.py") != NULL;
-    if (!session || !*session->adapters || is_proxy)
+    if (!session || !*session->adapters)
         return;
     int saved_errno = errno;
     __auto_type add_hook = PYTHON(int, PySys_AddAuditHook, __typeof__(&audit), void *);
