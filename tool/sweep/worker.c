@@ -16,7 +16,7 @@
  * another job to end, and a loop that waits for ever must still be found. */
 enum { LIMIT_FACTOR = 10, LIMIT_SECONDS = 5, MOST_PAUSE_SECONDS = 60 };
 
-/* Before Python 3.12, following exceptions makes code that is all function calls up to this much slower. */
+/* Before Python 3.12, a case runs under a trace function and the clean run does not, so it needs more room. */
 enum { TRACING_FACTOR = 3 };
 
 /* A wait for the GPU looks like one for another thread, so a case may have longer ones than the clean run had. */

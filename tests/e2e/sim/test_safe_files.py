@@ -117,7 +117,7 @@ class OldVerdicts(SweepCase):
 
     def test_merge_takes_only_shards_of_one_sweep(self):
         self.write("known", "failed * * *")
-        self.verdicts("--shard", "1/2", "-o", "1.db", *self.command, status=(0, 1))
+        self.verdicts("--shard", "1/2", "-o", "1.db", *self.command, status=0)  # It has the full card.
         second = ("--shard", "2/2", "-o", "2.db", "--force")
         merge = ("merge", "-o", "all.db", "1.db", "2.db")
         for options, saying in (
@@ -125,10 +125,10 @@ class OldVerdicts(SweepCase):
             (("--accept", "known", *self.command), "accept different cases"),
             ((*self.command, "--more"), "different commands"),
         ):
-            self.verdicts(*second, *options, status=(0, 1))
+            self.verdicts(*second, *options, status=int("--more" in options))
             self.refused(*merge, saying=saying)
         self.edit("helper.py")
-        self.verdicts(*second, *self.command, status=(0, 1))
+        self.verdicts(*second, *self.command, status=1)
         self.refused(*merge, saying="differ in helper.py")
 
     def test_shards_may_run_in_other_checkouts(self):
