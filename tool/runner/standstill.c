@@ -17,19 +17,24 @@ enum { LOOK_EVERY_NS = 250 * MILLISECOND };
 typedef struct {
     int pid;
     bool is_still, awaits_descriptor;
+    unsigned waiting_threads;
     uint64_t switches;
 } Look;
 
-/* The driver's own threads poll, and wake the program's only for work that they have asked for. */
+/* The driver's own threads poll, and wake the program's only for work that they have asked for. So they count only
+ * while they are busy, as the last thread of a process is for seconds when it gives a crowded card back. */
 static bool look_at_thread(const char *folder, const struct stat *unused, void *context) {
     static const char switches[] = "\nvoluntary_ctxt_switches:";
     Look *look = context;
     (void)unused;
     OWNED char *path = heap_format("%s/status", folder);
     OWNED char *status = file_read(path, 1 << 16, NULL);
-    if (!status || text_starts_with(status, "Name:\tcuda") || strstr(status, "\nState:\tZ"))
+    if (!status || strstr(status, "\nState:\tZ"))
         return true;
     ThreadWait wait = thread_wait_of(look->pid, (int)strtol(text_file_name(folder), NULL, 10));
+    if (text_starts_with(status, "Name:\tcuda") && wait != THREAD_IS_BUSY)
+        return true;
+    look->waiting_threads++;
     look->is_still &= wait >= THREAD_AWAITS_RUN;
     look->awaits_descriptor |= wait == THREAD_AWAITS_DESCRIPTOR;
     if (strstr(status, switches))
@@ -74,6 +79,7 @@ uint64_t standstill_look(Standstill *standstill, const Session *session, int pro
     int forked = session->forked_pid;
     Look look = {.is_still = program};
     look_at_process(&look, forked ? forked : program);
+    look.is_still &= look.waiting_threads > 0; /* Or else it is ending. */
     if (look.is_still)
         look_at_others(&look, getpid(), program);
     if (look.is_still && forked)
