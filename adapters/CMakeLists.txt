@@ -1,5 +1,6 @@
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
 foreach(module ${modules})
   configure_file(${module} ${PROJECT_BINARY_DIR}/lib/cufault/adapters/${module} COPYONLY)
+  cmake_path(GET module PARENT_PATH folder)
+  install(FILES ${module} DESTINATION lib/cufault/adapters/${folder})
 endforeach()
-install(FILES ${modules} DESTINATION lib/cufault/adapters)

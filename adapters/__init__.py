@@ -49,6 +49,18 @@ variable_is_changing = imports.variable_is_changing
 caches = frameworks.loaded
 
 
+def _load_values(torch: object) -> None:
+    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        __import__(f"{__name__}.values")
+    finally:
+        sys.dont_write_bytecode = writes_none
+
+
+if native.sim_compute():
+    imports.when_imported("torch", _load_values)
+
+
 def _stop_at_exit() -> None:
     """The interpreter is about to take these modules apart."""
     recovery.stop_watching()

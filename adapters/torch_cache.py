@@ -30,6 +30,7 @@ class TorchCache(Cache):
         self.routes: dict[tuple[int, int], tuple[int, bool]] = {}  # For each empty pool: its thread, or all threads.
         self.empty_cache: Any = None
         self.call = ""
+        self.is_traced = False
 
     def is_in_use(self) -> bool:
         return bool(self.cuda.is_initialized())
@@ -41,18 +42,25 @@ class TorchCache(Cache):
         return range(self.cuda.device_count())
 
     def observe(self, allocated: Callable[[Cache, int], None], freed: Callable[[int], None]) -> None:
+        if hasattr(self.core, "_cuda_init"):
+            self.trace(lambda address: allocated(self, address), freed)
+
+    def trace(self, allocated: Callable[[int], object], freed: Callable[[int], object]) -> None:
         """These are the callbacks of PyTorch's CUDA sanitizer. They come after the allocator has let go of its lock."""
-        if not hasattr(self.core, "_cuda_init"):
-            return
         trace = __import__("torch.cuda._gpu_trace", fromlist=["_gpu_trace"])
+        if not self.is_traced:
+            self.start_tracing(trace)
+        trace.register_callback_for_memory_allocation(allocated)
+        trace.register_callback_for_memory_deallocation(freed)
+
+    def start_tracing(self, trace: Any) -> None:
+        self.is_traced = True
         builtins.__import__ = native.wrap_import(builtins.__import__)
         # For code in __main__, Python looks that name up in the module's class first, and a miss clears the exception.
         builtins.__class__ = type("module", (type(builtins),), {"__import__": None, "__module__": "builtins"})
         for registry in [value for value in vars(trace).values() if isinstance(value, trace.CallbackRegistry)]:
             registry.fire_callbacks = native.wrap_hook(registry.fire_callbacks)
         self.core._activate_gpu_trace()
-        trace.register_callback_for_memory_allocation(lambda address: allocated(self, address))
-        trace.register_callback_for_memory_deallocation(freed)
 
     def driver_call(self) -> str:
         if not self.call:

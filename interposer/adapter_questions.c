@@ -12,15 +12,6 @@
 #include "interposer/endings.h"
 #include "interposer/tensor_uses.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses): each makes a function.
-#define ANSWER(name, expression)                                                                                       \
-    static uint64_t ask_##name(const Asked *asked) {                                                                   \
-        (void)asked;                                                                                                   \
-        return expression;                                                                                             \
-    }
-#define ACTION(name, statement) ANSWER(name, (statement, 0))
-// NOLINTEND(bugprone-macro-parentheses)
-
 static const TensorAim *aim_of(const Asked *asked) {
     static const TensorAim none;
     return asked->first < SESSION_MAX_AIMS ? &asked->session->aims[asked->first] : &none;
@@ -81,9 +72,6 @@ ANSWER(card_driver_attempt, full_card_driver_attempt())
 
 ACTION(watch_use, tensor_uses_watch(asked->first, asked->second))
 ANSWER(was_used, tensor_uses_has(asked->first))
-
-#define WITH_TEXT(name) {#name, ask_##name, true},
-#define WITH_NUMBERS(name) {#name, ask_##name, false},
 
 // clang-format off
 const AdapterQuestion adapter_questions[] = {

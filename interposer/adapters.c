@@ -7,6 +7,7 @@
 #include "interposer/pending_errors.h"
 #include "interposer/python_api.h"
 #include "interposer/real_driver.h"
+#include "interposer/operators.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -44,12 +45,12 @@ static void *from_number(uint64_t number) {
     return PYTHON(void *, PyLong_FromUnsignedLongLong, uint64_t)(number);
 }
 
-static void *answer(void *place, void *arguments) {
-    const AdapterQuestion *question = &adapter_questions[PYTHON(long, PyLong_AsLong, void *)(place)];
+static void *answer(void *address, void *arguments) {
+    const AdapterQuestion *question = PYTHON(void *, PyLong_AsVoidPtr, void *)(address);
     __auto_type parse = PYTHON(int, PyArg_ParseTuple, void *, const char *, ...);
-    Asked asked = {real_driver()->session, "", 0, 0};
+    Asked asked = {real_driver()->session, "", 0, 0, 0};
     bool is_parsed = question->takes_text ? parse(arguments, "y|K", &asked.text, &asked.first)
-                                          : parse(arguments, "|KK", &asked.first, &asked.second);
+                                          : parse(arguments, "|KKK", &asked.first, &asked.second, &asked.third);
     return is_parsed ? from_number(question->answer(&asked)) : NULL;
 }
 
@@ -60,15 +61,22 @@ static void add_function(void *functions, const char *name, PythonMethod *method
     python_release(self);
 }
 
-static void *make_functions(void) {
+static void add_questions(void *functions, const AdapterQuestion *questions) {
     static PythonMethod ask = {"ask", answer, PYTHON_VARARGS, NULL};
-    static PythonMethod wrap_import = {"wrap_import", pending_errors_wrap_import, PYTHON_VARARGS, NULL};
-    static PythonMethod wrap_hook = {"wrap_hook", pending_errors_wrap_hook, PYTHON_VARARGS, NULL};
+    for (const AdapterQuestion *question = questions; question->name; question++)
+        add_function(functions, question->name, &ask, from_number((uintptr_t)question));
+}
+
+static void *make_functions(void) {
+    static PythonMethod methods[] = {{"wrap_import", pending_errors_wrap_import, PYTHON_VARARGS, NULL},
+                                     {"wrap_hook", pending_errors_wrap_hook, PYTHON_VARARGS, NULL},
+                                     {"make_kernel", operators_make_kernel, PYTHON_VARARGS, NULL},
+                                     {"defer", operators_defer, PYTHON_VARARGS, NULL}};
     void *functions = PYTHON(void *, PyDict_New, void)();
-    for (size_t i = 0; adapter_questions[i].name; i++)
-        add_function(functions, adapter_questions[i].name, &ask, from_number(i));
-    add_function(functions, wrap_import.name, &wrap_import, NULL);
-    add_function(functions, wrap_hook.name, &wrap_hook, NULL);
+    add_questions(functions, adapter_questions);
+    add_questions(functions, value_questions);
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        add_function(functions, methods[i].name, &methods[i], NULL);
     return functions;
 }
 

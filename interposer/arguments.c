@@ -194,26 +194,6 @@ bool arguments_follow(const Call *call, KernelArguments *arguments) {
     return signature->is_known && (!signature->count || values) && read_values(signature, values, arguments);
 }
 
-enum { MOST_PARAMETER_BYTES = 4096 };
-
-static void visit_words(const void *bytes, size_t size, void (*visit)(uint64_t word)) {
-    uint64_t words[MOST_PARAMETER_BYTES / sizeof(uint64_t)];
-    size_t count = copy_carefully(words, bytes, MIN(size, sizeof words)) / sizeof *words;
-    for (size_t i = 0; i < count; i++)
-        visit(words[i]);
-}
-
-bool arguments_visit_words(const Call *call, void (*visit)(uint64_t word)) {
-    const Signature *signature = signature_of(call_kernel(call));
-    void *const *values = signature_values_in(call);
-    ParameterBuffer buffer = values ? (ParameterBuffer){0} : signature_buffer_in(call);
-    if (buffer.bytes)
-        visit_words(buffer.bytes, buffer.size, visit);
-    for (size_t i = 0; values && signature && i < signature->count; i++) {
-        const Parameter *parameter = &signature->parameters[i];
-        const void *value;
-        if (!parameter->is_number && copy_carefully(&value, &values[i], sizeof value) == sizeof value)
-            visit_words(value, parameter->size ? parameter->size : MOST_PARAMETER_BYTES, visit);
-    }
-    return buffer.bytes || (signature && signature->is_known);
+bool arguments_visit_words(const Call *call, WordVisitor *visit) {
+    return signature_visit_words(signature_of(call_kernel(call)), call, MOST_PARAMETER_BYTES, visit, NULL);
 }

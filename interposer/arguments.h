@@ -4,6 +4,7 @@
 
 #include "core/api/driver.h"
 #include "core/api/kernel_arguments.h"
+#include "core/signatures/signature.h"
 
 /* Call this once in a process, and again in a forked child. */
 void arguments_start(const Driver *driver, bool is_simulated);
@@ -13,4 +14,4 @@ bool arguments_follow(const Call *call, KernelArguments *arguments);
 
 /* Visits each word that may be in a kernel's parameters, and more where a size is not known. False if it cannot tell
  * where they are. Call it in the shelter. */
-bool arguments_visit_words(const Call *call, void (*visit)(uint64_t word));
+bool arguments_visit_words(const Call *call, WordVisitor *visit);

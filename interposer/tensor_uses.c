@@ -34,6 +34,11 @@ static void note_use(uint64_t address) {
         entry->value = true;
 }
 
+static void note_argument(uint64_t word, const Parameter *parameter, void *unused) {
+    (void)parameter, (void)unused;
+    note_use(word);
+}
+
 static bool note_end_of_copy(const ApiField *field, void *at, void *unused) {
     (void)unused;
     if (api_is_address(field))
@@ -48,7 +53,7 @@ static void follow(void *argument) {
     if (api_moves_bytes(api))
         call_visit_inputs(call, note_end_of_copy, NULL);
     else
-        may_all_be_used |= !api_runs_kernel(api) || !arguments_visit_words(call, note_use);
+        may_all_be_used |= !api_runs_kernel(api) || !arguments_visit_words(call, note_argument);
     pthread_mutex_unlock(&lock);
 }
 

@@ -3,6 +3,7 @@
 #include "playback/player.h"
 
 #include <sys/param.h>
+#include <unistd.h>
 
 struct Playing playback;
 
@@ -76,9 +77,18 @@ void pending_note(const PendingRequest *pending, PlaybackNoteKind kind, uint32_t
                      pending->caller});
 }
 
+/* Nothing can come of the run any more, and without its results a program may loop for ever. */
+static void stop_unless_faulted(void) {
+    if (tally_has_faults(&playback.tally))
+        return;
+    playback.session->has_left_recording = true;
+    _exit(STATUS_TROUBLE);
+}
+
 static void leave_recording(const PendingRequest *pending) {
     pending->player->has_left_recording = true;
     pending_note(pending, NOTE_UNRECORDED, pending->match.expected, pending->match.missing);
+    stop_unless_faulted();
 }
 
 bool pending_is_ahead_in_track(const PendingRequest *pending) {
@@ -96,6 +106,8 @@ static void withhold(const PendingRequest *pending) {
         progress->withheld = first;
         pending_note(pending, NOTE_SKIPPED, first, match->missing);
     }
+    if (!playback.matcher.has_threads) /* Another thread may yet earn it. */
+        stop_unless_faulted();
     matcher_advance(&playback.matcher, &progress->cursor, match->result);
 }
 

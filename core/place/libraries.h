@@ -33,7 +33,7 @@ typedef struct Library {
     const char *const *files, *const *variables, *const *caches;
     CodeOrigin origin;
     Keeping keeps;
-    bool is_runtime, is_c_library, is_autograd, is_optimizer;
+    bool is_runtime, is_c_library, is_autograd, is_optimizer, is_printer;
     bool is_framework;      /* Its handlers are part of an allocation. */
     bool is_last_resort;    /* Its handlers only report an exception that nobody else has caught. */
     bool is_simulated;      /* The simulator's copy launches other kernels than NVIDIA's. */

@@ -14,6 +14,7 @@ return {
   { name = "PyTorch's allocator", files = { "libc10_cuda.so", "libtorch_cuda.so" }, keeps = "emptied_cache" },
   { name = "PyTorch's autograd", files = { "*/torch/autograd/*" }, is = { "framework", "autograd" } },
   { name = "PyTorch's optimizers", files = { "*/torch/optim/*" }, is = { "framework", "optimizer" } },
+  { name = "PyTorch's printing", files = { "*/torch/_tensor_str.py" }, is = { "framework", "printer" } },
   { name = "PyTorch", files = { "*-packages/torch/*" }, is = { "framework" },
     functions = { backward_step = { "torch::autograd::generated::*::apply*" },
                   backward_engine = { "torch::autograd::Engine::*" },

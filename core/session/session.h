@@ -25,6 +25,9 @@
 #define SESSION_NOTES "notes" /* The adapters'. */
 #define SESSION_STEPS "steps" /* What a clean run imports, for tool/sweep/preload.py. */
 
+/* A line for each own line that has read a value that was not computed. */
+#define SESSION_MARKED_READS "marked-reads"
+
 #define SESSION_DEFAULT_SIM_MEMORY ((uint64_t)16 << 30)
 
 enum {
@@ -98,6 +101,17 @@ typedef struct {
     _Atomic uint64_t tensors, fired;
 } TensorAim;
 
+typedef enum { COMPUTE_OFF, COMPUTE_NONE, COMPUTE_CHEAP, COMPUTE_ALL } SimCompute;
+
+/* See sim_values.h. */
+typedef struct {
+    SimCompute compute;     /* COMPUTE_OFF on a GPU, and where results are played back. */
+    bool has_other_filling; /* What was not computed does not read as zeros. */
+    _Atomic bool shares_marks; /* Memory that processes share has something that was not computed. */
+    _Atomic uint64_t computed, skipped; /* Operators. Foreign kernels count among the second. */
+    _Atomic uint64_t marked_reads;      /* By the host. */
+} SessionValues;
+
 /* The bytes in use on each simulated card: in all, and by each process. */
 typedef struct {
     _Atomic uint64_t used[SESSION_MAX_DEVICES], held[SESSION_CARD_USERS][SESSION_MAX_DEVICES];
@@ -138,7 +152,9 @@ typedef struct {
     _Atomic uint64_t simulated_kernels;
     _Atomic bool has_cuda_call; /* And not only NVML's. */
     _Atomic bool has_simulated_context;
+    _Atomic bool has_left_recording; /* Before any fault, so the run is to be stopped. */
     SessionCards cards;
+    SessionValues values;
     _Atomic uint32_t table_request_count;
     /* The files that asked the simulator for NVIDIA's private tables. */
     char table_requests[SESSION_TABLE_REQUESTS][1024];

@@ -75,7 +75,7 @@ static bool may_load_addresses(const char *body) {
     return strstr(body, "call");
 }
 
-Signature signature_from_ptx(const char *ptx, const char *symbol) {
+static Signature read_entry(const char *ptx, const char *symbol, bool finds_uses) {
     OWNED char *entry = entry_of(ptx, symbol);
     char *body = entry;
     if (!entry)
@@ -86,5 +86,15 @@ Signature signature_from_ptx(const char *ptx, const char *symbol) {
         if (strstr(declaration, ".param"))
             APPEND(signature.parameters, signature.count) = parameter_of(declaration, body);
     signature.is_complete = body && !may_load_addresses(body);
+    if (body && finds_uses)
+        signature_find_stores(&signature, body);
     return signature;
+}
+
+Signature signature_from_ptx(const char *ptx, const char *symbol) {
+    return read_entry(ptx, symbol, false);
+}
+
+Signature signature_with_uses_from_ptx(const char *ptx, const char *symbol) {
+    return read_entry(ptx, symbol, true);
 }

@@ -4,6 +4,7 @@
 #include "core/common/heap.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { MOST_PARAMETERS = 4096 };
 
@@ -42,6 +43,8 @@ void signature_merge(Signature *signature, Signature other) {
         if (parameter->size == sizeof(void *))
             parameter->traits |= other.parameters[i].traits;
         parameter->is_number |= other.parameters[i].is_number;
+        if (!parameter->use)
+            parameter->use = other.parameters[i].use;
     }
     signature->is_complete |= agrees && other.is_complete;
     free(other.parameters);
@@ -69,4 +72,26 @@ ParameterBuffer signature_buffer_in(const Call *call) {
             copy_carefully(&buffer.size, option[1], sizeof buffer.size);
     }
     return buffer.size <= LARGEST_BUFFER ? buffer : (ParameterBuffer){0};
+}
+
+static void visit_words(const void *bytes, size_t size, const Parameter *parameter, WordVisitor *visit, void *context) {
+    uint64_t words[MOST_PARAMETER_BYTES / sizeof(uint64_t)];
+    size_t count = copy_carefully(words, bytes, MIN(size, sizeof words)) / sizeof *words;
+    for (size_t i = 0; i < count; i++)
+        visit(words[i], parameter, context);
+}
+
+bool signature_visit_words(const Signature *signature, const Call *call, size_t unknown_size, WordVisitor *visit,
+                           void *context) {
+    void *const *values = signature_values_in(call);
+    ParameterBuffer buffer = values ? (ParameterBuffer){0} : signature_buffer_in(call);
+    if (buffer.bytes)
+        visit_words(buffer.bytes, buffer.size, &(Parameter){0}, visit, context);
+    for (size_t i = 0; values && signature && i < signature->count; i++) {
+        const Parameter *parameter = &signature->parameters[i];
+        const void *value;
+        if (!parameter->is_number && copy_carefully(&value, &values[i], sizeof value) == sizeof value)
+            visit_words(value, parameter->size ? parameter->size : unknown_size, parameter, visit, context);
+    }
+    return buffer.bytes || (signature && signature->is_known);
 }

@@ -3,12 +3,15 @@
 
 #include "core/api/driver.h"
 
+typedef enum { POINTER_USE_IS_UNKNOWN, POINTER_IS_READ, POINTER_IS_WRITTEN } PointerUse;
+
 typedef struct {
     uint32_t size;      /* 0 if it is not known. */
     uint32_t alignment; /* The same. */
     uint32_t offset;    /* Among the others, if the driver has told it; otherwise 0. */
     uint32_t traits;    /* A set of PointerTrait. */
     bool is_number;
+    PointerUse use;
 } Parameter;
 
 /* Starts zeroed. */
@@ -22,6 +25,10 @@ typedef struct {
 /* Each leaves the signature unknown if it cannot tell. The first is for the shelter. */
 Signature signature_from_name(const char *symbol);
 Signature signature_from_ptx(const char *ptx, const char *symbol);
+
+/* The same with each pointer's use, which takes longer. */
+Signature signature_with_uses_from_ptx(const char *ptx, const char *symbol);
+void signature_find_stores(Signature *signature, const char *body);
 
 /* It has only sizes and offsets. Drivers before CUDA 12.4 tell nothing. `is_kernel` is for a CUkernel, as opposed to a
  * CUfunction.
@@ -44,3 +51,11 @@ typedef struct {
 } ParameterBuffer;
 
 ParameterBuffer signature_buffer_in(const Call *call);
+
+enum { MOST_PARAMETER_BYTES = 4096 };
+
+/* Visits each word of a launch's parameters that could be an address. Of one whose size is not known, it reads
+ * `unknown_size` bytes. False if they cannot be found. `signature` may be NULL. */
+typedef void WordVisitor(uint64_t word, const Parameter *parameter, void *context);
+bool signature_visit_words(const Signature *signature, const Call *call, size_t unknown_size, WordVisitor *visit,
+                           void *context);

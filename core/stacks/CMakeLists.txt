@@ -1,4 +1,4 @@
-add_library(stacks STATIC capture.c frame.c packed.c unwinder.c)
+add_library(stacks STATIC capture.c detours.c frame.c packed.c unwinder.c)
 target_link_libraries(stacks PUBLIC common Threads::Threads ${CMAKE_DL_LIBS})
 
 # Never inside the program. libstdc++ is for its demangler.

@@ -1,11 +1,14 @@
 #include "core/stacks/capture.h"
 
 #include "core/common/text.h"
+#include "core/stacks/detours.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <unistd.h>
+
+int stack_depth = STACK_MAX_FRAMES;
 
 static char executable[PATH_MAX];
 static bool is_fork;
@@ -89,10 +92,11 @@ static void locate(void *const *addresses, size_t count, CodeAddress *located) {
 }
 
 void stack_pack(void *const *addresses, size_t count, PackedStack *packed) {
-    CodeAddress located[STACK_MAX_FRAMES];
+    CodeAddress located[STACK_FRAMES_WITH_DETOURS];
     locate(addresses, count, located);
+    count = detours_drop(located, count);
     packed_begin(packed);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && i < STACK_MAX_FRAMES; i++)
         packed_add_address(packed, located[i]);
 }
 

@@ -7,6 +7,10 @@
 /* Room for cufault's frames, which come before the program's. */
 enum { STACK_HOOK_FRAMES = 16 };
 
+/* How many return addresses a capture takes: STACK_MAX_FRAMES, or this many where detours.h will drop some. */
+enum { STACK_FRAMES_WITH_DETOURS = 2 * STACK_MAX_FRAMES };
+extern int stack_depth;
+
 /* Loads the fast unwinder: `bundled` if that file exists, or else the system's. Call it before any capture. */
 void stack_load_unwinder(const char *bundled);
 
@@ -20,7 +24,7 @@ uint64_t stack_unloads(void);
 typedef struct {
     void **addresses;
     size_t count; /* At least 1. */
-    void *room[STACK_HOOK_FRAMES + STACK_MAX_FRAMES];
+    void *room[STACK_HOOK_FRAMES + STACK_FRAMES_WITH_DETOURS];
 } CapturedStack;
 
 extern int (*stack_unwind)(void **addresses, int capacity);
@@ -31,7 +35,7 @@ int stack_unwind_in_shelter(void **addresses, int capacity);
 /* This thread's return addresses, from `caller` outwards. Inline, since each frame of cufault's own costs time too. */
 static inline __attribute__((always_inline)) void stack_capture(CapturedStack *stack, void *caller) {
     int count = (shelter_stack_is_roomy() ? stack_unwind
-                                          : stack_unwind_in_shelter)(stack->room, STACK_HOOK_FRAMES + STACK_MAX_FRAMES);
+                                          : stack_unwind_in_shelter)(stack->room, STACK_HOOK_FRAMES + stack_depth);
     int first = 0;
     while (first < count && stack->room[first] != caller)
         first++;
@@ -40,7 +44,7 @@ static inline __attribute__((always_inline)) void stack_capture(CapturedStack *s
         count = 1;
     }
     stack->addresses = stack->room + first;
-    stack->count = count - first < STACK_MAX_FRAMES ? (size_t)(count - first) : STACK_MAX_FRAMES;
+    stack->count = (size_t)(count - first < stack_depth ? count - first : stack_depth);
 }
 
 /* Begins `packed` with these. It takes the loader's lock, so callers cache what they make of the result. */

@@ -2,6 +2,7 @@
 
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "core/session/doubts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,6 +85,14 @@ static bool has_untested_handler(const Sweep *sweep) {
     return has_one;
 }
 
+bool sweep_doubts_clean_run(const Sweep *sweep) {
+    Doubts doubts = {0};
+    doubts_from_facts(&doubts, &sweep->facts, 1);
+    bool fails = doubts_status(&doubts, CLAIM_RECOVERED, 0);
+    doubts_free(&doubts);
+    return fails && !facts_number(&sweep->facts, FACT_ALLOWS_DOUBTS);
+}
+
 bool sweep_has_passed(const Sweep *sweep) {
     bool was_reached = !sweep->count && facts_number(&sweep->facts, FACT_CASES);
     for (size_t i = 0; i < sweep->count; i++) {
@@ -93,7 +102,7 @@ bool sweep_has_passed(const Sweep *sweep) {
         was_reached |= item->verdict != VERDICT_NOT_REACHED;
     }
     return was_reached && !sweep_missing_cases(sweep) && !facts_number(&sweep->facts, FACT_UNFINISHED) &&
-           !has_untested_handler(sweep) && !sweep_lacks_handler(sweep);
+           !has_untested_handler(sweep) && !sweep_lacks_handler(sweep) && !sweep_doubts_clean_run(sweep);
 }
 
 /* The first release did not note that. */

@@ -134,6 +134,9 @@ uint64_t sweep_missing_cases(const Sweep *sweep);
 /* Whether it had to make a handler run, and did not. */
 bool sweep_lacks_handler(const Sweep *sweep);
 
+/* Its cases may be of another path than the program takes on a GPU. */
+bool sweep_doubts_clean_run(const Sweep *sweep);
+
 /* Not unfinished, no case missing, none bad but accepted ones, no handler untested, and at least one case
  * that was reached. A shard that was given no case passes too. */
 bool sweep_has_passed(const Sweep *sweep);

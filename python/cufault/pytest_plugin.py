@@ -23,6 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("cufault")
     group.addoption("--cufault", action="store_true", help="run under cufault, so that tests can inject CUDA faults")
     group.addoption("--cufault-driver", choices=["auto", "real", "sim"], help="which GPU to use; implies --cufault")
+    group.addoption("--cufault-sim-compute", choices=["cheap", "all", "none"], help="as cufault's --sim-compute")
     group.addoption("--require-cufault", action="store_true", help="stop if faults cannot be injected")
 
 
@@ -52,6 +53,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if cufault.is_present() or RESTARTED in os.environ:
         raise pytest.UsageError("--cufault: this already runs under a cufault command that cannot inject faults")
     driver = ["--driver", options.cufault_driver] if options.cufault_driver else []
+    driver += ["--sim-compute", options.cufault_sim_compute] if options.cufault_sim_compute else []
     # Unlike sys.argv, this has the interpreter's own options, and whatever started pytest, such as coverage.
     arguments = os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[1:-1]
     command = [_find_command(), "inject", "--from-program", *driver, "--", sys.executable, *arguments]

@@ -31,19 +31,43 @@ CUresult batch_find_stream(void) {
     return gpu_admit();
 }
 
-bool work_is_due(void) {
+/* A copy that moves its bytes needs nothing computed, and neither does a free. */
+static bool is_for_operator(void) {
+    ApiWork work = now.call->variant->call->work;
+    return thread_operator && work != WORK_NONE && (work == WORK_KERNEL || now.treatment.is_muted);
+}
+
+static void keep_for_operator(Work *captured) {
+    work_release(thread_operator->captured);
+    thread_operator->captured = captured;
+    captured->users++;
+}
+
+bool kernel_is_due(Blanks *outputs) {
     bool is_for_worker = now.call->variant->call->call_class == CLASS_ORDER;
     if (now.is_due)
         return !now.is_rehearsal;
+    if (thread_operator) {
+        thread_operator->stream = now.stream;
+        thread_operator->has_work |= is_for_operator();
+    }
     if (queue_is_empty() && !now.stream->capture && !is_for_worker)
         return true;
     Work *work = work_keep_call();
+    work->blanks = *outputs;
+    *outputs = (Blanks){0};
+    if (now.stream->capture && is_for_operator())
+        keep_for_operator(work);
     if (now.stream->capture)
         capture_add_work(work);
     else
         queue_submit(work);
     work_release(work);
     return false;
+}
+
+bool work_is_due(void) {
+    return kernel_is_due(&(Blanks){0});
 }
 
 bool work_is_due_after_waiting(void) {

@@ -2,6 +2,7 @@
 #include "simulator/driver/capture.h"
 #include "simulator/driver/graphs.h"
 #include "simulator/driver/pools.h"
+#include "simulator/driver/pieces.h"
 
 static CUresult hand_over(CUdeviceptr *address, const Allocation *allocation) {
     REQUIRE_OR(allocation, OUT_OF_MEMORY);
@@ -42,6 +43,8 @@ static bool is_freeable(const Allocation *allocation) {
 }
 
 static void release(Allocation *allocation) {
+    if (gpu.values && allocation->pool)
+        range_let_go((Range){allocation->entry.start, allocation->entry.size});
     if (allocation->arena)
         graph_memory_free(allocation);
     else

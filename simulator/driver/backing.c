@@ -5,6 +5,7 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
+#include "simulator/driver/marks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,6 +69,8 @@ void backing_clear(Backing *backing, uint64_t offset, uint64_t size) {
 }
 
 void backing_free(Backing *backing) {
+    if (backing->bytes)
+        marks_forget((Range){(uintptr_t)backing->bytes, backing->size});
     addresses_free((uintptr_t)backing->bytes, backing->size);
     if (backing->is_shared && !backing->is_imported)
         close(backing->descriptor);
@@ -107,6 +110,8 @@ bool backing_share(Backing *backing, SharedLabel label) {
                              file_write_at(descriptor, &label, sizeof label, 0) && copy_to_file(backing, descriptor) &&
                              map_file(backing, descriptor)))
         close(descriptor);
+    if (backing->is_shared)
+        marks_publish((Range){(uintptr_t)backing->bytes, backing->size});
     return backing->is_shared;
 }
 

@@ -137,3 +137,10 @@ uint64_t device_free_bytes(int ordinal) {
     take_back_from_the_dead(gpu.devices[ordinal].card);
     return gpu.memory - cards->used[gpu.devices[ordinal].card];
 }
+
+uint64_t cards_held_bytes(void) {
+    uint64_t bytes = 0;
+    for (int ordinal = 0; ordinal < gpu.device_count; ordinal++)
+        bytes += cards->held[own_slot][card_of(ordinal)];
+    return bytes;
+}

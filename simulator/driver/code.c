@@ -16,6 +16,7 @@ enum { UNKNOWN_SIZE = 64 * MiB };
 typedef struct {
     LedgerEntry entry;
     char *ptx;
+    char *kept_ptx; /* In a compiled image. */
     Index found; /* From a name to its kernel, or to its variable's address. */
     LedgerEntry **contents;
     size_t content_count;
@@ -38,6 +39,7 @@ static CUresult load(Code **code, const char *image) {
     }
     *code = object_create(kind, sizeof **code, now.context);
     (*code)->ptx = is_compiled(image) ? NULL : heap_copy(image);
+    (*code)->kept_ptx = gpu.values ? ptx_kept_in(image) : NULL;
     return CUDA_SUCCESS;
 }
 
@@ -74,14 +76,17 @@ static CUresult load_file(Code **code, const char *path) {
 void code_unload(LedgerEntry *entry) {
     Code *code = (Code *)entry;
     for (size_t i = 0; i < code->content_count; i++) {
-        if (code->contents[i]->kind == KIND_MEMORY)
+        if (code->contents[i]->kind == KIND_MEMORY) {
             allocation_destroy((Allocation *)code->contents[i]);
-        else
+        } else {
+            free(((Kernel *)code->contents[i])->signature.parameters);
             object_destroy(code->contents[i]);
+        }
     }
     index_clear(&code->found);
     free(code->contents);
     free(code->ptx);
+    free(code->kept_ptx);
     object_destroy(entry);
 }
 
@@ -120,13 +125,24 @@ static CUresult get_kernel(Kernel **kernel, const void *handle, const char *name
     if (!index_get(&code->found, key)) {
         TRY(code->ptx ? ptx_size_of(code->ptx, name, &size) : CUDA_SUCCESS);
         REQUIRE_OR(!size, NOT_FOUND);
-        Kernel *made = object_create(KIND_KERNEL, sizeof *made, as_pointer(code->entry.context));
+        Kernel *made = object_create(KIND_KERNEL, sizeof *made + strlen(name) + 1, as_pointer(code->entry.context));
+        memcpy(made->name, name, strlen(name) + 1);
+        made->ptx = code->ptx ? code->ptx : code->kept_ptx;
         memcpy(made->attributes, (int[KERNEL_ATTRIBUTE_COUNT]){1024, 0, 0, 0, 32, 90, 90, 0, 48 * KiB, -1},
                sizeof made->attributes);
         keep(code, key, &made->entry);
     }
     *kernel = as_pointer(index_get(&code->found, key));
     return CUDA_SUCCESS;
+}
+
+const Signature *code_signature_of(Kernel *kernel) {
+    if (!kernel->has_signature && kernel->ptx)
+        kernel->signature = signature_with_uses_from_ptx(kernel->ptx, kernel->name);
+    if (!kernel->has_signature)
+        signature_merge(&kernel->signature, signature_from_name(kernel->name));
+    kernel->has_signature = true;
+    return &kernel->signature;
 }
 
 static CUresult get_variable(CUdeviceptr *address, size_t *length, const void *handle, const char *name) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "simulator/driver/gpu.h"
+#include "core/signatures/signature.h"
 
 enum { KERNEL_ATTRIBUTE_COUNT = 16 };
 
@@ -10,6 +11,12 @@ enum { KERNEL_ATTRIBUTE_COUNT = 16 };
 typedef struct {
     LedgerEntry entry;
     int attributes[KERNEL_ATTRIBUTE_COUNT];
+    const char *ptx; /* Its module's, or NULL. */
+    bool has_signature;
+    Signature signature;
+    char name[];
 } Kernel;
+
+const Signature *code_signature_of(Kernel *kernel);
 
 void code_unload(LedgerEntry *code);

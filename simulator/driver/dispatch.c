@@ -65,6 +65,8 @@ static CUresult check_arguments(const Call *call, const Handler *handler) {
 static CUresult handle(const Call *call) {
     const Handler *handler = gpu.handlers[call->variant->index];
     now = (Moment){.call = call};
+    if (thread_operator)
+        now.treatment = thread_operator->treatment;
     call_clear_outputs(call);
     if (!handler || !(handler->traits & BEFORE_INIT)) {
         REQUIRE_OR(gpu.is_initialized && !gpu.is_forked, NOT_INITIALIZED);

@@ -7,6 +7,7 @@
 Gpu gpu;
 Moment now;
 _Thread_local ContextStack thread_contexts;
+_Thread_local OperatorCall *thread_operator;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
@@ -21,7 +22,13 @@ void gpu_unlock(void) {
 
 void gpu_sleep(void) {
     Moment own = now;
+    void *given_up = gpu.pending_computations ? gpu.values->before_wait() : NULL;
     pthread_cond_wait(&progress, &lock);
+    if (given_up) {
+        gpu_unlock();
+        gpu.values->after_wait(given_up);
+        gpu_lock();
+    }
     now = own;
 }
 
@@ -35,10 +42,11 @@ CUresult not_simulated(const char *what) {
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-CUresult gpu_run_due(const Call *call, Context *context, const void *staged, bool is_rehearsal) {
+CUresult gpu_run_due(Moment moment) {
     Moment outer = now;
-    now = (Moment){.call = call, .context = context, .is_due = true, .is_rehearsal = is_rehearsal, .staged = staged};
-    CUresult result = call_invoke(call, gpu.handlers[call->variant->index]->function);
+    now = moment;
+    now.is_due = true;
+    CUresult result = call_invoke(now.call, gpu.handlers[now.call->variant->index]->function);
     now = outer;
     return result;
 }

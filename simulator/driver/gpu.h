@@ -8,6 +8,7 @@
 #include "core/common/numbers.h"
 #include "core/model/tracker.h"
 #include "core/session/session.h"
+#include "core/session/sim_values.h"
 
 enum { SIM_DRIVER_VERSION = SESSION_SIM_DRIVER_VERSION, SIM_GRANULARITY = 2 * MiB, SIM_LIMIT_COUNT = 10 };
 
@@ -55,6 +56,8 @@ typedef struct {
     Device devices[SESSION_MAX_DEVICES];
     Ledger ledger;
     const struct Handler *handlers[API_VARIANT_COUNT];
+    const SimValuesHooks *values; /* NULL unless this process computes operators. */
+    unsigned pending_computations;
 } Gpu;
 
 /* The call being handled. */
@@ -65,11 +68,13 @@ typedef struct {
     bool is_due;           /* It was queued or captured earlier, and now has its turn. */
     bool is_rehearsal;     /* With `is_due`: it is only checked again. */
     const void *staged;    /* With `is_due`: see Work. */
+    Treatment treatment;
 } Moment;
 
 extern Gpu gpu;
 extern Moment now;
 extern _Thread_local ContextStack thread_contexts;
+extern _Thread_local OperatorCall *thread_operator; /* The innermost, or NULL. */
 
 typedef enum {
     BEFORE_INIT = 1,
@@ -103,7 +108,7 @@ typedef struct Handler {
 CUresult gpu_admit(void);
 
 /* Runs a call that was checked before. */
-CUresult gpu_run_due(const Call *call, Context *context, const void *staged, bool is_rehearsal);
+CUresult gpu_run_due(Moment moment);
 
 void gpu_lock(void);
 void gpu_unlock(void);
@@ -147,6 +152,7 @@ void cards_open(void);
 bool device_take(int ordinal, uint64_t bytes);
 void device_give_back(int ordinal, uint64_t bytes);
 uint64_t device_free_bytes(int ordinal);
+uint64_t cards_held_bytes(void); /* By this process. */
 
 /* What gives up memory that nothing uses, before a card refuses. Each is NULL until there can be any. */
 typedef enum { IDLE_IN_POOLS, IDLE_IN_GRAPHS, IDLE_KIND_COUNT } IdleKind;

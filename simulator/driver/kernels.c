@@ -1,8 +1,10 @@
 /* A launch is checked, ordered and counted; no code is run. */
 #include "simulator/driver/capture.h"
 #include "simulator/driver/code.h"
+#include "simulator/driver/foreign_kernels.h"
 
 #include <sys/param.h>
+#include <stdlib.h>
 
 static CUresult find(const void *handle, Kernel **kernel) {
     REQUIRE_OR(*kernel = object_find(KIND_KERNEL, handle), INVALID_HANDLE);
@@ -88,8 +90,13 @@ static CUresult launch(const void *handle, unsigned grid_x, unsigned grid_y, uns
     REQUIRE_OR(!kernel->entry.context || kernel->entry.context == (uintptr_t)now.context, INVALID_HANDLE);
     TRY(capture_fails_with(
         check_shape(kernel, (uint64_t[]){block_x, block_y, block_z, grid_x, grid_y, grid_z}, shared_bytes)));
-    if (work_is_due() && gpu.session)
+    Blanks outputs = {0};
+    if (gpu.values && !thread_operator && !now.is_due)
+        foreign_kernel_find_outputs(kernel, &outputs);
+    if (kernel_is_due(&outputs) && gpu.session)
         gpu.session->simulated_kernels++;
+    blanks_apply(&outputs);
+    free(outputs.items);
     return CUDA_SUCCESS;
 }
 

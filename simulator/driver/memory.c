@@ -1,5 +1,6 @@
 #include "core/common/heap.h"
 #include "simulator/driver/pools.h"
+#include "simulator/driver/marks.h"
 
 #include <stdlib.h>
 
@@ -82,6 +83,7 @@ void allocation_destroy(Allocation *allocation) {
         backing_free(allocation->backing);
         free(allocation->backing);
     } else if (allocation->entry.memory != MEMORY_REGISTERED) {
+        marks_forget((Range){allocation->entry.start, allocation->entry.size});
         addresses_free(allocation->entry.start, allocation->entry.size);
     }
     advice_free(allocation->advice);

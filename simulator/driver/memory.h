@@ -14,6 +14,7 @@ typedef struct Allocation {
     uint64_t id;
     unsigned flags;
     bool syncs_memops;
+    bool is_written; /* Known only in a process that computes operators. */
     Span *span;
     struct Pool *pool;
     void (*give_back)(const struct Allocation *allocation); /* Of memory that is in a block or a pool. */

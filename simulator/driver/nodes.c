@@ -23,7 +23,7 @@ static CUresult find_context_for_bytes(Context **context) {
 static CUresult rehearse(ApiCallId id, const uint64_t args[API_MAX_ARGS], Context *context, Action *action) {
     Call call = {.variant = api_variant_of_row(id, 0)};
     memcpy(call.args, args, sizeof call.args);
-    TRY(gpu_run_due(&call, context, NULL, true));
+    TRY(gpu_run_due((Moment){.call = &call, .context = context, .is_rehearsal = true}));
     action->work = work_keep(&call, context);
     return CUDA_SUCCESS;
 }

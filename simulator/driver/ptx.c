@@ -2,9 +2,11 @@
 
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/common/careful.h"
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <elf.h>
 
 /* The end of the comment or string that begins at `at`; or `at`, if none does. */
 static const char *skip_quoted(const char *at) {
@@ -84,4 +86,38 @@ bool ptx_is_managed(const char *ptx, const char *name) {
         if (text_starts_with(at, ".managed"))
             return true;
     return false;
+}
+
+/* Nothing says how long an image is, and programs hand the simulator made-up ones. */
+static bool read_exactly(void *to, const char *from, size_t size) {
+    return copy_carefully(to, from, size) == size;
+}
+
+static bool find_section(const char *image, const char *name, Elf64_Shdr *section) {
+    Elf64_Ehdr header;
+    Elf64_Shdr names;
+    char found[32];
+    if (!text_starts_with(image, ELFMAG) || !read_exactly(&header, image, sizeof header) ||
+        !read_exactly(&names, image + header.e_shoff + header.e_shstrndx * sizeof names, sizeof names))
+        return false;
+    for (size_t i = 0; i < header.e_shnum; i++) {
+        if (!read_exactly(section, image + header.e_shoff + i * sizeof *section, sizeof *section))
+            return false;
+        if (read_exactly(found, image + names.sh_offset + section->sh_name, strlen(name) + 1) &&
+            !memcmp(found, name, strlen(name) + 1))
+            return true;
+    }
+    return false;
+}
+
+/* Each of its lines ends in a NUL. */
+char *ptx_kept_in(const char *image) {
+    Elf64_Shdr section;
+    if (!find_section(image, ".nv_debug_ptx_txt", &section) || section.sh_size > 256 * MiB)
+        return NULL;
+    char *ptx = heap_zeroed(section.sh_size + 1);
+    size_t length = copy_carefully(ptx, image + section.sh_offset, section.sh_size);
+    for (char *at = ptx; (at = memchr(at, '\0', length - (size_t)(at - ptx)));)
+        *at = '\n';
+    return ptx;
 }

@@ -3,16 +3,18 @@
 #include "core/common/clock.h"
 #include "core/common/heap.h"
 #include "core/common/index.h"
+#include "simulator/driver/pieces.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* It has one of the three. */
+/* It has one of the four. */
 typedef struct Task {
     Work *work;
     Marker *awaited, *reached;
+    void *computation;
     struct Task *next;
 } Task;
 
@@ -52,6 +54,17 @@ Stream *stream_default(Context *context, bool is_per_thread) {
     return index_find_object(&of_threads, key);
 }
 
+void blanks_add(Blanks *blanks, Blank blank) {
+    APPEND(blanks->items, blanks->count) = blank;
+}
+
+void blanks_apply(const Blanks *blanks) {
+    for (size_t i = 0; i < blanks->count; i++)
+        range_make_blank(blanks->items[i].addresses, blanks->items[i].keeps_bytes);
+    if (blanks->count)
+        gpu.session->values.skipped++;
+}
+
 Work *work_keep(const Call *call, Context *context) {
     uint64_t words[PACK_MAX_WORDS];
     const ApiVariant *variant = call->variant;
@@ -67,13 +80,16 @@ Work *work_keep(const Call *call, Context *context) {
 }
 
 Work *work_keep_call(void) {
-    return work_keep(now.call, now.context);
+    Work *work = work_keep(now.call, now.context);
+    work->treatment = now.treatment;
+    return work;
 }
 
 void work_release(Work *work) {
     if (!work || --work->users)
         return;
     free(work->staged);
+    free(work->blanks.items);
     free(work);
 }
 
@@ -89,7 +105,7 @@ static bool is_callback(const Work *work) {
 static bool succeeds(const Work *work, bool is_rehearsal) {
     Context *context = NULL; /* A host node has none. */
     return (!work->context || context_find(work->context, &context) == CUDA_SUCCESS) &&
-           gpu_run_due(&work->call, context, work->staged, is_rehearsal) == CUDA_SUCCESS;
+           gpu_run_due((Moment){.call = &work->call, .context = context, .is_rehearsal = is_rehearsal, .staged = work->staged, .treatment = work->treatment}) == CUDA_SUCCESS;
 }
 
 bool work_has_its_memory(const Work *work) {
@@ -102,12 +118,22 @@ static void run(const Work *work) {
             gpu.session,
             "warning: when a queued or captured %s had its turn, what it uses was gone; a GPU may fault there",
             work->call.variant->call->name);
+    blanks_apply(&work->blanks);
+}
+
+static void compute(void *computation) {
+    gpu_unlock();
+    gpu.values->compute(computation);
+    gpu_lock();
+    gpu.pending_computations--;
 }
 
 static void finish_first_task(Stream *stream) {
     Task *task = stream->first;
     if (task->work)
         run(task->work);
+    if (task->computation)
+        compute(task->computation);
     if (task->reached)
         task->reached->passed_ns = clock_ns(CLOCK_MONOTONIC);
     work_release(task->work);
@@ -232,6 +258,11 @@ Marker *queue_mark(Context *context, Stream *stream) {
 void queue_submit_after_all(Work *work) {
     work->users++;
     append(gather(NULL), (Task){.work = work});
+}
+
+void queue_compute(Stream *stream, void *computation) {
+    gpu.pending_computations++;
+    append(stream ? stream : gather(NULL), (Task){.computation = computation});
 }
 
 void queue_wait_for(Stream *stream, Marker *marker) {

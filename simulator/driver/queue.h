@@ -3,6 +3,7 @@
 #pragma once
 
 #include "simulator/driver/gpu.h"
+#include "core/model/ranges.h"
 
 /* A point in a stream. Shared by whoever waits for it. */
 typedef struct {
@@ -42,11 +43,27 @@ typedef struct {
     NodeSet last_nodes;
 } Event;
 
+/* Device memory that a kernel leaves without computed values. */
+typedef struct {
+    Range addresses;
+    bool keeps_bytes;
+} Blank;
+
+typedef struct {
+    Blank *items;
+    size_t count;
+} Blanks;
+
+void blanks_add(Blanks *blanks, Blank blank);
+void blanks_apply(const Blanks *blanks);
+
 /* A call, with copies of what it points to. Shared by graphs and queues. */
 typedef struct {
     unsigned users;
     CUcontext context;
     void *staged; /* The source of a copy, as it was at the call; or NULL. */
+    Treatment treatment;
+    Blanks blanks;
     Call call;
     uint64_t words[];
 } Work;
@@ -61,11 +78,17 @@ bool work_has_its_memory(const Work *work);
  * captured or queued. */
 bool work_is_due(void);
 
+/* The same for a kernel with these outputs. If it is not due, its work takes them over. */
+bool kernel_is_due(Blanks *outputs);
+
 /* The same for a call that returns only when its work is done, unless it is captured. */
 bool work_is_due_after_waiting(void);
 
 /* Runs the work in the call's stream, now or later. */
 void queue_submit(Work *work);
+
+/* For SimValuesHooks. `stream` is NULL if it has been destroyed. */
+void queue_compute(Stream *stream, void *computation);
 
 /* For a host function that belongs to no stream. */
 void queue_submit_after_all(Work *work);

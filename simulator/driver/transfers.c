@@ -4,34 +4,8 @@
 #include "core/common/heap.h"
 #include "simulator/driver/capture.h"
 #include "simulator/driver/pools.h"
-
-/* Bytes that lie together. */
-typedef struct {
-    Backing *backing; /* NULL if they are at their own address. */
-    uint64_t offset, length;
-} Piece;
-
-static Piece piece_at(uint64_t base, uint64_t address, uint64_t size) {
-    const Allocation *allocation = allocation_at(base);
-    Mapping *mapping = allocation ? NULL : mapping_at(address);
-    if (allocation && allocation->backing)
-        return (Piece){allocation->backing, address - allocation->backing_start, size};
-    if (!mapping)
-        return (Piece){NULL, address, size};
-    uint64_t offset = address - mapping->entry.start;
-    return (Piece){&mapping->physical->backing, offset,
-                   size < mapping->entry.size - offset ? size : mapping->entry.size - offset};
-}
-
-static char *piece_bytes(Piece piece) {
-    return piece.backing ? piece.backing->bytes + piece.offset : as_pointer(piece.offset);
-}
-
-static char *piece_for_writing(Piece piece) {
-    if (piece.backing && piece.backing->written < piece.offset + piece.length)
-        piece.backing->written = piece.offset + piece.length;
-    return piece_bytes(piece);
-}
+#include "simulator/driver/pieces.h"
+#include "simulator/driver/tensors.h"
 
 static CUresult check_mappings(uint64_t address, uint64_t size, unsigned access) {
     for (uint64_t done = 0; done < size; done += piece_at(address, address + done, size - done).length) {
@@ -105,22 +79,64 @@ static uint64_t row_address(Box box, Extent extent, uint64_t row) {
 }
 
 /* What was never written is not read, nor are zeros written over it, so that neither takes the host's memory. */
+static CUresult move_piece(Piece to, Piece from) {
+    bool is_within_device = from.backing && to.backing;
+    if (is_within_device && (from.offset >= from.backing->written || marks_are_all_blank(piece_range(from))))
+        piece_clear(to);
+    else if (is_within_device)
+        memmove(piece_for_writing(to), piece_bytes(from), to.length);
+    else
+        REQUIRE(copy_carefully(piece_for_writing(to), piece_bytes(from), to.length) == to.length);
+    return CUDA_SUCCESS;
+}
+
+/* The host keeps no marks, so a copy to there is where a program reads what was not computed. */
+static void move_marks(Piece to, Piece from, bool is_to_host) {
+    SessionValues *values = &gpu.session->values;
+    if (!is_to_host) {
+        marks_copy(piece_range(to).start, piece_range(from));
+        if (to.backing && to.backing->is_shared)
+            marks_publish(piece_range(to));
+    } else if (piece_state(from)) {
+        values->marked_reads++;
+        if (values->has_other_filling)
+            marks_fill_blanks(piece_range(to).start, piece_range(from),
+                              now.treatment.filling ? now.treatment.filling : UNTYPED_FILLING);
+    }
+}
+
 static CUresult move_row(Box to_box, Box from_box, Extent extent, uint64_t row) {
     for (uint64_t done = 0; done < extent.width;) {
         Piece from = piece_at(from_box.base, row_address(from_box, extent, row) + done, extent.width - done);
         Piece to = piece_at(to_box.base, row_address(to_box, extent, row) + done, from.length);
-        if (from.backing && to.backing && from.offset >= from.backing->written)
-            backing_clear(to.backing, to.offset, to.length);
-        else if (from.backing && to.backing)
-            memmove(piece_for_writing(to), piece_bytes(from), to.length);
-        else
-            REQUIRE(copy_carefully(piece_for_writing(to), piece_bytes(from), to.length) == to.length);
+        from.length = to.length;
+        TRY(move_piece(to, from));
+        if (gpu.values)
+            move_marks(to, from, is_on_host(to_box));
         done += to.length;
     }
     return CUDA_SUCCESS;
 }
 
+/* An operator that asks its own kernels for something gets zeros, or the number that its adapter has worked out. */
+static CUresult answer_muted_read(Box to, Extent extent) {
+    uint64_t size = extent.width * extent.height * extent.depth;
+    if (size != extent.width)
+        return CUDA_SUCCESS;
+    char *bytes = piece_for_writing(piece_at(to.base, to.base + to.offset, size));
+    memset(bytes, 0, size);
+    if (size <= sizeof now.treatment.answer)
+        memcpy(bytes, &now.treatment.answer, size);
+    return CUDA_SUCCESS;
+}
+
 CUresult transfer_move(Box to, Box from, Extent extent) {
+    if (now.treatment.is_muted && !is_on_host(to))
+        return CUDA_SUCCESS;
+    if (now.treatment.is_muted && !is_on_host(from))
+        return answer_muted_read(to, extent);
+    if (gpu.values)
+        tensors_note_write(to.base);
     for (uint64_t row = 0; row < extent.height * extent.depth; row++)
         TRY(move_row(to, from, extent, row));
     return CUDA_SUCCESS;
@@ -165,8 +181,9 @@ CUresult transfer_copy(Box to, Box from, Extent extent) {
 }
 
 static void fill_piece(Piece piece, uint32_t value, size_t element_size) {
+    marks_set(piece_range(piece), VALUE_TRUE);
     if (!value && piece.backing) {
-        backing_clear(piece.backing, piece.offset, piece.length);
+        piece_clear(piece);
         return;
     }
     char *bytes = memcpy(piece_for_writing(piece), &value, element_size);
@@ -181,8 +198,10 @@ CUresult transfer_fill(Box to, Extent extent, uint32_t value, size_t element_siz
     if (!capture_of_call())
         TRY(check_end(to, extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE));
     bool is_due = is_blocking_call() && !is_on_device(to) ? work_is_due_after_waiting() : work_is_due();
-    if (!is_due)
+    if (!is_due || now.treatment.is_muted)
         return CUDA_SUCCESS;
+    if (gpu.values)
+        tensors_note_write(to.base);
     for (uint64_t row = 0; row < extent.height; row++) {
         for (uint64_t done = 0; done < extent.width;) {
             Piece piece = piece_at(to.base, row_address(to, extent, row) + done, extent.width - done);

@@ -3,6 +3,8 @@
 #include "tool/cli/faults.h"
 #include "tool/cli/scripting.h"
 #include "tool/views/check_report.h"
+#include "core/common/clock.h"
+#include "tool/sweep/second_run.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -15,8 +17,8 @@ typedef struct {
     bool allowed_statuses[256];
 } Request;
 
-/* `scripting` is NULL unless the trace is of a run that has just ended. */
-static int check_file(const Request *request, const char *path, const Scripting *scripting) {
+/* `scripting` is NULL unless the trace is of a run that has just ended. `later` is a doubt that it lacks, or NULL. */
+static int check_file(const Request *request, const char *path, const Scripting *scripting, const Doubt *later) {
     Findings findings = {0};
     Problem problem;
     Trace *trace = trace_open(path, &problem);
@@ -25,6 +27,10 @@ static int check_file(const Request *request, const char *path, const Scripting 
         trace_claim_as_own(trace, own_globs_or_refuse(request->arguments));
     if (trace && check_trace(trace, &(CheckOptions){request->allowed_statuses, .suppressions = &request->suppressions},
                              &findings, &problem)) {
+        if (later) {
+            doubt_say(later, CLAIM_NO_FINDINGS, 0, NULL);
+            doubts_note(&findings.doubts, later->kind, later->detail);
+        }
         if (argument(request->arguments, &json_option)) {
             check_report_json(stdout, trace, &findings, scripting ? scripting_json(scripting) : json_array());
         } else {
@@ -56,14 +62,17 @@ static RunOptions run_options(const Request *request, const Scripting *scripting
 }
 
 /* The program's own status counts only through the findings. */
-static int judge_run(const Request *request, Scripting *scripting, Run *run) {
+static int judge_run(const Request *request, Scripting *scripting, Run *run, WorkingFolder *folder) {
     int by_scripts = run_can_be_judged(run) ? scripting_judge(scripting, run, 0) : STATUS_TROUBLE;
     scripting_report(scripting, run);
     if (run->is_troubled || !run->has_trace)
         return STATUS_TROUBLE;
     if (run->end.status)
         say("the program ended with status %d", run->end.status);
-    int by_findings = check_file(request, run->options.trace->path, scripting);
+    if (!second_run_find_doubt(run, request->arguments->program, folder))
+        return STATUS_INTERRUPTED;
+    int by_findings =
+        check_file(request, run->options.trace->path, scripting, doubts_find(&run->doubts, DOUBT_NOT_COMPUTED));
     return MAX(by_scripts, by_findings);
 }
 
@@ -81,13 +90,15 @@ static int check_program(const Request *request) {
     options.stacks = trace.stacks;
     options.notes_kernel_arguments = options.fills_unset_memory = true;
     Run run;
+    WorkingFolder for_later_runs = {.mode = FOLDER_UNTRIED, .before.as_of_ns = clock_ns(CLOCK_REALTIME_COARSE)};
     begin_or_refuse(&run, options, &trace);
     int status = run_execute(&run, arguments->program);
     if (trace.collector.path)
         say_trace_written(&run);
     if (run.has_run)
-        status = judge_run(request, &scripting, &run);
+        status = judge_run(request, &scripting, &run, &for_later_runs);
     run_end(&run);
+    working_folder_end(&for_later_runs);
     scripting_end(&scripting);
     machine_free(&machine);
     trace_request_free(&trace);
@@ -109,7 +120,7 @@ static int check(const Arguments *arguments) {
             item->option != &driver_option && item->option != &allow_exit_option && item->option != &own_option)
             refuse("%s is for a command that check runs, and %s has been recorded already", item->option->name, path);
     }
-    int status = path ? check_file(&request, path, NULL) : check_program(&request);
+    int status = path ? check_file(&request, path, NULL, NULL) : check_program(&request);
     suppressions_free(&request.suppressions);
     return status;
 }
@@ -121,7 +132,7 @@ const Command check_command = {
     .example = "--platform wsl2 -- ./server",
     .options = (const Option *const[]){&driver_option, &allow_exit_option, &suppress_option, &json_option,
                                        &output_option, PLATFORM_OPTIONS, &lua_option, &fail_option, TRACE_OPTIONS,
-                                       SIMULATOR_OPTIONS, &sim_results_option, NULL},
+                                       SIMULATOR_OPTIONS, &sim_compute_option, &sim_results_option, NULL},
     .operand = "a trace",
     .most_operands = 1,
     .program = MAY_RUN_PROGRAM,

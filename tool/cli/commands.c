@@ -26,6 +26,8 @@ const Option sim_devices_option = {"--sim-devices", NULL, "N",
                                    "simulate this many GPUs (default: 1, or as in the trace)"};
 const Option sim_results_option = {"--sim-results", NULL, "TRACE",
                                    "run on the simulator, and play back what record --results kept there"};
+const Option sim_compute_option = {"--sim-compute", NULL, "cheap|all|none",
+                                   "which of PyTorch's operators the simulator computes on the CPU (default: cheap)"};
 const Option seed_option = {"--seed", NULL, "N",
                             "seed whatever is left to chance (default: a new one each time; 1 in a sweep)"};
 const Option output_option = {"--output", "-o", "TRACE",
@@ -61,6 +63,15 @@ static uint64_t seed(const Arguments *arguments) {
     return number;
 }
 
+static SimCompute sim_compute(const Arguments *arguments) {
+    static const char *const choices[] = {"cheap", "all", "none", NULL};
+    static const SimCompute meanings[] = {COMPUTE_CHEAP, COMPUTE_ALL, COMPUTE_NONE};
+    const char *given = argument(arguments, &sim_compute_option);
+    if (given && argument(arguments, &sim_results_option))
+        refuse("--sim-results plays results back in place of computing them, so it cannot go with --sim-compute");
+    return argument(arguments, &sim_results_option) ? COMPUTE_OFF : meanings[choose("--sim-compute", given, choices)];
+}
+
 DriverOptions driver_options(const Arguments *arguments) {
     static const char *const choices[] = {[DRIVER_AUTO] = "auto", [DRIVER_REAL] = "real", [DRIVER_SIM] = "sim", NULL};
     const char *given = argument(arguments, &driver_option);
@@ -76,6 +87,7 @@ DriverOptions driver_options(const Arguments *arguments) {
                            .sim_devices = (uint32_t)argument_count(arguments, &sim_devices_option, SESSION_MAX_DEVICES),
                            .seed = seed(arguments),
                            .has_fixed_sim_memory = argument(arguments, &sim_memory_option),
+                           .sim_compute = sim_compute(arguments),
                            .sim_results = results};
 }
 
@@ -100,6 +112,7 @@ Machine machine_or_refuse(const DriverOptions *options) {
     if (!machine_choose(&machine, &chosen, &problem))
         refuse("%s", problem.text);
     machine.recording = recording;
+    machine.compute = machine.is_simulated ? options->sim_compute : COMPUTE_OFF;
     return machine;
 }
 

@@ -144,7 +144,7 @@ const Command inject_command = {
     .options = (const Option *const[]){&fail_option, &lua_option, &from_trace_option, &driver_option, &output_option,
                                        HEADING("other sources of faults"), &only_option, &in_place_option,
                                        &from_program_option, PLATFORM_OPTIONS, &unsafe_option, SERVER_OPTIONS,
-                                       TRACE_OPTIONS, SIMULATOR_OPTIONS, &sim_results_option, NULL},
+                                       TRACE_OPTIONS, SIMULATOR_OPTIONS, &sim_compute_option, &sim_results_option, NULL},
     .operand = "a script",
     .operands_are_scripts = true,
     .most_operands = SIZE_MAX,

@@ -67,6 +67,6 @@ const Command record_command = {
     .options =
         (const Option *const[]){&output_option, &driver_option, TRACE_OPTIONS, &kernel_args_option, &results_option,
                                 &max_results_option, HEADING("rare failures"), &repeat_option, &until_option,
-                                SERVER_OPTIONS, PLATFORM_OPTIONS, SIMULATOR_OPTIONS, &sim_results_option, NULL},
+                                SERVER_OPTIONS, PLATFORM_OPTIONS, SIMULATOR_OPTIONS, &sim_compute_option, &sim_results_option, NULL},
     .program = RUNS_PROGRAM,
     .run = record};

@@ -100,6 +100,7 @@ static void describe(Sweeper *sweeper, const Arguments *arguments) {
     facts_set(facts, FACT_TERMS, "%016" PRIx64, hash_of_terms(arguments, settings));
     facts_set(facts, FACT_ACCEPTS, "%016" PRIx64,
               hash_word(accepted_digest(&sweeper->accepted), settings->allows_inconclusive));
+    facts_set(facts, FACT_ALLOWS_DOUBTS, "%d", settings->allows_inconclusive);
     facts_set(facts, FACT_ESTIMATE_NS, "%" PRIu64,
               (sweeper->sweep.count + settings->jobs - 1) / settings->jobs *
                   (sweeper->case_ns + CASE_OVERHEAD_NS + settings->stall_ms * MILLISECOND));
@@ -286,6 +287,7 @@ const Command sweep_command = {
                                        &lua_option,
                                        &unsafe_option,
                                        SIMULATOR_OPTIONS,
+                                       &sim_compute_option,
                                        &sim_results_option,
                                        NULL},
     .operand = "a script",

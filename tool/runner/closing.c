@@ -3,6 +3,7 @@
 #include "core/common/heap.h"
 #include "recorder/ticks.h"
 #include "tool/runner/inspect.h"
+#include "tool/runner/marked_reads.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -71,6 +72,8 @@ void closing_find_doubts(Run *run, char *const *argv) {
     doubt_dead_ends(run);
     if (run_is_hooked(run))
         doubt_hooking(run, argv);
+    else
+        session_doubts(run->session, &run->doubts);
     if (run_plays_results(run))
         run->playback = playback_end(&run->options.machine->recording, run->session, run->options.symbols,
                                      run->end.status, &run->doubts);
@@ -133,22 +136,42 @@ static bool has_failed_unprovoked(const Run *run) {
     return run->end.status && !(run->scoreboard && scoreboard_has_fault(run->scoreboard));
 }
 
+static void say_values(const Session *session) {
+    const SessionValues *values = &session->values;
+    say("the simulator computed %" PRIu64 " of %" PRIu64 " operators and other kernels on the CPU", (uint64_t)values->computed,
+        (uint64_t)(values->computed + values->skipped));
+    if (!values->marked_reads)
+        return;
+    OWNED char *reads = marked_reads_text(session);
+    say("%s", reads);
+}
+
+static void say_results(Run *run) {
+    const Session *session = run->session;
+    uint64_t kernels = session->simulated_kernels;
+    bool has_operators = session->values.computed || session->values.skipped;
+    if (has_operators)
+        say_values(session);
+    else if (kernels)
+        say("the simulator counted %" PRIu64 " kernel launch%s; it does not run kernel code", kernels,
+            kernels == 1 ? "" : "es");
+    if (run_plays_results(run))
+        playback_say(&run->playback, &run->options.machine->recording, run->end.status);
+    else if (session->values.marked_reads && has_failed_unprovoked(run))
+        say("if the program needs those values, %s", marked_reads_remedy(session));
+    else if (kernels && !has_operators && has_failed_unprovoked(run))
+        say("if the program needs a kernel's results, it did not get them: record them on a GPU with --results, "
+            "and give that trace to --sim-results");
+}
+
 void closing_say(Run *run) {
     Session *session = run->session;
-    uint64_t kernels = session->simulated_kernels;
     run->is_troubled |= session_has_trouble(session);
     run->is_spoilt = doubts_status(&run->doubts, run->options.claim, run->end.status != 0) == STATUS_TROUBLE;
     if (run->options.is_quiet && !session_has_trouble(session) && !run->is_spoilt)
         return;
     say_readiness(run);
-    if (kernels)
-        say("the simulator counted %" PRIu64 " kernel launch%s; it does not run kernel code", kernels,
-            kernels == 1 ? "" : "es");
-    if (run_plays_results(run))
-        playback_say(&run->playback, &run->options.machine->recording, run->end.status);
-    else if (kernels && has_failed_unprovoked(run))
-        say("if the program needs a kernel's results, it did not get them: record them on a GPU with --results, "
-            "and give that trace to --sim-results");
+    say_results(run);
     session_say_notices(session);
     for (const Doubt *doubt = run->doubts.items; doubt && doubt < run->doubts.items + run->doubts.count; doubt++)
         if (doubt->kind != DOUBT_NEVER_FIRED)

@@ -6,6 +6,7 @@
 #include "core/place/libraries.h"
 #include "core/session/session.h"
 #include "core/store/own_files.h"
+#include "core/common/clock.h"
 
 #include <fnmatch.h>
 #include <glob.h>
@@ -49,8 +50,11 @@ static bool add_entry(const char *path, const struct stat *status, void *state) 
     uint64_t signature = status->st_mode;
     if (S_ISDIR(status->st_mode) && is_passed_over(path))
         return true;
+    uint64_t as_of_ns = ((FolderState *)state)->as_of_ns;
     if (S_ISDIR(status->st_mode))
         folder_visit(path, add_entry, state);
+    else if (as_of_ns && (uint64_t)(status->st_ctim.tv_sec * SECOND + status->st_ctim.tv_nsec) > as_of_ns)
+        return true;
     else
         signature = hash_word(hash_word(hash_word(signature, (uint64_t)status->st_size),
                                         (uint64_t)status->st_ctim.tv_sec << 30 | (uint64_t)status->st_ctim.tv_nsec),

@@ -7,7 +7,8 @@
 
 /* Starts zeroed. */
 typedef struct {
-    Index entries; /* By path. */
+    Index entries;     /* By path. */
+    uint64_t as_of_ns; /* By CLOCK_REALTIME_COARSE, or 0 for now. Files that have changed since then are left out. */
 } FolderState;
 
 void folder_state_read(FolderState *state, const char *folder);

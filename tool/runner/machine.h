@@ -14,6 +14,7 @@ typedef struct {
     uint64_t seed;
     bool has_fixed_sim_memory; /* The user gave it. */
     bool may_fall_back;        /* To the simulator, since only a program of cufault's own will run. */
+    SimCompute sim_compute;
     const char *sim_results;   /* A trace, or NULL. */
 } DriverOptions;
 
@@ -24,6 +25,7 @@ typedef struct {
     bool has_fixed_sim_memory; /* Otherwise a script's limit may ask for more. */
     uint64_t sim_memory;
     uint32_t sim_devices;
+    SimCompute compute;
     Recording recording; /* For the simulator to play back. */
     Problem no_gpu;      /* Why `auto` fell back to the simulator. */
     Facts facts;         /* Of the computer and, if it is real, of the driver. */

@@ -95,6 +95,8 @@ static char *difference_of(const PlaybackReader *reading, const PlaybackNote *no
     OWNED char *symbol = heap_format("%.*s", (int)sizeof note->stranger - 1, note->stranger);
     OWNED char *stranger = readable_kernel(symbol);
     OWNED char *missing = recorded_kernel(reading, note->kernel);
+    if (!recorded && reading->results.header.is_capped)
+        return heap_copy("comes after the recording had reached --max-results");
     if (note->kernel && *symbol && strcmp(stranger, missing) != 0)
         return heap_format("comes after %s, where the recording has %s", stranger, missing);
     if (note->kernel)
@@ -106,8 +108,7 @@ static char *difference_of(const PlaybackReader *reading, const PlaybackNote *no
     if (recorded)
         return heap_copy(recorded->content_length ? "comes after other work than in the recording"
                                                   : "was not waited for in the recording");
-    return heap_copy(reading->results.header.is_capped ? "comes after the recording had reached --max-results"
-                                                       : "comes after the last one that was recorded");
+    return heap_copy("comes after the last one that was recorded");
 }
 
 static char *sentence_of(PlaybackReader *reading, const PlaybackNote *note) {
@@ -273,6 +274,8 @@ Playback playback_end(const Recording *recording, const Session *session, Symbol
 void playback_say(const Playback *playback, const Recording *recording, int status) {
     say("results were played back, not computed: %" PRIu64 " of the %" PRIu64 " in %s", playback->played,
         playback->recorded, recording->trace);
+    if (playback->played == playback->recorded && results_at(recording->block).header.is_capped)
+        say("the run got to where the recording had reached --max-results, and had no results after that");
     if (status && playback->explanation)
         say("%s", playback->explanation);
 }

@@ -128,6 +128,10 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     session->watches_crashes = options->watches_crashes;
     session->watches_endings = options->part_in_sweep;
     session->only_counts = options->only_counts;
+    session->values.compute = options->machine->compute;
+    session->values.has_other_filling = options->has_other_filling;
+    if (session->values.compute)
+        run_use_adapters(run);
     if (options->records_privately && !options->trace) {
         run->options.trace = run->private_trace = heap_zeroed(sizeof *run->private_trace);
         *run->private_trace = (CollectorOptions){.path = session_path(session, "trace.db"),
@@ -135,7 +139,7 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
                                                  .keep_last = options->private_keep_last,
                                                  .is_temporary = true};
     }
-    return libraries_link(session->folder, options->machine, run_is_hooked(run), problem) &&
+    return libraries_link(session->folder, options->machine, run_is_hooked(run) || *session->adapters, problem) &&
            cover_folder(run, problem) && (!options->plan || arm(run, problem)) &&
            (!run_plays_results(run) || playback_begin(&options->machine->recording, session, problem));
 }

@@ -8,6 +8,7 @@
 #include "tool/sweep/across_cases.h"
 #include "tool/sweep/case_text.h"
 #include "tool/sweep/pool.h"
+#include "tool/sweep/second_run.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -88,6 +89,8 @@ int sweeper_plan(Sweeper *sweeper, bool preloads_by_default) {
     int status = baseline_run(sweeper->settings, sweeper->preload.steps, &sweeper->baseline, &trial);
     if (!status && !working_folder_is_unchanged(sweeper->settings->run.folder, "the clean run"))
         status = STATUS_TROUBLE;
+    if (!status && !second_run_find_doubt(&trial->run, sweeper->settings->argv, sweeper->settings->run.folder))
+        status = STATUS_INTERRUPTED;
     Trace *clean = status ? NULL : trace_open(trial->run.options.trace->path, &problem);
     if (!status && (!clean || !plan_from(sweeper, trial, clean, &problem)))
         status = trouble(&problem);
@@ -307,6 +310,7 @@ int sweeper_judge_again(Sweeper *sweeper, const char *results) {
         item->is_accepted = is_accepted_in(sweeper, item, &earlier->facts);
     }
     facts_set(&earlier->facts, FACT_ACCEPTS, "%s", facts_text(&sweeper->sweep.facts, FACT_ACCEPTS));
+    facts_set(&earlier->facts, FACT_ALLOWS_DOUBTS, "%d", sweeper->settings->allows_inconclusive);
     return (sweeper->writer = sweep_create(results, true, earlier, &problem)) ? 0 : trouble(&problem);
 }
 

@@ -227,6 +227,8 @@ void sweep_report_totals(FILE *out, const Sweep *sweep) {
                 missing == 1 ? "is" : "are");
     else if (facts_number(&sweep->facts, FACT_UNFINISHED))
         fputs("; the sweep is unfinished", out);
+    else if (sweep_doubts_clean_run(sweep))
+        fputs("; but the clean run is in doubt", out);
     else if (sweep_lacks_handler(sweep))
         fputs("; no handler ran, so nothing was tested", out);
     else if (!sweep_has_passed(sweep) && !sweep->count)

@@ -1,0 +1,223 @@
+#include "interposer/operators.h"
+
+#include "core/session/sim_values.h"
+#include "interposer/python_api.h"
+#include "interposer/real_driver.h"
+#include "core/stacks/capture.h"
+#include "core/common/files.h"
+#include "core/common/heap.h"
+#include "core/common/text.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+static const SimValues *simulator;
+static _Thread_local OperatorCall *innermost;
+
+/* Python ends a thread that asks for the GIL during its shutdown, and the simulator needs its own. */
+static pthread_mutex_t computing = PTHREAD_MUTEX_INITIALIZER;
+static bool has_stopped;
+
+static void *item(void *tuple, long index) {
+    return PYTHON(void *, PyTuple_GetItem, void *, long)(tuple, index);
+}
+
+static void *call_with(void *function, void *arguments) {
+    void *result = arguments ? PYTHON(void *, PyObject_CallObject, void *, void *)(function, arguments) : NULL;
+    python_release(arguments);
+    return result;
+}
+
+#define CALL(function, ...) call_with(function, PYTHON(void *, Py_BuildValue, const char *, ...)(__VA_ARGS__))
+
+static struct {
+    void *none;
+    void (*enter_tracing)(void *), (*leave_tracing)(void *); /* From Python 3.11 on. */
+} python;
+
+static void *call_unseen(void *set_eval_frame, void *function, void *arguments) {
+    void *thread = PYTHON(void *, PyThreadState_Get, void)();
+    void *compiler = CALL(set_eval_frame, "(O)", python.none);
+    if (python.enter_tracing)
+        python.enter_tracing(thread);
+    void *result = compiler ? call_with(function, arguments) : NULL;
+    if (python.leave_tracing)
+        python.leave_tracing(thread);
+    if (compiler && compiler != python.none) {
+        void *type, *value, *traceback;
+        PYTHON(void, PyErr_Fetch, void **, void **, void **)(&type, &value, &traceback);
+        python_release(CALL(set_eval_frame, "(O)", compiler));
+        PYTHON(void, PyErr_Restore, void *, void *, void *)(type, value, traceback);
+    }
+    python_release(compiler);
+    return result;
+}
+
+static void *run_operator(void *callables, void *arguments, void *keywords, const OperatorCall *outer) {
+    __auto_type build = PYTHON(void *, Py_BuildValue, const char *, ...);
+    void *set_eval_frame = item(callables, 2);
+    void *plan =
+        call_unseen(set_eval_frame, item(callables, 0),
+                    build("(OOii)", arguments, keywords ? keywords : python.none, outer != NULL, outer && outer->has_work));
+    if (!plan)
+        return NULL;
+    void *result = PYTHON(void *, PyObject_Call, void *, void *, void *)(item(plan, 0), item(plan, 1), keywords);
+    if (result && item(plan, 2) != python.none) {
+        void *ended = call_unseen(set_eval_frame, item(callables, 1), build("(OO)", item(plan, 2), result));
+        python_release(ended ? ended : result);
+        result = ended ? result : NULL;
+    }
+    python_release(plan);
+    return result;
+}
+
+static void leave(void) {
+    simulator->leave(innermost);
+    innermost = innermost->outer;
+}
+
+static void *kernel(void *callables, void *arguments, void *keywords) {
+    OperatorCall call = {.treatment.is_muted = true};
+    if (innermost && innermost->has_work)
+        call = (OperatorCall){.treatment = innermost->treatment, .has_work = true};
+    simulator->enter(innermost = &call);
+    void *result = run_operator(callables, arguments, keywords, call.outer);
+    if (innermost == &call)
+        leave();
+    return result;
+}
+
+void *operators_make_kernel(void *unused, void *arguments) {
+    static PythonMethod method = {"kernel", kernel, PYTHON_VARARGS | PYTHON_KEYWORDS, NULL};
+    (void)unused;
+    return python_function(&method, arguments);
+}
+
+void *operators_defer(void *unused, void *arguments) {
+    (void)unused;
+    PYTHON(void, Py_IncRef, void *)(arguments);
+    simulator->defer(arguments);
+    return PYTHON(void *, Py_BuildValue, const char *, ...)("");
+}
+
+static void compute(void *tuple) {
+    pthread_mutex_lock(&computing);
+    if (!has_stopped) {
+        int state = PYTHON(int, PyGILState_Ensure, void)();
+        python_release(CALL(item(tuple, 0), "()"));
+        PYTHON(void, PyErr_Clear, void)();
+        python_release(tuple);
+        PYTHON(void, PyGILState_Release, int)(state);
+    }
+    pthread_mutex_unlock(&computing);
+}
+
+static void *give_up_gil(void) {
+    return !has_stopped && PYTHON(int, PyGILState_Check, void)() ? PYTHON(void *, PyEval_SaveThread, void)() : NULL;
+}
+
+static void take_gil_back(void *thread) {
+    if (thread)
+        PYTHON(void, PyEval_RestoreThread, void *)(thread);
+}
+
+static bool start(void) {
+    static const SimValuesHooks hooks = {compute, give_up_gil, take_gil_back};
+    python.none = dlsym(RTLD_DEFAULT, "_Py_NoneStruct");
+    python.enter_tracing = dlsym(RTLD_DEFAULT, "PyThreadState_EnterTracing");
+    python.leave_tracing = dlsym(RTLD_DEFAULT, "PyThreadState_LeaveTracing");
+    simulator = dlsym(real_driver()->library, SIM_VALUES_SYMBOL);
+    dlerror();
+    stack_depth = STACK_FRAMES_WITH_DETOURS;
+    if (simulator)
+        simulator->start(&hooks);
+    return simulator;
+}
+
+static bool note_busy_autograd(const char *thread, const struct stat *unused, void *is_busy) {
+    OWNED char *path = heap_format("%s/status", thread);
+    OWNED char *status = file_read(path, 1 << 16, NULL);
+    (void)unused;
+    *(bool *)is_busy |= status && text_starts_with(status, "Name:\tpt_autograd") && !strstr(status, "\nState:\tS");
+    return true;
+}
+
+/* Autograd's thread frees tensors after `backward` has returned, which here takes the GIL. If Python had begun to shut
+ * down by then, it would end that thread, and the C++ runtime the process. */
+static void await_autograd(void) {
+    enum { MOST_LOOKS = 1000, PAUSE_US = 1000 };
+    for (int looks = 0; looks < MOST_LOOKS; looks++) {
+        bool is_busy = false;
+        folder_visit("/proc/self/task", note_busy_autograd, &is_busy);
+        if (!is_busy)
+            return;
+        usleep(PAUSE_US);
+    }
+}
+
+static void prepare_for_exit(void) {
+    void *thread = give_up_gil();
+    await_autograd();
+    pthread_mutex_lock(&computing);
+    has_stopped = true;
+    pthread_mutex_unlock(&computing);
+    take_gil_back(thread);
+}
+
+static void await_turn(void) {
+    void *thread = give_up_gil();
+    simulator->await_turn();
+    take_gil_back(thread);
+}
+
+static void note_marked_read(const Asked *asked) {
+    asked->session->values.marked_reads++;
+    session_append(asked->session, SESSION_MARKED_READS, asked->text);
+}
+
+ANSWER(sim_compute, asked->session->values.compute)
+ANSWER(has_other_filling, asked->session->values.has_other_filling)
+ANSWER(start_values, start())
+ACTION(prepare_for_exit, prepare_for_exit())
+ACTION(tensor_made, simulator->tensor_made(asked->first))
+ACTION(tensor_freed, simulator->tensor_freed(asked->first))
+
+ACTION(let_bytes_move, innermost->treatment = ((Treatment){.filling = asked->first}))
+ACTION(set_answer, innermost->treatment.answer = asked->first)
+ACTION(take_as_working, innermost->has_work = true)
+ACTION(leave_to_outer, leave())
+ANSWER(turn, simulator->turn())
+ACTION(use_stream, simulator->use_stream(asked->first))
+ACTION(await_turn, await_turn())
+ACTION(blank_in_graph, simulator->blank_in_graph(asked->first, asked->second))
+
+ANSWER(state_of, simulator->state_of(asked->first, asked->second))
+ACTION(note_written, simulator->note_written(asked->first, asked->second))
+ACTION(mark, simulator->mark(asked->first, asked->second, (ValueState)asked->third))
+ACTION(settle, simulator->settle(asked->first, asked->second, (ValueState)asked->third))
+ACTION(clear, simulator->clear(asked->first, asked->second))
+ACTION(fill_blanks, simulator->fill_blanks(asked->first, asked->second, asked->third))
+ANSWER(bytes_of, simulator->bytes_of(asked->first, asked->second))
+ANSWER(load, simulator->load(asked->first, asked->second, asked->third))
+ANSWER(store, simulator->store(asked->first, asked->second, asked->third))
+ANSWER(room, SIM_VALUES_ROOM)
+ANSWER(computed_bytes, simulator->computed_bytes())
+ANSWER(new_bytes, simulator->new_bytes(asked->first, asked->second))
+ANSWER(card_bytes, simulator->card_bytes())
+
+ANSWER(count_operator, ++*(asked->first ? &asked->session->values.computed : &asked->session->values.skipped))
+ACTION(note_marked_read, note_marked_read(asked))
+ACTION(name_not_computed, session_notice(asked->session, "not computed: %.600s", asked->text))
+
+// clang-format off
+const AdapterQuestion value_questions[] = {
+    WITH_NUMBERS(sim_compute) WITH_NUMBERS(has_other_filling) WITH_NUMBERS(start_values) WITH_NUMBERS(prepare_for_exit)
+    WITH_NUMBERS(tensor_made) WITH_NUMBERS(tensor_freed)
+    WITH_NUMBERS(let_bytes_move) WITH_NUMBERS(set_answer) WITH_NUMBERS(take_as_working) WITH_NUMBERS(leave_to_outer)
+    WITH_NUMBERS(turn) WITH_NUMBERS(use_stream) WITH_NUMBERS(await_turn) WITH_NUMBERS(blank_in_graph)
+    WITH_NUMBERS(state_of) WITH_NUMBERS(note_written) WITH_NUMBERS(settle) WITH_NUMBERS(mark) WITH_NUMBERS(clear) WITH_NUMBERS(fill_blanks)
+    WITH_NUMBERS(bytes_of) WITH_NUMBERS(load) WITH_NUMBERS(store)
+    WITH_NUMBERS(room) WITH_NUMBERS(computed_bytes) WITH_NUMBERS(new_bytes) WITH_NUMBERS(card_bytes)
+    WITH_NUMBERS(count_operator) WITH_TEXT(note_marked_read) WITH_TEXT(name_not_computed)
+    {0}};
+// clang-format on

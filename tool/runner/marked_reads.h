@@ -1,0 +1,9 @@
+/* What to tell of a run that has read values which the simulator did not compute. */
+#pragma once
+
+#include "core/session/session.h"
+
+/* "the program read values that were not computed, at train.py:12 and train.py:30". The caller frees it. */
+char *marked_reads_text(const Session *session);
+
+const char *marked_reads_remedy(const Session *session);

@@ -1,0 +1,181 @@
+#include "tool/sweep/second_run.h"
+
+#include "core/common/clock.h"
+#include "core/common/heap.h"
+#include "core/store/reader.h"
+#include "tool/runner/marked_reads.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* With other values a loop may never end. One that a zero had ended at once shows its difference long before. */
+enum { LIMIT_FACTOR = 4, LIMIT_SECONDS = 20 };
+
+/* The key of how a run ended, among those of its lines. */
+enum { ENDING = 1 };
+
+typedef struct {
+    uint64_t key, amount;
+    char *place;
+} LineCalls;
+
+typedef struct {
+    Index lines; /* In the order of their first calls. */
+    bool has_passed;
+} Behaviour;
+
+typedef struct {
+    const Run *first;
+    char *const *argv;
+    WorkingFolder *folder;
+    Problem obstacle; /* Why the program could not be run again. */
+    bool was_interrupted;
+} Inquiry;
+
+/* Printing a tensor takes other kernels for other values. */
+static bool is_for_printing(const Stack *stack) {
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].library->is_printer)
+            return true;
+    return false;
+}
+
+static void add_call(Behaviour *behaviour, Trace *trace, const TraceCall *row) {
+    const ApiCall *api = row->call.variant->call;
+    if ((!api->work && api->call_class != CLASS_ALLOC) || is_for_printing(trace_stack(trace, row->stack)))
+        return;
+    uint64_t key = trace_place(trace, row->stack)->lead_line;
+    LineCalls *line = index_object(&behaviour->lines, key, sizeof *line);
+    if (!line->place)
+        *line = (LineCalls){.key = key, .place = trace_lead_text(trace, row->stack)};
+    line->amount += hash_word(hash_word(1, api->id), api->call_class == CLASS_ALLOC ? arg_size(&row->call) : 0);
+}
+
+static bool observe(const Run *run, Behaviour *behaviour, Problem *problem) {
+    Trace *trace = trace_open(run->options.trace->path, problem);
+    if (!trace)
+        return false;
+    for (TraceCall row; trace_next_call(trace, &row);)
+        add_call(behaviour, trace, &row);
+    trace_close(trace);
+    behaviour->has_passed = !run->end.status && !run->end.timed_out;
+    *(LineCalls *)index_object(&behaviour->lines, ENDING, sizeof(LineCalls)) =
+        (LineCalls){.key = ENDING, .amount = behaviour->has_passed};
+    return true;
+}
+
+static void end_line(void *line) {
+    free(((LineCalls *)line)->place);
+}
+
+static RunOptions options_for(const Inquiry *inquiry, bool has_other_filling, int nothing) {
+    RunOptions options = inquiry->first->options;
+    options.has_other_filling = has_other_filling;
+    options.folder = inquiry->folder;
+    options.trace = NULL;
+    options.steps = NULL;
+    options.claim = CLAIM_NOTHING;
+    options.is_quiet = options.records_privately = options.supervision.ends_tree = true;
+    options.supervision.input = options.supervision.output = options.supervision.errors = nothing;
+    options.supervision.time_limit_ns =
+        LIMIT_FACTOR * inquiry->first->end.duration_ns + LIMIT_SECONDS * (uint64_t)SECOND;
+    return options;
+}
+
+/* Without a private view, a further run would write over what the first one wrote. */
+static bool leaves_files_safe(Inquiry *inquiry) {
+    const WorkingFolder *folder = inquiry->folder;
+    OWNED char *names = folder->mode == FOLDER_WATCHED ? folder_state_changes(&folder->before, folder->path) : NULL;
+    return !names || PROBLEM(&inquiry->obstacle, "it writes %s, and this system refuses a private view", names);
+}
+
+static bool run_again(Inquiry *inquiry, bool has_other_filling, Behaviour *behaviour) {
+    Run run;
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    RunOptions options = options_for(inquiry, has_other_filling, nothing);
+    bool has_run = run_begin(&run, &options, &inquiry->obstacle) && leaves_files_safe(inquiry);
+    if (has_run) {
+        run_execute(&run, inquiry->argv);
+        inquiry->was_interrupted = run.end.was_interrupted;
+        has_run = run.has_trace && !run.end.was_interrupted ? observe(&run, behaviour, &inquiry->obstacle)
+                                                            : PROBLEM(&inquiry->obstacle, "it left no trace");
+    }
+    run_end(&run);
+    close(nothing);
+    return has_run;
+}
+
+static uint64_t amount_at(const Behaviour *behaviour, uint64_t key) {
+    const LineCalls *line = index_find_object(&behaviour->lines, key);
+    return line ? line->amount : 0;
+}
+
+/* Each is a pair of runs. A line at which the runs with zeros differ from each other is left to chance, or to timing. */
+static const LineCalls *find_difference(const Behaviour *const zeros[2], const Behaviour *const others[2]) {
+    const LineCalls *found = NULL;
+    for (size_t side = 0; side < 2; side++) {
+        FOR_EACH_OBJECT (const LineCalls, line, &(side ? others : zeros)[0]->lines) {
+            uint64_t usual = amount_at(zeros[0], line->key);
+            bool differs = usual == amount_at(zeros[1], line->key) && usual != amount_at(others[0], line->key) &&
+                           usual != amount_at(others[1], line->key);
+            if (differs && (!found || found->key == ENDING))
+                found = line;
+        }
+    }
+    return found;
+}
+
+#define PAIR(one, other) ((const Behaviour *const[]){one, other})
+
+static bool are_alike(const Behaviour *one, const Behaviour *other) {
+    return !find_difference(PAIR(one, one), PAIR(other, other));
+}
+
+enum { FIRST, SECOND_RUN, ZEROS, MORE_ZEROS, MORE_OTHERS, RUN_COUNT };
+
+/* False if it cannot tell. A difference has to show twice, and between runs that start from the same files. */
+static bool compare(Inquiry *inquiry, Behaviour runs[RUN_COUNT], const LineCalls **difference) {
+    if (!observe(inquiry->first, &runs[FIRST], &inquiry->obstacle) || !run_again(inquiry, true, &runs[SECOND_RUN]))
+        return false;
+    if (are_alike(&runs[FIRST], &runs[SECOND_RUN]))
+        return true;
+    if (!run_again(inquiry, false, &runs[ZEROS]))
+        return false;
+    if (!runs[ZEROS].has_passed)
+        return PROBLEM(&inquiry->obstacle, "it then fails even with the same values");
+    if (are_alike(&runs[ZEROS], &runs[SECOND_RUN]))
+        return true;
+    bool repeats = are_alike(&runs[FIRST], &runs[ZEROS]);
+    if ((!repeats && !run_again(inquiry, false, &runs[MORE_ZEROS])) || !run_again(inquiry, true, &runs[MORE_OTHERS]))
+        return false;
+    *difference =
+        find_difference(PAIR(&runs[ZEROS], &runs[repeats ? FIRST : MORE_ZEROS]), PAIR(&runs[SECOND_RUN], &runs[MORE_OTHERS]));
+    return true;
+}
+
+static char *consequence_of(const Inquiry *inquiry, const LineCalls *difference) {
+    if (!difference)
+        return heap_format("cufault cannot run it again to see whether that matters, since %s", inquiry->obstacle.text);
+    if (!difference->place)
+        return heap_copy("with other values in their place it fails, or does not end");
+    return heap_format("with other values in their place it makes other calls at %s", difference->place);
+}
+
+bool second_run_find_doubt(Run *first, char *const *argv, WorkingFolder *folder) {
+    if (!first->session->values.marked_reads || first->end.status)
+        return true;
+    say("the program runs again with other values in their place, to see whether its calls depend on them");
+    Inquiry inquiry = {.first = first, .argv = argv, .folder = folder};
+    Behaviour runs[RUN_COUNT] = {0};
+    const LineCalls *difference = NULL;
+    if (!compare(&inquiry, runs, &difference) || difference) {
+        OWNED char *reads = marked_reads_text(first->session);
+        OWNED char *consequence = consequence_of(&inquiry, difference);
+        OWNED char *detail = heap_format("%s; %s; %s", reads, consequence, marked_reads_remedy(first->session));
+        doubts_note(&first->doubts, DOUBT_NOT_COMPUTED, detail);
+    }
+    for (size_t i = 0; i < RUN_COUNT; i++)
+        index_free_objects(&runs[i].lines, end_line);
+    return !inquiry.was_interrupted;
+}

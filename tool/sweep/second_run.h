@@ -1,0 +1,11 @@
+/* Whether a program's calls depend on values that the simulator did not compute.
+ *
+ * Those read as zeros. A loss that is only printed changes nothing, and one that ends the training does. To tell the
+ * two apart the program runs again, with another filling in their place, and the two runs' calls are compared. */
+#pragma once
+
+#include "tool/runner/run.h"
+
+/* For a run that has a trace. It notes DOUBT_NOT_COMPUTED there, unless the run read no such value or its calls do not
+ * depend on one. False if cufault was interrupted. */
+bool second_run_find_doubt(Run *first, char *const *argv, WorkingFolder *folder);
