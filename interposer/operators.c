@@ -4,9 +4,8 @@
 #include "interposer/python_api.h"
 #include "interposer/real_driver.h"
 #include "core/stacks/capture.h"
-#include "core/common/files.h"
-#include "core/common/heap.h"
-#include "core/common/text.h"
+#include "interposer/autograd_threads.h"
+#include "core/python/python.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -71,6 +70,23 @@ static void *run_operator(void *callables, void *arguments, void *keywords, cons
     return result;
 }
 
+static void *give_up_gil(void) {
+    return !has_stopped && PYTHON(int, PyGILState_Check, void)() ? PYTHON(void *, PyEval_SaveThread, void)() : NULL;
+}
+
+static void take_gil_back(void *thread) {
+    if (thread)
+        PYTHON(void, PyEval_RestoreThread, void *)(thread);
+}
+
+static int let_autograd_finish(void *unused) {
+    (void)unused;
+    void *thread = give_up_gil();
+    autograd_await_rest();
+    take_gil_back(thread);
+    return 0;
+}
+
 static void leave(void) {
     simulator->leave(innermost);
     innermost = innermost->outer;
@@ -82,6 +98,8 @@ static void *kernel(void *callables, void *arguments, void *keywords) {
         call = (OperatorCall){.treatment = innermost->treatment, .has_work = true};
     simulator->enter(innermost = &call);
     void *result = run_operator(callables, arguments, keywords, call.outer);
+    if (!result && !call.outer && gettid() != getpid())
+        python_call_soon(let_autograd_finish);
     if (innermost == &call)
         leave();
     return result;
@@ -112,15 +130,6 @@ static void compute(void *tuple) {
     pthread_mutex_unlock(&computing);
 }
 
-static void *give_up_gil(void) {
-    return !has_stopped && PYTHON(int, PyGILState_Check, void)() ? PYTHON(void *, PyEval_SaveThread, void)() : NULL;
-}
-
-static void take_gil_back(void *thread) {
-    if (thread)
-        PYTHON(void, PyEval_RestoreThread, void *)(thread);
-}
-
 static bool start(void) {
     static const SimValuesHooks hooks = {compute, give_up_gil, take_gil_back};
     python.none = dlsym(RTLD_DEFAULT, "_Py_NoneStruct");
@@ -134,30 +143,9 @@ static bool start(void) {
     return simulator;
 }
 
-static bool note_busy_autograd(const char *thread, const struct stat *unused, void *is_busy) {
-    OWNED char *path = heap_format("%s/status", thread);
-    OWNED char *status = file_read(path, 1 << 16, NULL);
-    (void)unused;
-    *(bool *)is_busy |= status && text_starts_with(status, "Name:\tpt_autograd") && !strstr(status, "\nState:\tS");
-    return true;
-}
-
-/* Autograd's thread frees tensors after `backward` has returned, which here takes the GIL. If Python had begun to shut
- * down by then, it would end that thread, and the C++ runtime the process. */
-static void await_autograd(void) {
-    enum { MOST_LOOKS = 1000, PAUSE_US = 1000 };
-    for (int looks = 0; looks < MOST_LOOKS; looks++) {
-        bool is_busy = false;
-        folder_visit("/proc/self/task", note_busy_autograd, &is_busy);
-        if (!is_busy)
-            return;
-        usleep(PAUSE_US);
-    }
-}
-
 static void prepare_for_exit(void) {
     void *thread = give_up_gil();
-    await_autograd();
+    autograd_await_rest();
     pthread_mutex_lock(&computing);
     has_stopped = true;
     pthread_mutex_unlock(&computing);

@@ -11,7 +11,6 @@ the program starts CUDA.
 from __future__ import annotations
 
 import atexit
-import ctypes
 import os
 
 import torch
@@ -20,14 +19,10 @@ from .. import frameworks, native
 from ..notes import guarded
 from . import registration
 
-OMP_PAUSE_SOFT = 1
 
-
-def _end_cpu_threads() -> None:
-    """On a GPU they might never have started, and a fork's first parallel loop would wait for them for ever."""
-    pause = getattr(ctypes.CDLL(None), "omp_pause_resource_all", None)
-    if pause:
-        pause(OMP_PAUSE_SOFT)
+def _use_one_cpu_thread() -> None:
+    """A fork lacks the threads that our computing has started, and its first parallel loop would wait for them."""
+    torch.set_num_threads(1)
 
 
 @guarded
@@ -36,7 +31,7 @@ def _start() -> None:
         return
     frameworks.cache_of("torch").trace(native.tensor_made, native.tensor_freed)  # type: ignore[attr-defined]
     registration.start()
-    os.register_at_fork(before=_end_cpu_threads)
+    os.register_at_fork(after_in_child=_use_one_cpu_thread)
     atexit.register(native.prepare_for_exit)
 
 

@@ -184,12 +184,9 @@ class Computation:
             view = self.views[operand]
             operand.keep(view if view.dtype == operand.dtype else operand.view().copy_(view), state)
         for place, target in enumerate(self.outs or self.results):
-            if target is None or not target.count:
+            if target is None or not target.count or (value := values[place]) is None:
                 continue
-            value = values[place]
-            if value is None:  # Only a GPU's kernels would look into it.
-                native.clear(target.address, target.size)
-            elif type(value) is Head:
+            if type(value) is Head:
                 view = target.view()
                 view[: len(value.start)] = value.start
                 target.keep(view, state)

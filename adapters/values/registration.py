@@ -27,7 +27,8 @@ COMPOSITES = ("copy_", "_linalg_check_errors", "conj_physical_", "ldexp.Tensor",
 # They have a CUDA kernel, and give no element a value.
 WITHOUT_VALUES = frozenset(
     """empty empty_strided _efficientzerotensor resize_ set_ record_stream is_set_to view as_strided _reshape_alias
-    unfold view_as_real view_as_complex _nested_view_from_buffer _fused_sdp_choice _use_cudnn_ctc_loss""".split()
+    unfold view_as_real view_as_complex _nested_view_from_buffer _fused_sdp_choice _use_cudnn_ctc_loss
+    _cudnn_rnn_flatten_weight""".split()
 )
 
 # Collectives are the simulated NCCL's business, and the others hold tensors that are not plain arrays.

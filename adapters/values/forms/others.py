@@ -58,6 +58,12 @@ def log_sigmoid_backward(grad_output: Tensor, self: Tensor, **_: Any) -> Tensor:
     return grad_output * (-self).sigmoid()
 
 
+@form_of("histc")
+def histogram(self: Tensor, bins: int, min: float, max: float, **_: Any) -> Tensor:
+    """The CPU refuses integers, with which mixtures of experts count their tokens."""
+    return torch.histc(self if self.is_floating_point() else self.double(), bins, min, max)
+
+
 @form_of("mm.dtype", "mm.dtype_out", "bmm.dtype", "bmm.dtype_out")
 def product(self: Tensor, mat2: Tensor, **_: Any) -> Tensor:
     return torch.matmul(self, mat2)

@@ -73,8 +73,9 @@ def rnn_backward(
         outputs = _layers(kept, sources[0], sources[3:], sources[1], sources[2], **named)  # type: ignore[arg-type]
         given = zip(outputs, (named["grad_output"], named["grad_hy"], named["grad_cy"]))
         ends, gradients = zip(*((end, gradient) for end, gradient in given if end is not None and gradient is not None))
-        torch.autograd.backward(ends, gradients)
-    return [None if item is None else item.grad for item in sources]
+        wanted = [item for item in sources if item is not None]
+        found = iter(torch.autograd.grad(ends, wanted, gradients, materialize_grads=True))
+    return [None if item is None else next(found) for item in sources]
 
 
 def _with_bias(gates: Tensor, bias: Tensor | None) -> Tensor:
