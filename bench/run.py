@@ -436,6 +436,29 @@ def handlers(bench: Bench) -> None:
     print(f"mostly Python: {alone:.2f} s alone, and {watched:.2f} s as a sweep's clean run: {watched / alone:.2f} x")
 
 
+def values(bench: Bench) -> None:
+    """Computing on the simulator, against PyTorch on the CPU and against not computing. It needs Transformers and PEFT."""
+    scripts = Path(__file__).resolve().parent
+    simulated = [bench.prefix / "bin/cufault", "sim", "--sim-memory", "80G"]
+    for width in (768, 128):
+        script = [sys.executable, scripts / "language_model.py"]
+        commands = [*script, "cpu", width], [*simulated, "--sim-compute", "all", "--", *script, "cuda", width]
+        rounds = [[*numbers_from(commands[0]), *numbers_from(commands[1])] for _ in range(bench.rounds)]
+        generating, training, simulated_generating, simulated_training = map(statistics.median, zip(*rounds))
+        print(f"width {width}: generate takes {generating:.2f} s on the CPU, and {simulated_generating / generating:.2f} x that;", end=" ")
+        print(f"a step {training:.2f} s, and {simulated_training / training:.2f} x")
+    samples: list[list[float]] = []
+    for _ in range(bench.rounds):
+        samples.append([])
+        for options in (["without"], []):
+            started = time.monotonic()
+            memory = output_of([*simulated, "--", sys.executable, scripts / "large_lora.py", *options])
+            samples[-1] += [time.monotonic() - started, memory]
+    alone, memory_alone, default, memory = map(statistics.median, zip(*samples))
+    print(f"7 billion parameters: {alone:.1f} s and {memory_alone:.0f} MiB without,", end=" ")
+    print(f"and by default {default / alone:.2f} x the time and {memory / memory_alone:.2f} x the memory")
+
+
 def main() -> None:
     benchmarks = {
         function.__name__: function
@@ -456,6 +479,7 @@ def main() -> None:
             view,
             preload,
             handlers,
+            values,
         )
     }
     parser = argparse.ArgumentParser(description=__doc__)

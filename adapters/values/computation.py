@@ -19,6 +19,7 @@ from .operands import BLANK, DERIVED, TRUE, Operand
 from .schema import Schema
 
 Tensor = torch.Tensor
+PLAIN_TYPES = frozenset((int, float, bool, type(None)))  # It takes longer to see that they are no tensors.
 HALVES = (torch.float16, torch.bfloat16, torch.complex32)
 
 # With more multiplications than this for each element, a product is faster if it is converted to float32 first.
@@ -38,7 +39,7 @@ def name_not_computed(schema: Schema, why: str) -> None:
 
 
 def leaves(value: Any) -> list[Any]:
-    if not isinstance(value, (tuple, list)) or type(value) is Head:
+    if type(value) is Tensor or not isinstance(value, (tuple, list)) or type(value) is Head:
         return [value]
     return [leaf for item in value for leaf in leaves(item)]
 
@@ -68,9 +69,11 @@ class Computation:
         written, unread = schema.roles(arguments, keywords)
         take = self.take
         self.arguments = [take(name, value, written, unread) for name, value in zip(schema.names, arguments)]
-        self.keywords = {name: take(name, value, written, unread) for name, value in keywords.items()}
+        self.keywords = keywords and {name: take(name, value, written, unread) for name, value in keywords.items()}
 
     def take(self, name: str, value: Any, written: frozenset[str], unread: frozenset[str]) -> Any:
+        if type(value) in PLAIN_TYPES:
+            return value
         if isinstance(value, Tensor):
             if not value.is_cuda:
                 return value.clone() if name in written else value
@@ -132,9 +135,7 @@ class Computation:
         if type(value) is Operand:
             view = value.view()
             if self.widens and value.dtype in HALVES:
-                wide = view.to(torch.complex64 if value.dtype.is_complex else torch.float32)
-                self.views[value] = wide
-                return wide
+                view = view.to(torch.complex64 if value.dtype.is_complex else torch.float32)
             self.views[value] = view
             return view
         if type(value) is list:
@@ -145,7 +146,7 @@ class Computation:
         """The values of `outs` or of `results`."""
         schema, on_host = self.schema, self.on_host
         arguments = [on_host(value) for value in self.arguments]
-        keywords = {name: on_host(value) for name, value in self.keywords.items()}
+        keywords = {name: on_host(value) for name, value in self.keywords.items()} if self.keywords else {}
         if self.chance:
             self.chance.give_generator(schema.names, arguments, keywords)
         if schema.form:

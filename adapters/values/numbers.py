@@ -20,13 +20,13 @@ def _flagged(number: complex) -> torch.Tensor:
 
 
 _templates = {type(number): _flagged(number) for number in (True, 1, 1.0, 1j)}
-_kept: dict[tuple[type, str], torch.Tensor] = {}
+_kept: dict[tuple[type, object], torch.Tensor] = {}
 
 NUMBER_TYPES = frozenset(_templates)
 
 
 def wrap(number: Any) -> torch.Tensor:
-    key = (type(number), repr(number))  # 0.0 equals -0.0.
+    key = (type(number), number or repr(number))  # 0.0 equals -0.0.
     tensor = _kept.get(key)
     if tensor is None:
         if len(_kept) >= MOST_KEPT:

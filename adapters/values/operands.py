@@ -25,29 +25,40 @@ FIRST_ADDRESS = 4096
 _hosts: dict[torch.dtype, torch.Tensor] = {}
 
 
-def _host(dtype: torch.dtype) -> torch.Tensor:
-    storage = torch._C._construct_storage_from_data_pointer(FIRST_ADDRESS, torch.device("cpu"), 1 << 57)
-    return _hosts.setdefault(dtype, torch.empty(0, dtype=dtype, device="cpu").set_(storage))
+# A loop comes back to the same addresses and shapes.
+MOST_KEPT_VIEWS = 1 << 14
+_views: dict[tuple[object, ...], torch.Tensor] = {}
+
+
+def _new_view(host_address: int, dtype: torch.dtype, shape: torch.Size, strides: tuple[int, ...]) -> torch.Tensor:
+    if dtype not in _hosts:
+        storage = torch._C._construct_storage_from_data_pointer(FIRST_ADDRESS, torch.device("cpu"), 1 << 57)
+        _hosts[dtype] = torch.empty(0, dtype=dtype, device="cpu").set_(storage)
+    if len(_views) >= MOST_KEPT_VIEWS:
+        _views.clear()
+    view = _hosts[dtype].as_strided(shape, strides, (host_address - FIRST_ADDRESS) // dtype.itemsize)
+    _views[host_address, dtype, shape, strides] = view
+    return view
 
 
 class Operand:
-    __slots__ = ("address", "count", "dtype", "is_conj", "is_dense", "is_neg", "shape", "size", "strides")
+    __slots__ = ("address", "count", "dtype", "host", "is_conj", "is_dense", "is_neg", "shape", "size", "strides")
+    host: int  # As `view` has last found it.
 
     def __init__(self, tensor: torch.Tensor) -> None:
         self.address: int = tensor.data_ptr()
         self.dtype = dtype = tensor.dtype
         self.shape = shape = tensor.shape
         self.strides = strides = tensor.stride()
-        self.count: int = tensor.numel()
-        self.is_conj: bool = tensor.is_conj()
+        self.is_conj: bool = dtype.is_complex and tensor.is_conj()
         self.is_neg: bool = tensor.is_neg()
-        span = self.count
-        if span and not tensor.is_contiguous():
+        span = count = tensor.numel()
+        if count and not tensor.is_contiguous():
             span = 1
             for length, stride in zip(shape, strides):
                 span += (length - 1) * stride
-        self.is_dense = span <= self.count
-        self.count = min(span, self.count)  # What is broadcast is there only once.
+        self.is_dense = span <= count
+        self.count: int = span if span < count else count  # What is broadcast is there only once.
         self.size: int = span * dtype.itemsize
 
     def state(self) -> int:
@@ -55,14 +66,13 @@ class Operand:
 
     def view(self) -> torch.Tensor:
         """Of the simulator's own bytes; or of a copy, if the host has them in pieces."""
-        dtype = self.dtype
-        address = native.bytes_of(self.address, self.size)
-        if address:
-            host = _hosts.get(dtype)
-            offset = (address - FIRST_ADDRESS) // dtype.itemsize
-            view = (_host(dtype) if host is None else host).as_strided(self.shape, self.strides, offset)
+        self.host = host = native.bytes_of(self.address, self.size)
+        if host:
+            key = (host, self.dtype, self.shape, self.strides)
+            if (view := _views.get(key)) is None:
+                view = _new_view(*key)
         else:
-            view = torch.empty_strided(self.shape, self.strides, dtype=dtype, device="cpu")
+            view = torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device="cpu")
             if not native.load(self.address, self.size, view.data_ptr()):
                 raise MemoryError("an operand is not in the simulator's memory")
         if self.is_conj:
@@ -72,7 +82,7 @@ class Operand:
     def keep(self, view: torch.Tensor, state: int) -> None:
         """After the view has been written."""
         native.note_written(self.address, self.size)
-        if not native.bytes_of(self.address, self.size):
+        if not self.host:
             native.store(self.address, self.size, view.data_ptr())
         self.mark(state)
 

@@ -1,7 +1,7 @@
 """usage: torch_architectures.py [NAME...]
 
 Trains public architectures from Transformers for two steps on a padded batch, with random weights. It prints the most
-that PyTorch had allocated for each, as JSON.
+bytes that PyTorch had allocated for each, and the most that its tensors had asked for, as JSON.
 """
 
 import gc
@@ -52,7 +52,7 @@ def peak_of(name):
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     train(name)
-    return torch.cuda.max_memory_allocated()
+    return [torch.cuda.memory_stats()[f"{kind}_bytes.all.peak"] for kind in ("allocated", "requested")]
 
 
 torch.cuda.init()

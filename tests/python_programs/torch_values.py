@@ -1,4 +1,4 @@
-"""What PyTorch computes, on the simulator as on a GPU. It is a unittest module, and `Marks` is for the simulator alone."""
+"""What PyTorch computes, on the simulator as on a GPU. It is a unittest module, and its last two classes are for the simulator alone."""
 
 import copy
 import os
@@ -211,16 +211,8 @@ class Surroundings(Case):
         else:
             self.fail("4 TiB were allocated")
 
-    def test_a_fork_can_use_the_cpus_threads(self):
-        torch.ones(1 << 22, device="cuda").cos().sum().item()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            if not (child := os.fork()):
-                os._exit(int(torch.ones(1 << 22).sum() != 1 << 22))
-        self.assertEqual(os.waitpid(child, 0)[1], 0)
 
-
-class Marks(Case):
+class Simulated(Case):
     def test_a_blank_reads_as_zeros_whatever_the_memory_held(self):
         torch.ones(1 << 24).cuda()
         self.assertEqual((blank().tolist(), state_of(blank())), ([0] * 4, BLANK))
@@ -259,6 +251,14 @@ class Marks(Case):
 
     def test_blanks_are_not_a_singular_matrix(self):
         self.assertNotEqual(state_of(torch.linalg.inv(blank().view(2, 2))), TRUE)
+
+    def test_a_fork_can_use_the_cpus_threads(self):
+        torch.ones(1 << 22, device="cuda").cos().sum().item()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if not (child := os.fork()):
+                os._exit(int(torch.ones(1 << 22).sum() != 1 << 22))
+        self.assertEqual(os.waitpid(child, 0)[1], 0)
 
 
 class Compiled(Case):

@@ -90,7 +90,7 @@ static int check_program(const Request *request) {
     options.stacks = trace.stacks;
     options.notes_kernel_arguments = options.fills_unset_memory = true;
     Run run;
-    WorkingFolder for_later_runs = {.mode = FOLDER_UNTRIED, .before.as_of_ns = clock_ns(CLOCK_REALTIME_COARSE)};
+    WorkingFolder for_later_runs = {.mode = FOLDER_UNTRIED, .before.as_of_ns = clock_ns(CLOCK_REALTIME)};
     begin_or_refuse(&run, options, &trace);
     int status = run_execute(&run, arguments->program);
     if (trace.collector.path)

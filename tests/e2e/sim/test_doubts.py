@@ -192,5 +192,5 @@ class Doubts(ResultsCase):
             self.assertEqual(self.json(*command)["doubts"], [])
 
 
-for name in manual():
+for name in manual().keys() - {"not-computed"}:  # That one needs PyTorch, and is in test_torch_values.py.
     setattr(Doubts, f"test_{name.replace('-', '_')}", lambda self, kind=name: self.cross(kind))
