@@ -1,7 +1,7 @@
 """usage: language_model.py cpu|cuda WIDTH
 
-Prints the seconds that a GPT-2 of six layers takes to generate 32 tokens, and for a training step. With a width of 768 it
-is distilgpt2's size.
+Prints the seconds that a GPT-2 of six layers takes to generate 32 tokens, and for a training step. With a width of
+768 it is distilgpt2's size.
 """
 
 import sys

@@ -15,7 +15,9 @@ import torch
 import transformers
 
 with torch.device("cuda"):
-    llama = transformers.AutoModelForCausalLM.from_config(transformers.LlamaConfig(use_cache=False), dtype=torch.bfloat16)
+    llama = transformers.AutoModelForCausalLM.from_config(
+        transformers.LlamaConfig(use_cache=False), dtype=torch.bfloat16
+    )
 llama.gradient_checkpointing_enable()
 model = peft.get_peft_model(llama.train(), peft.LoraConfig(r=16, target_modules=["q_proj", "v_proj"]))
 optimizer = torch.optim.AdamW(parameter for parameter in model.parameters() if parameter.requires_grad)

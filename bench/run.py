@@ -437,7 +437,7 @@ def handlers(bench: Bench) -> None:
 
 
 def values(bench: Bench) -> None:
-    """Computing on the simulator, against PyTorch on the CPU and against not computing. It needs Transformers and PEFT."""
+    """Computing on the simulator, against the CPU and against not computing. It needs Transformers and PEFT."""
     scripts = Path(__file__).resolve().parent
     simulated = [bench.prefix / "bin/cufault", "sim", "--sim-memory", "80G"]
     for width in (768, 128):
@@ -445,8 +445,8 @@ def values(bench: Bench) -> None:
         commands = [*script, "cpu", width], [*simulated, "--sim-compute", "all", "--", *script, "cuda", width]
         rounds = [[*numbers_from(commands[0]), *numbers_from(commands[1])] for _ in range(bench.rounds)]
         generating, training, simulated_generating, simulated_training = map(statistics.median, zip(*rounds))
-        print(f"width {width}: generate takes {generating:.2f} s on the CPU, and {simulated_generating / generating:.2f} x that;", end=" ")
-        print(f"a step {training:.2f} s, and {simulated_training / training:.2f} x")
+        print(f"width {width}: on the CPU, generate takes {generating:.2f} s and a step {training:.2f} s;", end=" ")
+        print(f"simulated, {simulated_generating / generating:.2f} x and {simulated_training / training:.2f} x that")
     samples: list[list[float]] = []
     for _ in range(bench.rounds):
         samples.append([])

@@ -4,10 +4,10 @@
 #include "core/common/text.h"
 #include "core/python/python.h"
 #include "interposer/adapter_questions.h"
+#include "interposer/operators.h"
 #include "interposer/pending_errors.h"
 #include "interposer/python_api.h"
 #include "interposer/real_driver.h"
-#include "interposer/operators.h"
 
 #include <dlfcn.h>
 #include <errno.h>

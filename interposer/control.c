@@ -63,8 +63,8 @@ static long answer_control(const Control *control) {
     if (!session || !control->text)
         return 0;
     switch (control->request) {
-    case CUFAULT_PRESENT:
-        return true;
+    case CUFAULT_PRESENT: /* Under a plain `cufault sim` the interposer is there only for the adapters. */
+        return session->records || session->injects || session->plays_results;
     case CUFAULT_CAN_INJECT:
         return session->injects && !session->only_counts;
     case CUFAULT_COUNTS_MEMORY:

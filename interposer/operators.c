@@ -1,11 +1,11 @@
 #include "interposer/operators.h"
 
+#include "core/python/python.h"
 #include "core/session/sim_values.h"
-#include "interposer/python_api.h"
-#include "interposer/real_driver.h"
 #include "core/stacks/capture.h"
 #include "interposer/autograd_threads.h"
-#include "core/python/python.h"
+#include "interposer/python_api.h"
+#include "interposer/real_driver.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -55,9 +55,9 @@ static void *call_unseen(void *set_eval_frame, void *function, void *arguments) 
 static void *run_operator(void *callables, void *arguments, void *keywords, const OperatorCall *outer) {
     __auto_type build = PYTHON(void *, Py_BuildValue, const char *, ...);
     void *set_eval_frame = item(callables, 2);
-    void *plan =
-        call_unseen(set_eval_frame, item(callables, 0),
-                    build("(OOii)", arguments, keywords ? keywords : python.none, outer != NULL, outer && outer->has_work));
+    void *plan = call_unseen(
+        set_eval_frame, item(callables, 0),
+        build("(OOii)", arguments, keywords ? keywords : python.none, outer != NULL, outer && outer->has_work));
     if (!plan)
         return NULL;
     void *result = PYTHON(void *, PyObject_Call, void *, void *, void *)(item(plan, 0), item(plan, 1), keywords);

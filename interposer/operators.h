@@ -1,7 +1,7 @@
 /* The kernel that adapters/values/ registers for each of PyTorch's operators on the simulator.
  *
- * It is in C so that no Python frame lies between the program and its operator. Stacks, tracebacks and warnings are then
- * those of a GPU, and an exception keeps no argument alive. */
+ * It is in C so that no Python frame lies between the program and its operator. Stacks, tracebacks and warnings are
+ * then those of a GPU, and an exception keeps no argument alive. */
 #pragma once
 
 #include "interposer/adapter_questions.h"

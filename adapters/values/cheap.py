@@ -69,7 +69,14 @@ def multiplications_of(packet: str) -> Callable[[dict[str, Any], int], int] | No
         return _attention
     if packet in ("_cudnn_rnn", "_cudnn_rnn_backward"):
         return _recurrence
-    if packet in ("_linalg_svd", "_linalg_eigh", "linalg_eig", "linalg_qr", "linalg_lu_factor_ex", "linalg_cholesky_ex"):
+    if packet in (
+        "_linalg_svd",
+        "_linalg_eigh",
+        "linalg_eig",
+        "linalg_qr",
+        "linalg_lu_factor_ex",
+        "linalg_cholesky_ex",
+    ):
         return _factorization
     return None
 

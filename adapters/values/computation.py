@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .. import native
 from ..notes import has_own_frame
@@ -18,7 +19,6 @@ from .forms.table import Head
 from .operands import BLANK, DERIVED, TRUE, Operand
 from .schema import Schema
 
-Tensor = torch.Tensor
 PLAIN_TYPES = frozenset((int, float, bool, type(None)))  # It takes longer to see that they are no tensors.
 HALVES = (torch.float16, torch.bfloat16, torch.complex32)
 

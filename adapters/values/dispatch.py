@@ -1,4 +1,4 @@
-"""Our own use of PyTorch must not meet what the program has turned on: modes, autocast, vmap, hooks on saved tensors."""
+"""Our own use of PyTorch must not meet what the program has turned on, such as modes, autocast or vmap."""
 
 from __future__ import annotations
 

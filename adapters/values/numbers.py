@@ -16,7 +16,7 @@ def _flagged(number: complex) -> torch.Tensor:
     """Nothing in Python sets the flag, but autograd hands back a tensor that has it."""
     with with_autograd():
         product = torch.ones((), requires_grad=True) * number
-        return product.grad_fn._saved_other  # type: ignore[no-any-return]
+        return product.grad_fn._saved_other
 
 
 _templates = {type(number): _flagged(number) for number in (True, 1, 1.0, 1j)}

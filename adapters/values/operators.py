@@ -91,7 +91,7 @@ class Operator:
     def after(self, call: Any, result: Any) -> None:
         try:
             with without_modes(), below_autograd():
-                self.finish(*call, result)
+                self.finish(call[0], call[1], call[2], result)
             return
         except DeviceAssert as error:
             refusal = f"CUDA error: device-side assert triggered\n{self.name}: {error}"

@@ -78,7 +78,8 @@ static void mark_native_frame(OwnCode *own, Frame *frame, const CodeFile *module
     frame->roles = look_up_roles(own, function);
     if (module->library->is_runtime || source->library->is_runtime || has_runtimes_name)
         frame->roles |= ROLE_IN_RUNTIME;
-    frame->is_own = module->is_own && !module->library->is_part_of_driver && !(frame->roles & (ROLE_IN_RUNTIME | ROLE_STARTS)) &&
+    frame->is_own = module->is_own && !module->library->is_part_of_driver &&
+                    !(frame->roles & (ROLE_IN_RUNTIME | ROLE_STARTS)) &&
                     (source->is_own || !strstr(frame->file, "/include/"));
 }
 

@@ -89,6 +89,7 @@ static const Frame *take_frames(Place *place, const Stack *stack, const Frame *o
         place->steps[depth].line =
             frame->line ? hash_word(hash_text(1, frame->file), frame->line) : frame_hash(1, frame);
         place->roles |= frame->roles;
+        place->is_for_printing |= frame->library->is_printer;
         place->exits += (frame->roles & ROLE_EXITS) != 0;
         has_left_native_code |= frame->origin == ORIGIN_INTERPRETER;
         place->has_python_frames |= is_python;

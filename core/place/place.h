@@ -53,6 +53,7 @@ typedef struct {
     bool is_through_runtime;   /* The CUDA runtime made the call. */
     bool is_known_direct;      /* A function with a name made it, which is not the runtime's. */
     bool is_in_python_library; /* An installed library's Python code made it, or PyTorch's backward pass. */
+    bool is_for_printing;      /* A framework made it to turn a tensor into text. */
     bool has_only_caller;      /* It was recorded without a whole stack. */
     bool has_site;             /* Some frame is outside the runtime. */
     bool has_python_frames;

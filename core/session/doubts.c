@@ -34,9 +34,10 @@ static const struct {
     [DOUBT_NOT_INJECTED] = {"not-injected",
                             {SPOILS, SPOILS, SPOILS, SPOILS, SPOILS, SAID},
                             "cufault could not do all that the scripts asked for"},
-    [DOUBT_ADAPTER] = {"adapter",
-                       {SAID, SAID, SAID, SPOILS, SAID, SAID},
-                       "cufault's adapter failed in a Python process, so tensors and handlers may have been missed"},
+    [DOUBT_ADAPTER] =
+        {"adapter",
+         {SAID, SAID, SAID, SPOILS, SAID, SAID},
+         "cufault's adapter failed in a Python process, so tensors, handlers or values may have been missed"},
     [DOUBT_NOT_COMPUTED] = {"not-computed",
                             {SAID, SAID, SAID, FAILS, FAILS, SAID},
                             "on a GPU the program may take another path"},

@@ -105,9 +105,9 @@ typedef enum { COMPUTE_OFF, COMPUTE_NONE, COMPUTE_CHEAP, COMPUTE_ALL } SimComput
 
 /* See sim_values.h. */
 typedef struct {
-    SimCompute compute;     /* COMPUTE_OFF on a GPU, and where results are played back. */
-    bool has_other_filling; /* What was not computed does not read as zeros. */
-    _Atomic bool shares_marks; /* Memory that processes share has something that was not computed. */
+    SimCompute compute;                 /* COMPUTE_OFF on a GPU, and where results are played back. */
+    bool has_other_filling;             /* What was not computed does not read as zeros. */
+    _Atomic bool shares_marks;          /* Memory that processes share has something that was not computed. */
     _Atomic uint64_t computed, skipped; /* Operators. Foreign kernels count among the second. */
     _Atomic uint64_t marked_reads;      /* By the host. */
 } SessionValues;

@@ -36,7 +36,7 @@ typedef enum {
 typedef struct OperatorCall {
     struct OperatorCall *outer;
     Treatment treatment;
-    bool has_work;     /* A launch, or a copy or memset that was muted. */
+    bool has_work; /* A launch, or a copy or memset that was muted. */
     void *stream, *captured;
 } OperatorCall;
 
@@ -60,7 +60,8 @@ typedef struct {
     void (*enter)(OperatorCall *call);
     void (*leave)(OperatorCall *call);
 
-    /* These are about the thread's innermost operator. One that does not run on the simulator has to name its stream. */
+    /* These are about the thread's innermost operator. One that does not run on the simulator has to name its stream.
+     */
     Turn (*turn)(void);
     void (*use_stream)(uint64_t handle);
     void (*defer)(void *computation);

@@ -84,7 +84,8 @@ static Parameter parameter_of(char *type, bool *leads_further) {
         PointerUse use = cut_ending(pointee, " const") ? POINTER_IS_READ : POINTER_USE_IS_UNKNOWN;
         cut_qualifiers(pointee);
         *leads_further |= !size_of_number(pointee);
-        return (Parameter){.size = sizeof(void *), .alignment = sizeof(void *), .traits = POINTER_IS_PROVEN, .use = use};
+        return (Parameter){
+            .size = sizeof(void *), .alignment = sizeof(void *), .traits = POINTER_IS_PROVEN, .use = use};
     }
     if (is_wide_integer(type))
         return (Parameter){.size = sizeof(uint64_t), .alignment = sizeof(uint64_t)};

@@ -67,7 +67,8 @@ static void follow(Flow *flow, const char *instruction) {
     const char *sources = operands + strcspn(operands, operands[strspn(operands, BLANKS)] == '{' ? "}" : ",");
     const char *parameter = strstr(operands, "_param_");
     unsigned long number = parameter ? strtoul(parameter + strlen("_param_"), NULL, 10) : MOST_FOLLOWED;
-    bool stores = text_starts_with(opcode, "st") || text_starts_with(opcode, "atom") || text_starts_with(opcode, "red.");
+    bool stores =
+        text_starts_with(opcode, "st") || text_starts_with(opcode, "atom") || text_starts_with(opcode, "red.");
     if (number < MOST_FOLLOWED) {
         add_to_registers(flow, operands, sources, (uint64_t)1 << number);
     } else if (!address) {

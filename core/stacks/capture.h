@@ -34,8 +34,8 @@ int stack_unwind_in_shelter(void **addresses, int capacity);
 
 /* This thread's return addresses, from `caller` outwards. Inline, since each frame of cufault's own costs time too. */
 static inline __attribute__((always_inline)) void stack_capture(CapturedStack *stack, void *caller) {
-    int count = (shelter_stack_is_roomy() ? stack_unwind
-                                          : stack_unwind_in_shelter)(stack->room, STACK_HOOK_FRAMES + stack_depth);
+    int count = (shelter_stack_is_roomy() ? stack_unwind : stack_unwind_in_shelter)(stack->room,
+                                                                                    STACK_HOOK_FRAMES + stack_depth);
     int first = 0;
     while (first < count && stack->room[first] != caller)
         first++;

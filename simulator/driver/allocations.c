@@ -1,8 +1,8 @@
 /* Plain, pitched and managed memory, and freeing. */
 #include "simulator/driver/capture.h"
 #include "simulator/driver/graphs.h"
-#include "simulator/driver/pools.h"
 #include "simulator/driver/pieces.h"
+#include "simulator/driver/pools.h"
 
 static CUresult hand_over(CUdeviceptr *address, const Allocation *allocation) {
     REQUIRE_OR(allocation, OUT_OF_MEMORY);

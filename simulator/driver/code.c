@@ -17,7 +17,7 @@ typedef struct {
     LedgerEntry entry;
     char *ptx;
     char *kept_ptx; /* In a compiled image. */
-    Index found; /* From a name to its kernel, or to its variable's address. */
+    Index found;    /* From a name to its kernel, or to its variable's address. */
     LedgerEntry **contents;
     size_t content_count;
 } Code;

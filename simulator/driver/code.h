@@ -2,8 +2,8 @@
  * found. */
 #pragma once
 
-#include "simulator/driver/gpu.h"
 #include "core/signatures/signature.h"
+#include "simulator/driver/gpu.h"
 
 enum { KERNEL_ATTRIBUTE_COUNT = 16 };
 

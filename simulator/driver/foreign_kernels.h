@@ -1,4 +1,5 @@
-/* A kernel that no operator stands for: Triton's, or an extension's. Nothing computes it, so what it may write is blank. */
+/* A kernel that no operator stands for: Triton's, or an extension's. Nothing computes it, so what it may write is
+ * blank. */
 #pragma once
 
 #include "simulator/driver/code.h"

@@ -3,8 +3,8 @@
 #include "simulator/driver/code.h"
 #include "simulator/driver/foreign_kernels.h"
 
-#include <sys/param.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static CUresult find(const void *handle, Kernel **kernel) {
     REQUIRE_OR(*kernel = object_find(KIND_KERNEL, handle), INVALID_HANDLE);

@@ -1,6 +1,6 @@
 #include "core/common/heap.h"
-#include "simulator/driver/pools.h"
 #include "simulator/driver/marks.h"
+#include "simulator/driver/pools.h"
 
 #include <stdlib.h>
 

@@ -1,12 +1,12 @@
 #include "simulator/driver/ptx.h"
 
+#include "core/common/careful.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
-#include "core/common/careful.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <elf.h>
+#include <stdlib.h>
 
 /* The end of the comment or string that begins at `at`; or `at`, if none does. */
 static const char *skip_quoted(const char *at) {

@@ -105,7 +105,11 @@ static bool is_callback(const Work *work) {
 static bool succeeds(const Work *work, bool is_rehearsal) {
     Context *context = NULL; /* A host node has none. */
     return (!work->context || context_find(work->context, &context) == CUDA_SUCCESS) &&
-           gpu_run_due((Moment){.call = &work->call, .context = context, .is_rehearsal = is_rehearsal, .staged = work->staged, .treatment = work->treatment}) == CUDA_SUCCESS;
+           gpu_run_due((Moment){.call = &work->call,
+                                .context = context,
+                                .is_rehearsal = is_rehearsal,
+                                .staged = work->staged,
+                                .treatment = work->treatment}) == CUDA_SUCCESS;
 }
 
 bool work_has_its_memory(const Work *work) {

@@ -2,8 +2,8 @@
  * returned. Then it waits in its stream, and the thread that runs callbacks does it. */
 #pragma once
 
-#include "simulator/driver/gpu.h"
 #include "core/model/ranges.h"
+#include "simulator/driver/gpu.h"
 
 /* A point in a stream. Shared by whoever waits for it. */
 typedef struct {

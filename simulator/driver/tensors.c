@@ -55,7 +55,8 @@ TensorBlock tensors_find(uint64_t address) {
     const LedgerEntry *block = ledger_find(&blocks, KIND_MEMORY, address);
     if (block)
         return (TensorBlock){{block->start, block->size}, !block->value};
-    bool is_of_cache = !allocation || ledger_find_first(&blocks, KIND_MEMORY, allocation->entry.start, allocation->entry.size);
+    bool is_of_cache =
+        !allocation || ledger_find_first(&blocks, KIND_MEMORY, allocation->entry.start, allocation->entry.size);
     if (is_of_cache)
         return (TensorBlock){0};
     return (TensorBlock){{allocation->entry.start, allocation->entry.size}, !allocation->is_written};

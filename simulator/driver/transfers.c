@@ -3,8 +3,8 @@
 #include "core/common/careful.h"
 #include "core/common/heap.h"
 #include "simulator/driver/capture.h"
-#include "simulator/driver/pools.h"
 #include "simulator/driver/pieces.h"
+#include "simulator/driver/pools.h"
 #include "simulator/driver/tensors.h"
 
 static CUresult check_mappings(uint64_t address, uint64_t size, unsigned access) {

@@ -73,7 +73,15 @@ def printed():
 
 
 results = {}
-for program in (greedy_tokens, sampled_shape, fitted_weights, scale_after_overflows, detected_boxes, linear_algebra, printed):
+for program in (
+    greedy_tokens,
+    sampled_shape,
+    fitted_weights,
+    scale_after_overflows,
+    detected_boxes,
+    linear_algebra,
+    printed,
+):
     torch.manual_seed(0)
     results[program.__name__] = program()
 print(json.dumps(results))

@@ -1,4 +1,4 @@
-"""What PyTorch computes, on the simulator as on a GPU. It is a unittest module, and its last two classes are for the simulator alone."""
+"""What PyTorch computes, on the simulator as on a GPU. The last two classes are for the simulator alone."""
 
 import copy
 import os
@@ -22,7 +22,10 @@ TRUE, DERIVED, BLANK = range(3)
 def with_gradients(function, inputs):
     inputs = tree_map_only(torch.Tensor, lambda x: x.detach().requires_grad_(x.is_floating_point()), inputs)
     outputs = [leaf for leaf in tree_leaves(function(*inputs)) if leaf is not None and leaf.is_floating_point()]
-    sum((output.float() * torch.arange(output.numel()).cos().view(output.shape).to(output.device)).sum() for output in outputs).backward()
+    sum(
+        (output.float() * torch.arange(output.numel()).cos().view(output.shape).to(output.device)).sum()
+        for output in outputs
+    ).backward()
     parameters = list(function.parameters()) if isinstance(function, nn.Module) else []
     buffers = list(function.buffers()) if isinstance(function, nn.Module) else []
     return [*outputs, *(x.grad for x in [*tree_leaves(inputs), *parameters] if isinstance(x, torch.Tensor)), *buffers]
@@ -43,7 +46,9 @@ class Case(unittest.TestCase):
         torch.manual_seed(0)
 
     def assert_close(self, found, expected, tolerance=1e-4):
-        torch.testing.assert_close(found, expected, rtol=tolerance, atol=tolerance, check_device=False, check_dtype=False)
+        torch.testing.assert_close(
+            found, expected, rtol=tolerance, atol=tolerance, check_device=False, check_dtype=False
+        )
 
     def assert_as_on_cpu(self, function, *inputs, dtype=torch.float32, tolerance=1e-4):
         def to_gpu(x):
@@ -69,7 +74,9 @@ class Forms(Case):
 
     def test_attention_with_a_bias_or_shared_heads(self):
         with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
-            self.assert_as_on_cpu(F.scaled_dot_product_attention, *torch.randn(3, 2, 4, 24, 16), torch.randn(2, 1, 24, 24))
+            self.assert_as_on_cpu(
+                F.scaled_dot_product_attention, *torch.randn(3, 2, 4, 24, 16), torch.randn(2, 1, 24, 24)
+            )
         with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
             self.assert_as_on_cpu(
                 lambda *qkv: F.scaled_dot_product_attention(*qkv, enable_gqa=True),
@@ -157,7 +164,12 @@ class Forms(Case):
 
     def test_numbers_count_as_little_as_on_the_cpu(self):
         for x in (torch.tensor(3, dtype=torch.int8), torch.tensor(3.0, dtype=torch.float16), torch.arange(3)):
-            for function in (lambda x: x * 2.5, lambda x: x + 1, lambda x: torch.pow(2, x), lambda x: torch.pow(0.5, x)):
+            for function in (
+                lambda x: x * 2.5,
+                lambda x: x + 1,
+                lambda x: torch.pow(2, x),
+                lambda x: torch.pow(0.5, x),
+            ):
                 torch.testing.assert_close(function(x.cuda()).cpu(), function(x))
 
 
@@ -197,7 +209,12 @@ class Surroundings(Case):
     def test_modes_that_the_program_has_on(self):
         from torch.utils.flop_counter import FlopCounterMode
 
-        for mode in (torch.inference_mode(), torch.device("cuda"), torch.autocast("cpu"), FlopCounterMode(display=False)):
+        for mode in (
+            torch.inference_mode(),
+            torch.device("cuda"),
+            torch.autocast("cpu"),
+            FlopCounterMode(display=False),
+        ):
             with self.subTest(mode=mode), mode:
                 x = torch.full((1, 2, 2), 1.001, device="cuda")
                 self.assertAlmostEqual(torch.bmm(x, x).sum().item(), 8 * 1.001**2, places=4)

@@ -1,10 +1,10 @@
+#include "core/common/clock.h"
 #include "core/common/heap.h"
 #include "tool/analysis/check/suppressions.h"
 #include "tool/cli/faults.h"
 #include "tool/cli/scripting.h"
-#include "tool/views/check_report.h"
-#include "core/common/clock.h"
 #include "tool/sweep/second_run.h"
+#include "tool/views/check_report.h"
 
 #include <sys/param.h>
 #include <unistd.h>

@@ -64,9 +64,9 @@ const Command record_command = {
     .usage = "[-o TRACE] [OPTION...] -- CMD...",
     .summary = "Run a program and write its CUDA calls to a trace (default: cufault.db).",
     .example = "-o run.db -- python train.py",
-    .options =
-        (const Option *const[]){&output_option, &driver_option, TRACE_OPTIONS, &kernel_args_option, &results_option,
-                                &max_results_option, HEADING("rare failures"), &repeat_option, &until_option,
-                                SERVER_OPTIONS, PLATFORM_OPTIONS, SIMULATOR_OPTIONS, &sim_compute_option, &sim_results_option, NULL},
+    .options = (const Option *const[]){&output_option, &driver_option, TRACE_OPTIONS, &kernel_args_option,
+                                       &results_option, &max_results_option, HEADING("rare failures"), &repeat_option,
+                                       &until_option, SERVER_OPTIONS, PLATFORM_OPTIONS, SIMULATOR_OPTIONS,
+                                       &sim_compute_option, &sim_results_option, NULL},
     .program = RUNS_PROGRAM,
     .run = record};

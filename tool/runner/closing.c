@@ -67,13 +67,23 @@ static void doubt_hooking(Run *run, char *const *argv) {
     doubts_note(&run->doubts, DOUBT_NO_CALLS, reasons);
 }
 
+/* A plain run on the simulator claims nothing about the program's calls, so the interposer's other doubts are void. */
+static void doubt_adapters(Run *run) {
+    Doubts noted = {0};
+    session_doubts(run->session, &noted);
+    const Doubt *doubt = doubts_find(&noted, DOUBT_ADAPTER);
+    if (doubt)
+        doubts_note(&run->doubts, doubt->kind, doubt->detail);
+    doubts_free(&noted);
+}
+
 void closing_find_doubts(Run *run, char *const *argv) {
     doubt_refused_tables(run);
     doubt_dead_ends(run);
     if (run_is_hooked(run))
         doubt_hooking(run, argv);
     else
-        session_doubts(run->session, &run->doubts);
+        doubt_adapters(run);
     if (run_plays_results(run))
         run->playback = playback_end(&run->options.machine->recording, run->session, run->options.symbols,
                                      run->end.status, &run->doubts);
@@ -138,8 +148,8 @@ static bool has_failed_unprovoked(const Run *run) {
 
 static void say_values(const Session *session) {
     const SessionValues *values = &session->values;
-    say("the simulator computed %" PRIu64 " of %" PRIu64 " operators and other kernels on the CPU", (uint64_t)values->computed,
-        (uint64_t)(values->computed + values->skipped));
+    say("the simulator computed %" PRIu64 " of %" PRIu64 " operators and other kernels on the CPU",
+        (uint64_t)values->computed, (uint64_t)(values->computed + values->skipped));
     if (!values->marked_reads)
         return;
     OWNED char *reads = marked_reads_text(session);

@@ -1,12 +1,12 @@
 #include "tool/runner/folder_state.h"
 
+#include "core/common/clock.h"
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/text.h"
 #include "core/place/libraries.h"
 #include "core/session/session.h"
 #include "core/store/own_files.h"
-#include "core/common/clock.h"
 
 #include <fnmatch.h>
 #include <glob.h>

@@ -121,7 +121,8 @@ static void show_simulated_cards(const Machine *machine) {
     unsetenv("CUDA_VISIBLE_DEVICES");
 }
 
-/* The simulator does not compute everything, so a program that ran on it unasked could save zeros over its own results. */
+/* The simulator does not compute everything, so a program that ran on it unasked could save zeros over its own results.
+ */
 static bool choose_driver(Machine *machine, const DriverOptions *options, Problem *problem) {
     DriverChoice choice = options->choice;
     if (choice != DRIVER_SIM && find_real_driver(machine, problem))

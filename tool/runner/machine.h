@@ -15,7 +15,7 @@ typedef struct {
     bool has_fixed_sim_memory; /* The user gave it. */
     bool may_fall_back;        /* To the simulator, since only a program of cufault's own will run. */
     SimCompute sim_compute;
-    const char *sim_results;   /* A trace, or NULL. */
+    const char *sim_results; /* A trace, or NULL. */
 } DriverOptions;
 
 typedef struct {

@@ -33,17 +33,10 @@ typedef struct {
     bool was_interrupted;
 } Inquiry;
 
-/* Printing a tensor takes other kernels for other values. */
-static bool is_for_printing(const Stack *stack) {
-    for (size_t i = 0; i < stack->count; i++)
-        if (stack->frames[i].library->is_printer)
-            return true;
-    return false;
-}
-
+/* Printing a tensor takes other kernels for other values, so those calls are left out. */
 static void add_call(Behaviour *behaviour, Trace *trace, const TraceCall *row) {
     const ApiCall *api = row->call.variant->call;
-    if ((!api->work && api->call_class != CLASS_ALLOC) || is_for_printing(trace_stack(trace, row->stack)))
+    if ((!api->work && api->call_class != CLASS_ALLOC) || trace_place(trace, row->stack)->is_for_printing)
         return;
     uint64_t key = trace_place(trace, row->stack)->lead_line;
     LineCalls *line = index_object(&behaviour->lines, key, sizeof *line);
@@ -111,7 +104,8 @@ static uint64_t amount_at(const Behaviour *behaviour, uint64_t key) {
     return line ? line->amount : 0;
 }
 
-/* Each is a pair of runs. A line at which the runs with zeros differ from each other is left to chance, or to timing. */
+/* Each is a pair of runs. A line at which the runs with zeros differ from each other is left to chance, or to timing.
+ */
 static const LineCalls *find_difference(const Behaviour *const zeros[2], const Behaviour *const others[2]) {
     const LineCalls *found = NULL;
     for (size_t side = 0; side < 2; side++) {
@@ -149,8 +143,8 @@ static bool compare(Inquiry *inquiry, Behaviour runs[RUN_COUNT], const LineCalls
     bool repeats = are_alike(&runs[FIRST], &runs[ZEROS]);
     if ((!repeats && !run_again(inquiry, false, &runs[MORE_ZEROS])) || !run_again(inquiry, true, &runs[MORE_OTHERS]))
         return false;
-    *difference =
-        find_difference(PAIR(&runs[ZEROS], &runs[repeats ? FIRST : MORE_ZEROS]), PAIR(&runs[SECOND_RUN], &runs[MORE_OTHERS]));
+    *difference = find_difference(PAIR(&runs[ZEROS], &runs[repeats ? FIRST : MORE_ZEROS]),
+                                  PAIR(&runs[SECOND_RUN], &runs[MORE_OTHERS]));
     return true;
 }
 

@@ -197,7 +197,9 @@ static void print_suite(FILE *out, const Sweep *sweep) {
     print_cases(out, sweep, &handlers);
     handler_results_free(&handlers);
     if (is_empty_handed)
-        print_error(out, "it was stopped, a shard is missing, no fault was delivered, no handler ran, or the clean run is in doubt");
+        print_error(
+            out,
+            "it was stopped, a shard is missing, no fault was delivered, no handler ran, or the clean run is in doubt");
     fputs(JUNIT_CLOSING, out);
 }
 

@@ -4,7 +4,7 @@ A form gets the operator's arguments by name, with half precision as float32, an
 returns the outputs in order, with None for one that only a GPU's kernels would look into.
 """
 
-from . import attention, convolution, others, normalization, recurrent
+from . import attention, convolution, normalization, others, recurrent
 from .table import FORMS
 
 __all__ = ["FORMS", "attention", "convolution", "normalization", "others", "recurrent"]

@@ -96,9 +96,18 @@ def cudnn(chance: Chance, compute_log_sumexp: bool, **named: Any) -> tuple[Any, 
 @form_of("_scaled_dot_product_efficient_attention")
 def efficient(chance: Chance, compute_log_sumexp: bool, **named: Any) -> tuple[Any, ...]:
     """Inference in float32 comes here for each token, and the CPU's fused kernel takes a fraction of the time."""
-    if not compute_log_sumexp and not named["dropout_p"] and not (named["is_causal"] and named["attn_bias"] is not None):
+    if (
+        not compute_log_sumexp
+        and not named["dropout_p"]
+        and not (named["is_causal"] and named["attn_bias"] is not None)
+    ):
         operands = (named[name] for name in ("query", "key", "value", "attn_bias", "dropout_p", "is_causal"))
-        return torch._C._nn.scaled_dot_product_attention(*operands, scale=named["scale"], enable_gqa=True), None, None, None
+        return (
+            torch._C._nn.scaled_dot_product_attention(*operands, scale=named["scale"], enable_gqa=True),
+            None,
+            None,
+            None,
+        )
     attention = Attention(chance, **named)
     logsumexp = None
     if compute_log_sumexp:

@@ -81,7 +81,9 @@ def gathered_statistics(
 
 
 @form_of("batch_norm_elemt")
-def normalized(input: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, invstd: Tensor, **_: Any) -> Tensor:
+def normalized(
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, invstd: Tensor, **_: Any
+) -> Tensor:
     output = (input - _by_channel(mean, input)) * _by_channel(invstd if weight is None else invstd * weight, input)
     return output if bias is None else output + _by_channel(bias, input)
 

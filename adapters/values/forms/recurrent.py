@@ -70,7 +70,7 @@ def rnn_backward(
     kept = restored(reserve[:CHANCE_BYTES].clone()) if _drops(**named) else Chance(0, 0)
     with with_autograd(), torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach):
         sources = [None if item is None else item.clone().requires_grad_() for item in (input, hx, cx, *weight)]
-        outputs = _layers(kept, sources[0], sources[3:], sources[1], sources[2], **named)  # type: ignore[arg-type]
+        outputs = _layers(kept, sources[0], sources[3:], sources[1], sources[2], **named)
         given = zip(outputs, (named["grad_output"], named["grad_hy"], named["grad_cy"]))
         ends, gradients = zip(*((end, gradient) for end, gradient in given if end is not None and gradient is not None))
         wanted = [item for item in sources if item is not None]

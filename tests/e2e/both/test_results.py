@@ -89,6 +89,11 @@ class Misfits(ResultsCase):
         line = line_of("tests/programs/computes.c", "MUST(cuMemcpy3D(")
         self.assertIn(f"box (computes.c:{line}) comes after the last one that was recorded", said)
 
+    def test_the_run_stops_there(self):
+        self.keep(program("computes"), "pageable")
+        done = self.play("sim", "--", program("computes"), *["pageable"] * 3, status=125)
+        self.assertEqual(done.stdout.count("\n"), 1)
+
     def test_a_shorter_run_fits(self):
         self.keep(program("computes"), "pageable", "box")
         self.assertIn("1 of the 2", self.play("sim", "--", program("computes"), "pageable").stderr)

@@ -41,7 +41,10 @@ class Values(SweepCase):
 
     def test_each_kind_of_operator(self):
         done = self.simulate(sys.executable, python_program("torch_values.py"))
-        self.assertEqual(re.findall(r"not computed: (.*)", done.stderr), ["aten::cudnn_affine_grid_generator has no form for the CPU"])
+        self.assertEqual(
+            re.findall(r"not computed: (.*)", done.stderr),
+            ["aten::cudnn_affine_grid_generator has no form for the CPU"],
+        )
 
     @needs_gpu
     def test_a_gpu_passes_the_same(self):
@@ -53,7 +56,9 @@ class Values(SweepCase):
                 command = (sys.executable, python_program("torch_values.py"), "Forms", "Randomness")
                 self.simulate(*command, env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
 
-    @unittest.skipUnless(installed_version("transformers") and installed_version("torchvision"), "needs two more packages")
+    @unittest.skipUnless(
+        installed_version("transformers") and installed_version("torchvision"), "needs two more packages"
+    )
     def test_everyday_programs_give_what_the_cpu_gives(self):
         command = (sys.executable, python_program("torch_everyday.py"))
         done = self.simulate(*command, "cuda")
@@ -143,7 +148,9 @@ class Values(SweepCase):
         self.assertEqual(self.cufault(*stall, "waits").stdout.split(), ["1000.0", "2000.0"])
 
     def test_pytest_computes_too(self):
-        self.write("test_sum.py", "import torch\ndef test(): assert torch.ones(1 << 24, device='cuda').sum() == 1 << 24")
+        self.write(
+            "test_sum.py", "import torch\ndef test(): assert torch.ones(1 << 24, device='cuda').sum() == 1 << 24"
+        )
         self.add_to_python_path(SOURCE / "python")
         pytest = (sys.executable, "-m", "pytest", "-p", "cufault.pytest_plugin", "--cufault-driver", "sim")
         path = {"PATH": f"{PREFIX}/bin"}

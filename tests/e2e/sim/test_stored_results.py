@@ -72,6 +72,7 @@ class Stored(ResultsCase):
         done = self.play("sim", "--", *command, status=125)
         self.assertEqual(done.stdout.count("right"), 3)
         self.assertIn("comes after the recording had reached --max-results", done.stderr)
+        self.assertIn("had no results after that", done.stderr)
 
     def test_wrong_options(self):
         command = ("--", *self.command())
