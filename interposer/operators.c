@@ -164,7 +164,7 @@ static void note_marked_read(const Asked *asked) {
 }
 
 ANSWER(sim_compute, asked->session->values.compute)
-ANSWER(has_other_filling, asked->session->values.has_other_filling)
+ANSWER(filling, asked->session->values.filling)
 ANSWER(start_values, start())
 ACTION(prepare_for_exit, prepare_for_exit())
 ACTION(tensor_made, simulator->tensor_made(asked->first))
@@ -194,18 +194,19 @@ ANSWER(new_bytes, simulator->new_bytes(asked->first, asked->second))
 ANSWER(card_bytes, simulator->card_bytes())
 
 ANSWER(count_operator, ++*(asked->first ? &asked->session->values.computed : &asked->session->values.skipped))
+ANSWER(note_large, asked->session->values.has_large = true)
 ACTION(note_marked_read, note_marked_read(asked))
 ACTION(name_not_computed, session_notice(asked->session, "not computed: %.600s", asked->text))
 
 // clang-format off
 const AdapterQuestion value_questions[] = {
-    WITH_NUMBERS(sim_compute) WITH_NUMBERS(has_other_filling) WITH_NUMBERS(start_values) WITH_NUMBERS(prepare_for_exit)
+    WITH_NUMBERS(sim_compute) WITH_NUMBERS(filling) WITH_NUMBERS(start_values) WITH_NUMBERS(prepare_for_exit)
     WITH_NUMBERS(tensor_made) WITH_NUMBERS(tensor_freed)
     WITH_NUMBERS(let_bytes_move) WITH_NUMBERS(set_answer) WITH_NUMBERS(take_as_working) WITH_NUMBERS(leave_to_outer)
     WITH_NUMBERS(turn) WITH_NUMBERS(use_stream) WITH_NUMBERS(await_turn) WITH_NUMBERS(blank_in_graph)
     WITH_NUMBERS(state_of) WITH_NUMBERS(note_written) WITH_NUMBERS(settle) WITH_NUMBERS(mark) WITH_NUMBERS(clear) WITH_NUMBERS(fill_blanks)
     WITH_NUMBERS(bytes_of) WITH_NUMBERS(load) WITH_NUMBERS(store)
     WITH_NUMBERS(room) WITH_NUMBERS(computed_bytes) WITH_NUMBERS(new_bytes) WITH_NUMBERS(card_bytes)
-    WITH_NUMBERS(count_operator) WITH_TEXT(note_marked_read) WITH_TEXT(name_not_computed)
+    WITH_NUMBERS(count_operator) WITH_NUMBERS(note_large) WITH_TEXT(note_marked_read) WITH_TEXT(name_not_computed)
     {0}};
 // clang-format on

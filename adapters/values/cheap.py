@@ -14,7 +14,7 @@ from .. import native
 from .operands import TRUE, Operand
 
 # As SimCompute in core/session/session.h.
-NONE, CHEAP, ALL = range(1, 4)
+NONE, SMALL, CHEAP, ALL = range(1, 5)
 
 SMALL_CARD_BYTES = 2 << 30
 
@@ -22,7 +22,8 @@ SMALL_CARD_BYTES = 2 << 30
 FROM_NOTHING = (1 << 23, 1 << 23)
 RANDOM = (1 << 23, 1 << 20)
 FROM_TRUE = (1 << 26, 1 << 23)
-FROM_MARKED = (1 << 18, 1 << 18)
+SMALL_COUNT = 1 << 18
+FROM_MARKED = (SMALL_COUNT, SMALL_COUNT)
 
 # A product may take this many multiplications for each element of that limit.
 MULTIPLICATIONS = 256
@@ -84,6 +85,10 @@ def multiplications_of(packet: str) -> Callable[[dict[str, Any], int], int] | No
 def most_elements(state: int, has_inputs: bool, is_random: bool, card_bytes: int) -> int:
     limits = FROM_MARKED if state != TRUE else FROM_TRUE if has_inputs else RANDOM if is_random else FROM_NOTHING
     return limits[card_bytes > SMALL_CARD_BYTES]
+
+
+def fits(most: int, elements: int, multiplications: int) -> bool:
+    return elements <= most and multiplications <= most * MULTIPLICATIONS
 
 
 def has_room_for(outputs: list[Operand]) -> bool:

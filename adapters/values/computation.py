@@ -128,8 +128,13 @@ class Computation:
             self.widens |= multiplications > WORTH_CONVERTING * self.largest
         if mode == cheap.ALL:
             return True
+        if cheap.fits(cheap.SMALL_COUNT, self.largest, multiplications):
+            return cheap.has_room_for(outputs)
         most = cheap.most_elements(self.state, bool(self.inputs), schema.is_random, self.card_bytes)
-        return self.largest <= most and multiplications <= most * cheap.MULTIPLICATIONS and cheap.has_room_for(outputs)
+        if mode == cheap.SMALL or not cheap.fits(most, self.largest, multiplications):
+            return False
+        native.note_large()
+        return cheap.has_room_for(outputs)
 
     def on_host(self, value: Any) -> Any:
         if type(value) is Operand:
@@ -161,7 +166,7 @@ class Computation:
         if not (self.schema.form or self.schema.has_cpu_kernel):
             name_not_computed(self.schema, "has no form for the CPU")
             return None
-        if self.state != TRUE and native.has_other_filling():
+        if self.state != TRUE and native.filling():
             for operand in self.inputs:
                 native.fill_blanks(operand.address, operand.size, next_filling(operand.dtype))
         try:
@@ -236,4 +241,5 @@ def _new_like(out: Any) -> Any:
 def _is_assertion(schema: Schema, error: Exception) -> bool:
     """The host has checked the other arguments by now, so what is out of range is an element of an index."""
     words = ("out of bounds", "out of range", "out of DATA bounds", "should be between 0 and 1")
-    return schema.packet == "_assert_async" or any(word in str(error) for word in words)
+    is_about_element = any(word in str(error) for word in words) and not str(error).startswith("Dimension")
+    return schema.packet == "_assert_async" or is_about_element

@@ -56,10 +56,20 @@ class Operator:
         return arguments
 
     def before(self, arguments: Arguments, keywords: Any, is_nested: bool, outer_has_work: bool) -> Plan:
-        arguments = self.with_tensors_for_numbers(arguments)
-        if outer_has_work:
-            return self.muted(arguments)
-        return self.plan(arguments, keywords or {}, is_nested)
+        try:
+            arguments = self.with_tensors_for_numbers(arguments)
+            return self.muted(arguments) if outer_has_work else self.plan(arguments, keywords or {}, is_nested)
+        except Exception as error:
+            self.doubt(error)
+        native.leave_to_outer()  # Or to nobody, which makes its outputs blank.
+        return self.kernel, arguments, None
+
+    def doubt(self, error: Exception) -> None:
+        """The program must not get an adapter's exception, but only that of its own signal handler."""
+        if has_own_frame(error):
+            raise error
+        if not sys.is_finalizing():
+            native.doubt(os.fsencode(f"computing {self.name} raised {error!r}"))
 
     def before_on_any_device(self, arguments: Arguments, keywords: Any, is_nested: bool, outer_has_work: bool) -> Plan:
         keys = arguments[0]
@@ -96,11 +106,7 @@ class Operator:
         except DeviceAssert as error:
             refusal = f"CUDA error: device-side assert triggered\n{self.name}: {error}"
         except Exception as error:
-            if has_own_frame(error):
-                raise
-            if not sys.is_finalizing():
-                native.doubt(os.fsencode(f"computing {self.name} raised {error!r}"))
-            return
+            return self.doubt(error)
         del call, result
         raise getattr(torch, "AcceleratorError", RuntimeError)(refusal)
 
@@ -160,7 +166,8 @@ class WithNumberOnDevice(Operator):
             return getattr(torch, self.schema.packet)(*both, **keywords)
 
 
-def await_stream_of(tensor: torch.Tensor) -> None:
+def await_stream_of(arguments: Arguments) -> None:
     """For an operator that is about to wait for it anyway."""
-    native.use_stream(torch._C._cuda_getCurrentRawStream(tensor.get_device()))
+    device = max(item.get_device() for item in arguments if isinstance(item, torch.Tensor))
+    native.use_stream(torch._C._cuda_getCurrentRawStream(device))
     native.await_turn()

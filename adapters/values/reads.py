@@ -33,7 +33,7 @@ def note_marked_read() -> None:
 
 def _let_bytes_move(source: torch.Tensor) -> None:
     filling = 0
-    if native.has_other_filling():
+    if native.filling():
         with without_modes():
             filling = next_filling(source.dtype)
     native.let_bytes_move(filling)
@@ -78,7 +78,7 @@ class AsksItsKernels(Operator):
 
     def plan(self, arguments: Arguments, keywords: dict[str, Any], is_nested: bool) -> Plan:
         with on_cpu():
-            await_stream_of(arguments[1])
+            await_stream_of(arguments)
             early = Computation(self.schema, arguments[1:], keywords, None)
             for name in self.schema.outs:  # It has no size yet.
                 early.keywords[name] = torch.empty(0, dtype=keywords[name].dtype)
@@ -87,7 +87,7 @@ class AsksItsKernels(Operator):
                 note_marked_read()
             named = self.schema.named(early.arguments, early.keywords)
             native.take_as_working()
-            native.set_answer(self.answer(values, named) if values else native.has_other_filling())
+            native.set_answer(self.answer(values, named) if values else bool(native.filling()))
         return self.kernel, arguments, ((early.state, values), keywords, None)
 
     def finish(self, arguments: Arguments, keywords: dict[str, Any], chance: Chance | None, result: Any) -> None:
@@ -119,7 +119,7 @@ class LinalgCheck(Operator):
 
     def plan(self, arguments: Arguments, keywords: dict[str, Any], is_nested: bool) -> Plan:
         with without_modes():
-            await_stream_of(arguments[1])
+            await_stream_of(arguments)
             if Operand(arguments[1]).state():
                 native.take_as_working()
         return self.kernel, arguments, None

@@ -101,14 +101,19 @@ typedef struct {
     _Atomic uint64_t tensors, fired;
 } TensorAim;
 
-typedef enum { COMPUTE_OFF, COMPUTE_NONE, COMPUTE_CHEAP, COMPUTE_ALL } SimCompute;
+/* COMPUTE_SMALL is for a sweep's cases; see tool/sweep/few_values.h. */
+typedef enum { COMPUTE_OFF, COMPUTE_NONE, COMPUTE_SMALL, COMPUTE_CHEAP, COMPUTE_ALL } SimCompute;
+
+/* What a value that was not computed reads as. */
+typedef enum { FILLING_ZEROS, FILLING_OTHER, FILLING_NAN } BlankFilling;
 
 /* See sim_values.h. */
 typedef struct {
     SimCompute compute;                 /* COMPUTE_OFF on a GPU, and where results are played back. */
-    bool has_other_filling;             /* What was not computed does not read as zeros. */
+    BlankFilling filling;
     _Atomic bool shares_marks;          /* Memory that processes share has something that was not computed. */
     _Atomic uint64_t computed, skipped; /* Operators. Foreign kernels count among the second. */
+    _Atomic bool has_large; /* It has computed one that COMPUTE_SMALL would not. */
     _Atomic uint64_t marked_reads;      /* By the host. */
 } SessionValues;
 

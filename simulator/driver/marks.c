@@ -61,6 +61,6 @@ void marks_publish(Range bytes) {
     if (!meets(&marked, bytes))
         return;
     gpu.session->values.shares_marks = true;
-    if (gpu.session->values.has_other_filling)
+    if (gpu.session->values.filling)
         marks_fill_blanks(bytes.start, bytes, UNTYPED_FILLING);
 }

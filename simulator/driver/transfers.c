@@ -99,7 +99,7 @@ static void move_marks(Piece to, Piece from, bool is_to_host) {
             marks_publish(piece_range(to));
     } else if (piece_state(from)) {
         values->marked_reads++;
-        if (values->has_other_filling)
+        if (values->filling)
             marks_fill_blanks(piece_range(to).start, piece_range(from),
                               now.treatment.filling ? now.treatment.filling : UNTYPED_FILLING);
     }

@@ -10,10 +10,26 @@
 
 enum { MOST_NAMED = 8 };
 
+char *marked_reads_lines(const Session *session) {
+    OWNED char *path = session_path(session, SESSION_MARKED_READS);
+    char *lines = file_read(path, MiB, NULL);
+    return lines ? lines : heap_copy("");
+}
+
+bool marked_reads_are_among(const Session *session, const char *known) {
+    OWNED char *lines = marked_reads_lines(session);
+    OWNED char *all = heap_format("\n%s", known);
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n")) && *line;) {
+        OWNED char *whole = heap_format("\n%s\n", line);
+        if (!strstr(all, whole))
+            return false;
+    }
+    return true;
+}
+
 /* Each process lists its own, so ranks repeat them. */
 char *marked_reads_text(const Session *session) {
-    OWNED char *path = session_path(session, SESSION_MARKED_READS);
-    OWNED char *lines = file_read(path, MiB, &(size_t){0});
+    OWNED char *lines = marked_reads_lines(session);
     Index seen = {0};
     TextBuffer text;
     FILE *out = text_buffer_begin(&text);

@@ -128,8 +128,8 @@ bool run_begin(Run *run, const RunOptions *options, Problem *problem) {
     session->watches_crashes = options->watches_crashes;
     session->watches_endings = options->part_in_sweep;
     session->only_counts = options->only_counts;
-    session->values.compute = options->machine->compute;
-    session->values.has_other_filling = options->has_other_filling;
+    session->values.compute = options->computes_only_small ? COMPUTE_SMALL : options->machine->compute;
+    session->values.filling = options->filling;
     if (session->values.compute)
         run_use_adapters(run);
     if (options->records_privately && !options->trace) {

@@ -3,13 +3,17 @@
 #include "core/common/heap.h"
 #include "tool/sweep/cases.h"
 #include "tool/sweep/story.h"
+#include "tool/sweep/second_run.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 RunOptions baseline_options(const SweepSettings *settings, const Baseline *baseline) {
     RunOptions options = settings->run;
     options.is_quiet = true;
+    options.computes_only_small = baseline->values != SAME_VALUES;
+    options.filling = baseline->filling;
     options.symbols = baseline->symbols;
     options.simulator = &baseline->description;
     options.proxy = baseline->proxy;
@@ -79,6 +83,8 @@ bool baseline_take(Baseline *baseline, Trial *trial, Trace *trace, Problem *prob
     baseline->longest_standstill_ns = trial->run.end.longest_standstill_ns;
     baseline->is_python = notes_find(&trial->notes, "python");
     survivors_read(&baseline->survivors, &trial->notes);
+    if (baseline->values == FEW_VALUES_UNTRIED)
+        baseline->calls = second_run_hash_calls(trace);
     work_done_count(&baseline->work, trace);
     site_book_add(&baseline->sites, trace);
     baseline->uses_one_device = uses_one_device(trace);
@@ -92,6 +98,7 @@ bool baseline_take(Baseline *baseline, Trial *trial, Trace *trace, Problem *prob
 void baseline_free(Baseline *baseline) {
     if (baseline->symbols)
         symbols_destroy(baseline->symbols);
+    free(baseline->harmless_reads);
     facts_free(&baseline->description);
     index_clear(&baseline->findings);
     index_clear(&baseline->lines);

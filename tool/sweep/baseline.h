@@ -8,6 +8,9 @@
 #include "tool/sweep/trial.h"
 #include "tool/sweep/work_done.h"
 
+/* What its cases compute; see few_values.h. */
+typedef enum { SAME_VALUES, FEW_VALUES_UNTRIED, FEW_VALUES } CaseValues;
+
 typedef struct {
     uint64_t duration_ns, output_hash, played_results, trace_size, longest_standstill_ns;
     uint64_t crashes, sanitizer_kills, uncaught_exceptions; /* A program may have workers that are meant to die. */
@@ -23,6 +26,10 @@ typedef struct {
     WorkDone work;
     Index survivors; /* As survivors_read has them. */
     bool is_python;
+    CaseValues values;
+    BlankFilling filling;
+    uint64_t calls;       /* As second_run_hash_calls has them. */
+    char *harmless_reads; /* With FEW_VALUES, as marked_reads_lines has them. */
     /* What to run in place of the program, which is then forked from the process of that other run; or NULL. */
     char *const *proxy;
     const Run *preloader;

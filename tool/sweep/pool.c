@@ -140,8 +140,8 @@ int pool_run(const SweepSettings *settings, const Baseline *baseline, Sweep *swe
 }
 
 /* In a worker, since the end of a run is the end of every process below the one that watched it. */
-int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, PreloadCheck *preload_check) {
-    PreloadCheck *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal) {
+    Rehearsal *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t worker = shared == MAP_FAILED ? -1 : fork();
     if (worker == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -155,7 +155,7 @@ int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, Prelo
     while (waitpid(worker, &ending, WNOHANG) == 0)
         if (signals_wait(&(SignalRelay){0}, 0, SECOND / 2))
             kill(worker, SIGTERM);
-    *preload_check = *shared;
+    *rehearsal = *shared;
     munmap(shared, sizeof *shared);
     return WIFEXITED(ending) ? WEXITSTATUS(ending) : STATUS_TROUBLE;
 }

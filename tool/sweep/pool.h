@@ -14,4 +14,4 @@ int pool_run(const SweepSettings *settings, const Baseline *baseline, Sweep *swe
 void pool_enter_slot(uint64_t slot);
 
 /* A run with nothing injected, but started as a case is. Returns 0, or else says why not and returns the status. */
-int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, PreloadCheck *preload_check);
+int pool_rehearse(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal);

@@ -2,7 +2,6 @@
 
 #include "core/common/clock.h"
 #include "core/common/heap.h"
-#include "core/store/reader.h"
 #include "tool/runner/marked_reads.h"
 
 #include <fcntl.h>
@@ -62,9 +61,21 @@ static void end_line(void *line) {
     free(((LineCalls *)line)->place);
 }
 
-static RunOptions options_for(const Inquiry *inquiry, bool has_other_filling, int nothing) {
+uint64_t second_run_hash_calls(Trace *trace) {
+    Behaviour behaviour = {0};
+    uint64_t hash = 0;
+    trace_seek(trace, 0);
+    for (TraceCall row; trace_next_call(trace, &row);)
+        add_call(&behaviour, trace, &row);
+    FOR_EACH_OBJECT (const LineCalls, line, &behaviour.lines)
+        hash += hash_word(line->key, line->amount);
+    index_free_objects(&behaviour.lines, end_line);
+    return hash;
+}
+
+static RunOptions options_for(const Inquiry *inquiry, BlankFilling filling, int nothing) {
     RunOptions options = inquiry->first->options;
-    options.has_other_filling = has_other_filling;
+    options.filling = filling;
     options.folder = inquiry->folder;
     options.trace = NULL;
     options.steps = NULL;
@@ -83,10 +94,10 @@ static bool leaves_files_safe(Inquiry *inquiry) {
     return !names || PROBLEM(&inquiry->obstacle, "it writes %s, and this system refuses a private view", names);
 }
 
-static bool run_again(Inquiry *inquiry, bool has_other_filling, Behaviour *behaviour) {
+static bool run_again(Inquiry *inquiry, BlankFilling filling, Behaviour *behaviour) {
     Run run;
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    RunOptions options = options_for(inquiry, has_other_filling, nothing);
+    RunOptions options = options_for(inquiry, filling, nothing);
     bool has_run = run_begin(&run, &options, &inquiry->obstacle) && leaves_files_safe(inquiry);
     if (has_run) {
         run_execute(&run, inquiry->argv);
@@ -130,18 +141,18 @@ enum { FIRST, SECOND_RUN, ZEROS, MORE_ZEROS, MORE_OTHERS, RUN_COUNT };
 
 /* False if it cannot tell. A difference has to show twice, and between runs that start from the same files. */
 static bool compare(Inquiry *inquiry, Behaviour runs[RUN_COUNT], const LineCalls **difference) {
-    if (!observe(inquiry->first, &runs[FIRST], &inquiry->obstacle) || !run_again(inquiry, true, &runs[SECOND_RUN]))
+    if (!observe(inquiry->first, &runs[FIRST], &inquiry->obstacle) || !run_again(inquiry, FILLING_OTHER, &runs[SECOND_RUN]))
         return false;
     if (are_alike(&runs[FIRST], &runs[SECOND_RUN]))
         return true;
-    if (!run_again(inquiry, false, &runs[ZEROS]))
+    if (!run_again(inquiry, FILLING_ZEROS, &runs[ZEROS]))
         return false;
     if (!runs[ZEROS].has_passed)
         return PROBLEM(&inquiry->obstacle, "it then fails even with the same values");
     if (are_alike(&runs[ZEROS], &runs[SECOND_RUN]))
         return true;
     bool repeats = are_alike(&runs[FIRST], &runs[ZEROS]);
-    if ((!repeats && !run_again(inquiry, false, &runs[MORE_ZEROS])) || !run_again(inquiry, true, &runs[MORE_OTHERS]))
+    if ((!repeats && !run_again(inquiry, FILLING_ZEROS, &runs[MORE_ZEROS])) || !run_again(inquiry, FILLING_OTHER, &runs[MORE_OTHERS]))
         return false;
     *difference = find_difference(PAIR(&runs[ZEROS], &runs[repeats ? FIRST : MORE_ZEROS]),
                                   PAIR(&runs[SECOND_RUN], &runs[MORE_OTHERS]));

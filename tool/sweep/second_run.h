@@ -5,7 +5,11 @@
 #pragma once
 
 #include "tool/runner/run.h"
+#include "core/store/reader.h"
 
 /* For a run that has a trace. It notes DOUBT_NOT_COMPUTED there, unless the run read no such value or its calls do not
  * depend on one. False if cufault was interrupted. */
 bool second_run_find_doubt(Run *first, char *const *argv, WorkingFolder *folder);
+
+/* The same for two runs in which that comparison would find no difference. */
+uint64_t second_run_hash_calls(Trace *trace);

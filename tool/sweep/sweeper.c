@@ -9,6 +9,7 @@
 #include "tool/sweep/case_text.h"
 #include "tool/sweep/pool.h"
 #include "tool/sweep/second_run.h"
+#include "tool/sweep/few_values.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -52,6 +53,12 @@ static bool plan_cases(Sweeper *sweeper, const Trial *trial, Trace *clean, Probl
     return is_planned;
 }
 
+static bool may_do_with_few_values(const SweepSettings *settings, const Run *clean) {
+    const SessionValues *values = &clean->session->values;
+    return values->compute == COMPUTE_CHEAP && values->has_large && !settings->compares_output &&
+           !doubts_find(&clean->doubts, DOUBT_NOT_COMPUTED);
+}
+
 static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *problem) {
     const SweepSettings *settings = sweeper->settings;
     sweeper->sites =
@@ -64,6 +71,8 @@ static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *pro
     for (size_t i = 0; i < doubts.count; i++)
         facts_set_masked(&sweeper->sweep.facts, fact_named(doubts.items[i].key), doubts.items[i].value);
     facts_free(&doubts);
+    if (may_do_with_few_values(settings, &trial->run))
+        sweeper->baseline.values = FEW_VALUES_UNTRIED;
     if (!baseline_take(&sweeper->baseline, trial, clean, problem))
         return false;
     program_files_add_clean_run(&sweeper->baseline.files, &trial->run, settings->argv, clean);
@@ -114,7 +123,7 @@ static bool is_worth_preloading(const Sweeper *sweeper) {
 
 int sweeper_preload(Sweeper *sweeper, const char *modules) {
     enum { MOST_REHEARSALS = 3 };
-    PreloadCheck preload_check;
+    Rehearsal rehearsal;
     if (!sweeper->sweep.count || (!modules && !is_worth_preloading(sweeper)))
         return 0;
     Problem problem;
@@ -133,13 +142,13 @@ int sweeper_preload(Sweeper *sweeper, const char *modules) {
     /* A module may be set up by what the program does before it imports it, such as setting a variable. That shows
      * every time, and the timing of a program's threads does not. */
     for (int tries = 0; tries < MOST_REHEARSALS; tries++) {
-        if (status || (status = pool_rehearse(sweeper->settings, &sweeper->baseline, &preload_check)))
+        if (status || (status = few_values_rehearse(sweeper->settings, &sweeper->baseline, &rehearsal)))
             return status;
-        if (!preload_check.has_passed)
+        if (!rehearsal.has_passed)
             return start_afresh(sweeper, "the program fails or hangs though nothing is injected");
-        if (preload_check.summary_of_sites == sweeper->summary_of_sites) {
-            sweeper->case_ns = preload_check.duration_ns;
-            sweeper->baseline.output_hash = preload_check.output_hash; /* It lacks what the modules print. */
+        if (rehearsal.summary_of_sites == sweeper->summary_of_sites) {
+            sweeper->case_ns = rehearsal.duration_ns;
+            sweeper->baseline.output_hash = rehearsal.output_hash; /* It lacks what the modules print. */
             return 0;
         }
     }
@@ -325,6 +334,8 @@ int sweeper_run(Sweeper *sweeper, const char *results, bool replaces) {
     take_earlier_files(sweeper);
     sweeper->progress = progress_begin();
     int status = 0;
+    if (sweeper->baseline.values == FEW_VALUES_UNTRIED && sweep->count)
+        status = few_values_rehearse(sweeper->settings, &sweeper->baseline, &(Rehearsal){0});
     for (size_t first = 0, end; !status && first < (end = sweep->count); first = end) {
         status = run_round(sweeper, first);
         if (!status)

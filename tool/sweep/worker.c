@@ -5,6 +5,8 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "tool/sweep/cases.h"
+#include "tool/sweep/second_run.h"
+#include "tool/runner/marked_reads.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -74,6 +76,13 @@ static bool needs_another_run(const SweepSettings *settings, const Baseline *bas
         options->preloader = NULL;
         return true;
     }
+    /* It has looked at a value that the rehearsals did not, or may have failed for want of one. */
+    if (options->computes_only_small && run->session && run->session->values.marked_reads &&
+        (ending_is_bad(trial_ending(settings, baseline, trial)) ||
+         !marked_reads_are_among(run->session, baseline->harmless_reads))) {
+        options->computes_only_small = false;
+        return true;
+    }
     /* It passed, but reached the cap on its trace. It is now known to end, so all its calls can be recorded. */
     if (doubts_find(&run->doubts, DOUBT_CAPPED_TRACE) && options->private_max_size &&
         !ending_is_bad(trial_ending(settings, baseline, trial))) {
@@ -125,16 +134,25 @@ void worker_run(const SweepSettings *settings, const Baseline *baseline, const S
     result->verdict = verdict;
 }
 
-int worker_try_without_fault(const SweepSettings *settings, const Baseline *baseline, PreloadCheck *preload_check) {
+int worker_try_without_fault(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal) {
     RunOptions options = options_of_case(settings, baseline, &(SweepCase){0});
     options.private_max_size = 0;
+    if (baseline->values == FEW_VALUES_UNTRIED) /* Without its values it may never end, and it has less to do. */
+        options.supervision.time_limit_ns = baseline->duration_ns + LIMIT_SECONDS * (uint64_t)SECOND;
     OWNED char *rules = cases_clean_rules(settings);
     Trial *trial = trial_execute(settings, options, rules, NULL);
     const Run *run = &trial->run;
     bool has_passed = run_can_be_judged(run) && !trial->status;
     Trace *trace = has_passed ? trace_open(run->options.trace->path, &(Problem){0}) : NULL;
-    *preload_check = (PreloadCheck){trace != NULL, trace ? cases_summary(trace, &baseline->sites, settings) : 0,
-                                    run->end.duration_ns, trial->capture.output_hash};
+    *rehearsal = (Rehearsal){.duration_ns = run->end.duration_ns, .output_hash = trial->capture.output_hash};
+    if (trace) {
+        OWNED char *reads = marked_reads_lines(run->session);
+        snprintf(rehearsal->marked_reads, sizeof rehearsal->marked_reads, "%s", reads);
+        rehearsal->has_passed = true;
+        rehearsal->has_marked_reads = run->session->values.marked_reads;
+        rehearsal->summary_of_sites = cases_summary(trace, &baseline->sites, settings);
+        rehearsal->calls = options.computes_only_small ? second_run_hash_calls(trace) : 0;
+    }
     int status = run->end.was_interrupted ? STATUS_INTERRUPTED : 0;
     trace_close(trace);
     trial_end(trial);

@@ -11,8 +11,9 @@ bool case_leads_further(const SweepSettings *settings, const SweepCase *item, Ca
 char *case_planning_trace(const SweepSettings *settings, const SweepCase *item);
 
 typedef struct {
-    bool has_passed;
-    uint64_t summary_of_sites, duration_ns, output_hash;
-} PreloadCheck;
+    bool has_passed, has_marked_reads;
+    uint64_t summary_of_sites, calls, duration_ns, output_hash;
+    char marked_reads[4096];
+} Rehearsal;
 
-int worker_try_without_fault(const SweepSettings *settings, const Baseline *baseline, PreloadCheck *preload_check);
+int worker_try_without_fault(const SweepSettings *settings, const Baseline *baseline, Rehearsal *rehearsal);

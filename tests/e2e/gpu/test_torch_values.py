@@ -204,3 +204,39 @@ class ValuesInDoubt(SweepCase):
             open("done", "w")
         """
         self.check(script, status=0)
+
+
+@needs_plain_build
+@needs_torch
+class ValuesInCases(SweepCase):
+    """The handler spoils a tensor that is cheap, but not small."""
+
+    SCRIPT = """
+        import sys, torch
+        x = torch.full((1 << 20,), 2.0, device="cuda")
+        try:
+            torch.empty(64 << 20, dtype=torch.uint8, device="cuda")
+        except torch.OutOfMemoryError:
+            x = (-x).sqrt()
+            {in_handler}
+        {at_end}
+    """
+
+    def sweep(self, status, in_handler="pass", at_end="pass"):
+        command = self.script(self.SCRIPT.format(in_handler=in_handler, at_end=at_end))
+        return self.cufault("sweep", *SIM, "--allow-unhandled", "--calls", "cuMemAlloc", "--", *command, status=status)
+
+    def test_they_leave_out_what_is_only_printed(self):
+        sums = self.outside() / "sums"
+        self.sweep(0, at_end=f"print(x.sum().item(), file=open({str(sums)!r}, 'a'))")
+        first, *_, last = sums.read_text().split()
+        self.assertEqual((first, last), ("2097152.0", "0.0"))
+
+    def test_a_check_of_a_value_gets_it(self):
+        self.assertIn("AssertionError", self.sweep(1, at_end="assert x.mean().item() == 2").stdout)
+
+    def test_a_check_for_nan_gets_it(self):
+        self.assertIn("AssertionError", self.sweep(1, at_end="assert not x.sum().isnan()").stdout)
+
+    def test_a_check_in_the_handler_gets_it(self):
+        self.assertIn("AssertionError", self.sweep(1, in_handler="assert not x.sum().isnan()").stdout)
