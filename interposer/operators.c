@@ -191,7 +191,7 @@ ANSWER(store, simulator->store(asked->first, asked->second, asked->third))
 ANSWER(room, SIM_VALUES_ROOM)
 ANSWER(computed_bytes, simulator->computed_bytes())
 ANSWER(new_bytes, simulator->new_bytes(asked->first, asked->second))
-ANSWER(card_bytes, simulator->card_bytes())
+ANSWER(is_large_model, simulator->is_large_model())
 
 ANSWER(count_operator, ++*(asked->first ? &asked->session->values.computed : &asked->session->values.skipped))
 ANSWER(note_large, asked->session->values.has_large = true)
@@ -206,7 +206,7 @@ const AdapterQuestion value_questions[] = {
     WITH_NUMBERS(turn) WITH_NUMBERS(use_stream) WITH_NUMBERS(await_turn) WITH_NUMBERS(blank_in_graph)
     WITH_NUMBERS(state_of) WITH_NUMBERS(note_written) WITH_NUMBERS(settle) WITH_NUMBERS(mark) WITH_NUMBERS(clear) WITH_NUMBERS(fill_blanks)
     WITH_NUMBERS(bytes_of) WITH_NUMBERS(load) WITH_NUMBERS(store)
-    WITH_NUMBERS(room) WITH_NUMBERS(computed_bytes) WITH_NUMBERS(new_bytes) WITH_NUMBERS(card_bytes)
+    WITH_NUMBERS(room) WITH_NUMBERS(computed_bytes) WITH_NUMBERS(new_bytes) WITH_NUMBERS(is_large_model)
     WITH_NUMBERS(count_operator) WITH_NUMBERS(note_large) WITH_TEXT(note_marked_read) WITH_TEXT(name_not_computed)
     {0}};
 // clang-format on

@@ -16,8 +16,6 @@ from .operands import TRUE, Operand
 # As SimCompute in core/session/session.h.
 NONE, SMALL, CHEAP, ALL = range(1, 5)
 
-SMALL_CARD_BYTES = 2 << 30
-
 # The most elements in one operand, with little on the card and with more.
 FROM_NOTHING = (1 << 23, 1 << 23)
 RANDOM = (1 << 23, 1 << 20)
@@ -82,9 +80,9 @@ def multiplications_of(packet: str) -> Callable[[dict[str, Any], int], int] | No
     return None
 
 
-def most_elements(state: int, has_inputs: bool, is_random: bool, card_bytes: int) -> int:
+def most_elements(state: int, has_inputs: bool, is_random: bool, is_large_model: int) -> int:
     limits = FROM_MARKED if state != TRUE else FROM_TRUE if has_inputs else RANDOM if is_random else FROM_NOTHING
-    return limits[card_bytes > SMALL_CARD_BYTES]
+    return limits[is_large_model]
 
 
 def fits(most: int, elements: int, multiplications: int) -> bool:

@@ -48,7 +48,7 @@ class Computation:
     """It has the call's arguments, with an Operand for each CUDA tensor."""
 
     __slots__ = (
-        *("arguments", "card_bytes", "chance", "changed", "inputs", "keywords", "largest", "outs", "results"),
+        *("arguments", "is_large_model", "chance", "changed", "inputs", "keywords", "largest", "outs", "results"),
         *("schema", "state", "views", "widens"),
     )
 
@@ -57,7 +57,7 @@ class Computation:
     ) -> None:
         self.schema = schema
         self.chance = chance
-        self.card_bytes = native.card_bytes()
+        self.is_large_model = native.is_large_model()
         self.inputs: list[Operand] = []
         self.changed: list[Operand] = []  # In place.
         self.outs: list[Operand] = []
@@ -129,12 +129,12 @@ class Computation:
         if mode == cheap.ALL:
             return True
         if cheap.fits(cheap.SMALL_COUNT, self.largest, multiplications):
-            return cheap.has_room_for(outputs)
-        most = cheap.most_elements(self.state, bool(self.inputs), schema.is_random, self.card_bytes)
+            return not self.is_large_model or cheap.has_room_for(outputs)
+        most = cheap.most_elements(self.state, bool(self.inputs), schema.is_random, self.is_large_model)
         if mode == cheap.SMALL or not cheap.fits(most, self.largest, multiplications):
             return False
         native.note_large()
-        return cheap.has_room_for(outputs)
+        return not self.is_large_model or cheap.has_room_for(outputs)
 
     def on_host(self, value: Any) -> Any:
         if type(value) is Operand:

@@ -86,8 +86,10 @@ typedef struct {
     /* Of the host's memory: what holds computed values, and how much of a range does not yet. */
     uint64_t (*computed_bytes)(void);
     uint64_t (*new_bytes)(uint64_t address, uint64_t size);
-    uint64_t (*card_bytes)(void); /* That this process has taken. */
+    bool (*is_large_model)(void);
 } SimValues;
 
-/* By default computed values take at most this much of the host's memory, and as much again for masks and indices. */
+/* With more than this on its cards, a process is a large model. By default its computed values then take at most the second
+ * of the host's memory, and as much again for masks and indices. */
+#define SIM_VALUES_SMALL_MODEL ((uint64_t)2 << 30)
 #define SIM_VALUES_ROOM ((uint64_t)512 << 20)

@@ -47,9 +47,11 @@ void range_make_blank(Range addresses, bool keeps_bytes) {
 
 /* Giving the bytes back to the host costs page faults, so that waits until room gets short. */
 void range_let_go(Range addresses) {
+    bool is_short = computed_bytes.total > SIM_VALUES_ROOM / 2 && gpu.session->values.compute != COMPUTE_ALL &&
+                    cards_held_bytes() > SIM_VALUES_SMALL_MODEL;
     for (Piece piece; piece_next(&addresses, &piece);) {
         marks_set(piece_range(piece), VALUE_TRUE);
-        if (computed_bytes.total > SIM_VALUES_ROOM / 2 && ranges_overlap(&computed_bytes, piece_range(piece)))
+        if (is_short && ranges_overlap(&computed_bytes, piece_range(piece)))
             piece_clear(piece);
     }
 }

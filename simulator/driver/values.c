@@ -182,9 +182,9 @@ static uint64_t new_bytes(uint64_t address, uint64_t size) {
     return size;
 }
 
-static uint64_t card_bytes(void) {
+static bool is_large_model(void) {
     LOCKED;
-    return cards_held_bytes();
+    return cards_held_bytes() > SIM_VALUES_SMALL_MODEL;
 }
 
 API_EXPORT const SimValues cufault_values = {.start = start,
@@ -208,4 +208,4 @@ API_EXPORT const SimValues cufault_values = {.start = start,
                                              .store = store,
                                              .computed_bytes = total_computed,
                                              .new_bytes = new_bytes,
-                                             .card_bytes = card_bytes};
+                                             .is_large_model = is_large_model};

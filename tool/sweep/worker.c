@@ -76,13 +76,6 @@ static bool needs_another_run(const SweepSettings *settings, const Baseline *bas
         options->preloader = NULL;
         return true;
     }
-    /* It has looked at a value that the rehearsals did not, or may have failed for want of one. */
-    if (options->computes_only_small && run->session && run->session->values.marked_reads &&
-        (ending_is_bad(trial_ending(settings, baseline, trial)) ||
-         !marked_reads_are_among(run->session, baseline->harmless_reads))) {
-        options->computes_only_small = false;
-        return true;
-    }
     /* It passed, but reached the cap on its trace. It is now known to end, so all its calls can be recorded. */
     if (doubts_find(&run->doubts, DOUBT_CAPPED_TRACE) && options->private_max_size &&
         !ending_is_bad(trial_ending(settings, baseline, trial))) {
@@ -101,12 +94,25 @@ static Trial *run_whole(const SweepSettings *settings, const Baseline *baseline,
     }
 }
 
+/* It has looked at a value that the rehearsals did not, or may have failed for want of one. */
+static bool needs_all_values(const Baseline *baseline, const Run *run, CaseVerdict verdict) {
+    return verdict && run->options.computes_only_small && run->session->values.marked_reads &&
+           (verdict_is_bad(verdict) || !marked_reads_are_among(run->session, baseline->harmless_reads));
+}
+
 static CaseVerdict try_case(const SweepSettings *settings, const Baseline *baseline, const SweepCase *item,
                             CaseResult *result) {
     Trial *trial = run_whole(settings, baseline, item);
     const Run *run = &trial->run;
     bool can_be_judged = !run->end.was_interrupted && (run->is_spoilt || (run->has_trace && !run->is_troubled));
     CaseVerdict verdict = can_be_judged ? case_verdict_of(settings, baseline, item, trial, result) : VERDICT_NOT_RUN;
+    if (needs_all_values(baseline, run, verdict)) {
+        Baseline with_values = *baseline;
+        with_values.values = SAME_VALUES;
+        trial_end(trial);
+        case_result_clear(result);
+        return try_case(settings, &with_values, item, result);
+    }
     OWNED char *kept = heap_format("%s/case-%" PRId64 ".db", settings->trace_folder, item->number);
     OWNED char *for_planning = case_planning_trace(settings, item);
     bool may_be_bad = verdict_is_bad(verdict) || (result->is_excused && !item->has_full_card && item->handlers.count);
