@@ -4,8 +4,9 @@ Prints the seconds that a GPT-2 of six layers takes to generate 32 tokens, and f
 768 it is distilgpt2's size.
 """
 
+import statistics
 import sys
-import time
+import timeit
 from collections.abc import Callable
 
 import torch
@@ -29,11 +30,9 @@ def train() -> None:
     optimizer.zero_grad()
 
 
-def seconds_of(action: Callable[[], None]) -> float:
+def seconds_of(action: Callable[[], None], times: int) -> float:
     action()
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
+    return statistics.median(timeit.repeat(action, "import gc; gc.enable()", number=1, repeat=times))
 
 
-print(seconds_of(generate), seconds_of(train))
+print(seconds_of(generate, 7), seconds_of(train, 3))
