@@ -81,7 +81,7 @@ void pending_note(const PendingRequest *pending, PlaybackNoteKind kind, uint32_t
 static void stop_unless_faulted(void) {
     if (tally_has_faults(&playback.tally))
         return;
-    playback.session->has_left_recording = true;
+    playback.session->must_stop = true;
     _exit(STATUS_TROUBLE);
 }
 

@@ -22,6 +22,7 @@
     X(STALE_AFTER_LAUNCH, "stale.after_launch") X(STALE_NAMED, "stale.named") X(STALE_THEN, "stale.then") \
     X(LATE_PID, "late.pid") X(LATE_CALL, "late.call") X(LATE_OCCURRENCE, "late.occurrence") \
     X(LATE_IN_HANDLER, "late.in_handler") \
+    X(COLLECTIVE_MISMATCH, "collective_mismatch") \
     X(ALLOWS_DOUBTS, "allows_doubts") /* It is "1" if those of the clean run do not fail the sweep. */ \
     X(NEEDS_HANDLER, "needs_handler") /* It is "1" if the sweep must have made one run. */ \
     X(CASES, "cases") X(SHARD, "shard") X(PLAN, "plan") X(ESTIMATE_NS, "estimate_ns") \

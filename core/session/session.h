@@ -157,7 +157,9 @@ typedef struct {
     _Atomic uint64_t simulated_kernels;
     _Atomic bool has_cuda_call; /* And not only NVML's. */
     _Atomic bool has_simulated_context;
-    _Atomic bool has_left_recording; /* Before any fault, so the run is to be stopped. */
+    _Atomic bool must_stop; /* Its recorded results do not fit, or its ranks' operations do not match. */
+    _Atomic bool has_mismatch;
+    char mismatch[512];
     SessionCards cards;
     SessionValues values;
     _Atomic uint32_t table_request_count;

@@ -68,6 +68,10 @@ typedef struct {
     void (*blank_in_graph)(uint64_t address, uint64_t size);
     void (*await_turn)(void);
 
+    /* At the exit, while computations can still run. */
+    void (*linger)(void);
+
+    bool (*is_unwritten)(uint64_t address, uint64_t size); /* Or all blank. It then has only zeros. */
     ValueState (*state_of)(uint64_t address, uint64_t size);
 
     /* For bytes that are written through `bytes_of` or `store`. */

@@ -1,5 +1,6 @@
 /* Whether a call may go ahead, and whether its work is done now, queued or captured. */
 #include "simulator/driver/capture.h"
+#include "core/api/entry.h"
 
 static CUresult find_stream_and_context(const Call *call) {
     CUstream stream = call_stream(call);
@@ -43,8 +44,22 @@ static void keep_for_operator(Work *captured) {
     captured->users++;
 }
 
+static _Thread_local KernelBody *next_body;
+
+API_EXPORT KernelBody *cufault_set_kernel_body(KernelBody *body);
+
+KernelBody *cufault_set_kernel_body(KernelBody *body) {
+    KernelBody *before = next_body;
+    next_body = body;
+    return before;
+}
+
+bool kernel_has_body(void) {
+    return next_body && now.call->variant->call->work == WORK_KERNEL;
+}
+
 bool kernel_is_due(Blanks *outputs) {
-    bool is_for_worker = now.call->variant->call->call_class == CLASS_ORDER;
+    bool is_for_worker = now.call->variant->call->call_class == CLASS_ORDER || kernel_has_body();
     if (now.is_due)
         return !now.is_rehearsal;
     if (thread_operator) {
@@ -54,6 +69,8 @@ bool kernel_is_due(Blanks *outputs) {
     if (queue_is_empty() && !now.stream->capture && !is_for_worker)
         return true;
     Work *work = work_keep_call();
+    if (kernel_has_body())
+        work->body = cufault_set_kernel_body(NULL);
     work->blanks = *outputs;
     *outputs = (Blanks){0};
     if (now.stream->capture && is_for_operator())

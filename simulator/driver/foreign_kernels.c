@@ -1,7 +1,6 @@
 #include "simulator/driver/foreign_kernels.h"
 
 #include "core/common/heap.h"
-#include "core/common/text.h"
 #include "simulator/driver/tensors.h"
 
 /* How far to look for pointers in a struct whose size the kernel's name does not tell. */
@@ -22,8 +21,6 @@ static void add_new_tensor(uint64_t address, void *outputs) {
 }
 
 void foreign_kernel_find_outputs(Kernel *kernel, Blanks *outputs) {
-    if (text_starts_with(kernel->name, "nccl"))
-        return;
     if (!signature_visit_words(code_signature_of(kernel), now.call, STRUCT_BYTES, add_output, outputs))
         tensors_visit_new(add_new_tensor, outputs);
 }

@@ -91,7 +91,7 @@ static CUresult launch(const void *handle, unsigned grid_x, unsigned grid_y, uns
     TRY(capture_fails_with(
         check_shape(kernel, (uint64_t[]){block_x, block_y, block_z, grid_x, grid_y, grid_z}, shared_bytes)));
     Blanks outputs = {0};
-    if (gpu.values && !thread_operator && !now.is_due)
+    if (gpu.values && !thread_operator && !now.is_due && !kernel_has_body())
         foreign_kernel_find_outputs(kernel, &outputs);
     if (kernel_is_due(&outputs) && gpu.session)
         gpu.session->simulated_kernels++;

@@ -9,17 +9,19 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 /* It has one of the four. */
 typedef struct Task {
     Work *work;
     Marker *awaited, *reached;
     void *computation;
+    bool is_held; /* Its kernel waits for another rank, and has been asked in this round. */
     struct Task *next;
 } Task;
 
 static Stream *busy_streams;
-static bool has_worker;
+static bool has_worker, has_had_body;
 static pthread_t worker;
 
 /* Measured: a green context's streams are never blocking. */
@@ -88,6 +90,8 @@ Work *work_keep_call(void) {
 void work_release(Work *work) {
     if (!work || --work->users)
         return;
+    if (work->body)
+        work->body->end(work->body);
     free(work->staged);
     free(work->blanks.items);
     free(work);
@@ -132,8 +136,18 @@ static void compute(void *computation) {
     gpu.pending_computations--;
 }
 
-static void finish_first_task(Stream *stream) {
+static bool advance(KernelBody *body) {
+    gpu_unlock();
+    bool is_done = body->advance(body);
+    gpu_lock();
+    return is_done;
+}
+
+/* False if it is held. */
+static bool finish_first_task(Stream *stream) {
     Task *task = stream->first;
+    if (task->work && task->work->body && (task->is_held = !advance(task->work->body)))
+        return false;
     if (task->work)
         run(task->work);
     if (task->computation)
@@ -146,13 +160,14 @@ static void finish_first_task(Stream *stream) {
     stream->first = task->next;
     free(task);
     if (stream->first)
-        return;
+        return true;
     Stream **link = &busy_streams;
     while (*link != stream)
         link = &(*link)->next_busy;
     *link = stream->next_busy;
     if (stream->is_destroyed)
         free(stream);
+    return true;
 }
 
 /* Callbacks come last, because one may not return until other work has been seen to finish. */
@@ -162,19 +177,42 @@ static Stream *ready_stream(void) {
         const Task *task = stream->first;
         if (task->work && is_callback(task->work))
             with_callback = stream;
-        else if (!task->awaited || task->awaited->passed_ns)
+        else if (!task->is_held && (!task->awaited || task->awaited->passed_ns))
             return stream;
     }
     return with_callback;
 }
 
+/* False if there is none. */
+static bool release_held_kernels(void) {
+    bool has_one = false;
+    for (Stream *stream = busy_streams; stream; stream = stream->next_busy) {
+        has_one |= stream->first->is_held;
+        stream->first->is_held = false;
+    }
+    return has_one;
+}
+
+/* Another rank is mostly a moment behind, and sometimes minutes. */
+static void pause_for_ranks(unsigned rounds) {
+    enum { FIRST_PAUSE_US = 50, LONGEST_PAUSE_US = 2000 };
+    gpu_unlock();
+    usleep(MIN(FIRST_PAUSE_US * (uint64_t)rounds, LONGEST_PAUSE_US));
+    gpu_lock();
+}
+
 static void *serve(void *unused) {
     gpu_lock();
-    for (;;) {
+    for (unsigned idle_rounds = 0;;) {
         Stream *stream = ready_stream();
-        gpu_wake();
+        if (stream && !finish_first_task(stream))
+            continue;
+        if (stream || !idle_rounds)
+            gpu_wake();
         if (stream)
-            finish_first_task(stream);
+            idle_rounds = 0;
+        else if (release_held_kernels())
+            pause_for_ranks(++idle_rounds);
         else
             gpu_sleep();
     }
@@ -287,9 +325,30 @@ void queue_finish(Context *context) {
         marker_await(queue_mark(context, NULL));
 }
 
+void queue_linger(void) {
+    enum { MOST_ROUNDS = 1000, PAUSE_US = 2000 };
+    for (unsigned rounds = 0; has_had_body && busy_streams && !gpu.is_forked && rounds < MOST_ROUNDS; rounds++) {
+        gpu_unlock();
+        usleep(PAUSE_US);
+        gpu_lock();
+    }
+}
+
+static void linger_at_exit(void) {
+    if (gpu.is_forked || queue_is_in_callback())
+        return;
+    gpu_lock();
+    queue_linger();
+    gpu_unlock();
+}
+
 void queue_submit(Work *work) {
+    if (work->body && !has_had_body) {
+        has_had_body = true;
+        atexit(linger_at_exit);
+    }
     follow_implicit_streams(now.stream);
-    if (!now.stream->first && !is_callback(work)) {
+    if (!now.stream->first && !is_callback(work) && !work->body) {
         run(work);
         return;
     }

@@ -1,9 +1,10 @@
 /* The order of work. Work is done at once, on the calling thread, unless it is behind a host callback that has not
- * returned. Then it waits in its stream, and the thread that runs callbacks does it. */
+ * returned, or a kernel that waits for another rank. Then it waits in its stream, and the thread that runs callbacks does it. */
 #pragma once
 
 #include "core/model/ranges.h"
 #include "simulator/driver/gpu.h"
+#include "simulator/kernel_body.h"
 
 /* A point in a stream. Shared by whoever waits for it. */
 typedef struct {
@@ -64,6 +65,7 @@ typedef struct {
     void *staged; /* The source of a copy, as it was at the call; or NULL. */
     Treatment treatment;
     Blanks blanks;
+    KernelBody *body; /* Or NULL. */
     Call call;
     uint64_t words[];
 } Work;
@@ -77,6 +79,9 @@ bool work_has_its_memory(const Work *work);
 /* admission.c. For a handler that has checked its call: true if it is to do the work now, and false if that has been
  * captured or queued. */
 bool work_is_due(void);
+
+/* Whether the call is a launch that has been given one. */
+bool kernel_has_body(void);
 
 /* The same for a kernel with these outputs. If it is not due, its work takes them over. */
 bool kernel_is_due(Blanks *outputs);
@@ -102,6 +107,9 @@ void marker_release(Marker *marker);
 void marker_await(Marker *marker);
 void queue_finish(Context *context);
 void queue_finish_stream(Stream *stream);
+
+/* As the process ends, for at most 2 s. A GPU would have been quicker to give the other ranks what they wait for. */
+void queue_linger(void);
 
 bool queue_is_in_callback(void);
 bool queue_is_empty(void);

@@ -85,6 +85,20 @@ static void await_turn(void) {
         marker_await(queue_mark(NULL, stream));
 }
 
+static void linger(void) {
+    LOCKED;
+    queue_linger();
+}
+
+static bool is_unwritten(uint64_t address, uint64_t size) {
+    LOCKED;
+    Range rest = {address, size};
+    for (Piece piece; piece_next(&rest, &piece);)
+        if (!(piece.backing && piece.offset >= piece.backing->written) && !marks_are_all_blank(piece_range(piece)))
+            return false;
+    return !rest.size;
+}
+
 static ValueState state_of(uint64_t address, uint64_t size) {
     LOCKED;
     ValueState worst = VALUE_TRUE;
@@ -197,7 +211,7 @@ API_EXPORT const SimValues cufault_values = {.start = start,
                                              .defer = defer,
                                              .blank_in_graph = blank_in_graph,
                                              .await_turn = await_turn,
-                                             .state_of = state_of,
+                                             .linger = linger, .is_unwritten = is_unwritten, .state_of = state_of,
                                              .note_written = note_written,
                                              .mark = mark,
                                              .settle = settle,

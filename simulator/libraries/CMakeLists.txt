@@ -64,7 +64,9 @@ simulated_library_code(cudnn cudnn backend.c batch_norm.c convolution.c ctc_loss
               tensors.c workspaces.c)
 simulated_library_library(cudnn cudnn 9 cudnn_code)
 
-simulated_library_code(nccl nccl collectives.c communicators.c groups.c memory.c splits.c)
+simulated_library_code(nccl nccl collectives.c communicators.c exchange.c groups.c members.c memory.c numbers.c parcels.c
+                       splits.c)
+target_link_libraries(nccl_code PUBLIC m)
 simulated_library_library(nccl nccl 2 nccl_code)
 
 simulated_library_library(cupti cupti 13 session)

@@ -5,6 +5,8 @@
 
 #include <dlfcn.h>
 
+#include <unistd.h>
+
 static const float one = 1;
 
 static struct {
@@ -93,27 +95,75 @@ static void print_words(const int *data, int count) {
 }
 
 /* As the second of three ranks. */
-static void collectives(void) {
+enum { RANKS = 3 };
+
+static ncclComm_t ranks[RANKS];
+static CUstream streams[RANKS];
+static int *sent[RANKS], *got[RANKS];
+
+/* Rank r sends 10r + 1, 10r + 2 and 10r + 3. One card does for all, since each has a stream of its own. */
+static void start_ranks(void) {
     ncclUniqueId id;
-    ncclComm_t communicator;
     start();
-    int *sent = on_device(MiB), *got = on_device(MiB);
-    MUST(cuMemcpyHtoD((uintptr_t)sent, (int[]){1, 2, 3, 4, 5, 6}, 6 * sizeof(int)));
     EXPECT(ncclGetUniqueId(&id), 0);
-    EXPECT(ncclCommInitRank(&communicator, 3, id, 3), ncclInvalidArgument);
-    EXPECT(ncclCommInitRank(&communicator, 3, id, 1), 0);
-    EXPECT(ncclGroupStart() || ncclAllGather(sent, got, 2, ncclInt32, communicator, NULL), 0);
-    print_words(got, 7);
-    EXPECT(ncclGroupEnd(), 0);
-    print_words(got, 7);
-    EXPECT(ncclReduceScatter(sent, got, 2, ncclInt32, 0, communicator, NULL), 0);
-    print_words(got, 3);
-    EXPECT(ncclGroupStart(), 0);
-    for (int root = 0; root < 3; root++)
-        EXPECT(ncclBroadcast(root == 1 ? sent + 5 : got + root, got + root, 1, ncclInt32, root, communicator, NULL), 0);
-    EXPECT(ncclGroupEnd() || ncclBroadcast(sent, got, 1, ncclInt32, 0, communicator, NULL), 0);
-    print_words(got, 3);
-    EXPECT(ncclCommDestroy(communicator), 0);
+    EXPECT(ncclCommInitRank(&ranks[0], RANKS, id, RANKS), ncclInvalidArgument);
+    for (int r = 0; r < RANKS; r++) {
+        EXPECT(ncclCommInitRank(&ranks[r], RANKS, id, r), 0);
+        streams[r] = new_stream(CU_STREAM_NON_BLOCKING);
+        sent[r] = on_device(MiB), got[r] = on_device(MiB);
+        MUST(cuMemcpyHtoD((uintptr_t)sent[r], (int[]){10 * r + 1, 10 * r + 2, 10 * r + 3}, 3 * sizeof(int)));
+    }
+}
+
+static void print_and_clear(int rank) {
+    MUST(cuCtxSynchronize());
+    print_words(got[rank], 3);
+    for (int r = 0; r < RANKS; r++)
+        MUST(cuMemsetD32((uintptr_t)got[r], 0, 3));
+}
+
+#define ON_ALL(call, printed)                                                                                          \
+    do {                                                                                                               \
+        EXPECT(ncclGroupStart(), 0);                                                                                   \
+        for (int r = 0; r < RANKS; r++)                                                                                \
+            EXPECT(call, 0);                                                                                           \
+        EXPECT(ncclGroupEnd(), 0);                                                                                     \
+        print_and_clear(printed);                                                                                      \
+    } while (0)
+
+static void collectives(void) {
+    start_ranks();
+    for (ncclRedOp_t reduction = ncclSum; reduction <= ncclAvg; reduction++)
+        ON_ALL(ncclAllReduce(sent[r], got[r], 3, ncclInt32, reduction, ranks[r], streams[r]), 1);
+    ON_ALL(ncclReduce(sent[r], got[r], 3, ncclInt32, ncclSum, 2, ranks[r], streams[r]), 2);
+    ON_ALL(ncclReduceScatter(sent[r], got[r], 1, ncclInt32, ncclSum, ranks[r], streams[r]), 1);
+    ON_ALL(ncclBroadcast(sent[r], got[r], 2, ncclInt32, 2, ranks[r], streams[r]), 0);
+    ON_ALL(ncclAllGather(sent[r], got[r], 1, ncclInt32, ranks[r], streams[r]), 0);
+    ON_ALL(ncclRecv(got[r], 3, ncclInt32, (r + 1) % RANKS, ranks[r], streams[r]) ||
+               ncclSend(sent[r], 3, ncclInt32, (r + RANKS - 1) % RANKS, ranks[r], streams[r]),
+           0);
+    for (int r = 0; r < RANKS; r++)
+        EXPECT(ncclCommDestroy(ranks[r]), 0);
+}
+
+/* A stream waits for a rank that is late, until its communicator is aborted. */
+static void late_rank(void) {
+    start_ranks();
+    EXPECT(ncclAllReduce(sent[0], got[0], 3, ncclInt32, ncclSum, ranks[0], streams[0]), 0);
+    usleep(100000);
+    EXPECT(cuStreamQuery(streams[0]), CUDA_ERROR_NOT_READY);
+    EXPECT(ncclCommAbort(ranks[0]) || cuStreamQuery(streams[0]), 0);
+}
+
+static void other_count(void) {
+    start_ranks();
+    ON_ALL(ncclAllReduce(sent[r], got[r], r ? 3 : 2, ncclInt32, ncclSum, ranks[r], streams[r]), 0);
+}
+
+static void ended_rank(void) {
+    start_ranks();
+    EXPECT(ncclCommDestroy(ranks[1]) || ncclRecv(got[0], 3, ncclInt32, 1, ranks[0], streams[0]), 0);
+    print_and_clear(0);
 }
 
 /* Of four cards, the first and the third come together in reverse, the second is alone, and the last stays out. */
@@ -147,6 +197,9 @@ int main(int argc, char **argv) {
     } scenes[] = {{"launches", launches},
                   {"workspaces", workspaces},
                   {"collectives", collectives},
+                  {"late-rank", late_rank},
+                  {"other-count", other_count},
+                  {"ended-rank", ended_rank},
                   {"splits", splits},
                   {"unwritten", unwritten}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {

@@ -123,6 +123,8 @@ void closing_describe(Run *run, uint64_t end_ticks, Facts *facts) {
         facts_set(facts, FACT_PASSED_SIGNAL, "%d", end->passed_signal);
     if (end->status && run->options.allowed_statuses[end->status & 255])
         facts_set(facts, FACT_ALLOWED_EXIT, "1");
+    if (session->has_mismatch)
+        facts_set(facts, FACT_COLLECTIVE_MISMATCH, "%.511s", session->mismatch);
     if (end->crashes) {
         facts_set(facts, FACT_CRASH_PID, "%" PRIu32, session->crash_pid);
         facts_set(facts, FACT_CRASH_SIGNAL, "%" PRIu32, session->crash_signal);
@@ -143,7 +145,7 @@ static void say_readiness(Run *run) {
 }
 
 static bool has_failed_unprovoked(const Run *run) {
-    return run->end.status && !(run->scoreboard && scoreboard_has_fault(run->scoreboard));
+    return run->end.status && !run->session->has_mismatch && !(run->scoreboard && scoreboard_has_fault(run->scoreboard));
 }
 
 static void say_values(const Session *session) {
@@ -181,6 +183,8 @@ void closing_say(Run *run) {
     if (run->options.is_quiet && !session_has_trouble(session) && !run->is_spoilt)
         return;
     say_readiness(run);
+    if (session->has_mismatch)
+        say("error: the run was ended, since on GPUs it would hang or go wrong: %.511s", session->mismatch);
     say_results(run);
     session_say_notices(session);
     for (const Doubt *doubt = run->doubts.items; doubt && doubt < run->doubts.items + run->doubts.count; doubt++)

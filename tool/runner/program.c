@@ -165,9 +165,9 @@ static void reap(Watch *watch) {
     }
 }
 
-/* A script failed in one process, or its recorded results did not fit. The others may wait for it for ever. */
+/* A script failed in one process, or the run can come to nothing. The others may wait for it for ever. */
 static void stop_if_troubled(Watch *watch, const Session *session) {
-    if (!watch->pid || !(session_has_trouble(session) || session->has_left_recording))
+    if (!watch->pid || !(session_has_trouble(session) || session->must_stop))
         return;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (!watch->troubled_ns) {

@@ -279,6 +279,10 @@ int run_execute(Run *run, char *const *argv) {
     }
     symbols_set_root(run->options.symbols, run->overlay.root);
     run->has_run = supervise(run, collector, argv, &problem);
+    if (run->session->has_mismatch) { /* Whatever its launcher made of that. */
+        run->end.status = STATUS_FINDING;
+        run->end.signal = run->end.passed_signal = 0;
+    }
     uint64_t end_ticks = ticks_ordered(run->session->uses_tsc);
     Facts fault = {0};
     managed_fault_describe(run->session, &fault);

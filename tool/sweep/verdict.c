@@ -90,7 +90,7 @@ Ending trial_ending(const SweepSettings *settings, const Baseline *baseline, con
         .signal = end->signal,
         .worker_signal = end->crashes > baseline->crashes ? (int)session->crash_signal : 0,
         .sanitized_pid = end->sanitizer_kills > baseline->sanitizer_kills ? session->sanitized_pid : 0,
-        .timed_out = end->timed_out,
+        .timed_out = end->timed_out || session->has_mismatch,
         .is_status_allowed = settings->run.allowed_statuses[trial->status & 255] || (said_words && !is_shells_report),
         .allowed_signals = said_words || !settings->allowed_output_count ? settings->allowed_signals : 0,
         .must_workers_live = true});
@@ -264,6 +264,8 @@ static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
     bool has_dead_thread = reports_go_beyond(&evidence->trial->words.of_dead_threads, evidence->baseline->dead_threads);
     if (has_dead_thread)
         evidence->last = &evidence->trial->words.of_dead_threads.which;
+    if (run->session->has_mismatch)
+        return because(evidence, VERDICT_HANG, "its ranks part ways: %.511s", run->session->mismatch);
     if (run->end.stood_still)
         return because(evidence, VERDICT_HANG, "all its threads wait for ever%s",
                        has_dead_thread ? ", since an exception has ended one" : "");

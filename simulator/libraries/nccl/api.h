@@ -38,7 +38,7 @@ typedef enum {
     ncclFloat8e5m2 = 11
 } ncclDataType_t;
 
-typedef enum { ncclNumOps = 5 } ncclRedOp_t;
+typedef enum { ncclSum = 0, ncclProd = 1, ncclMax = 2, ncclMin = 3, ncclAvg = 4, ncclNumOps = 5 } ncclRedOp_t;
 typedef enum { ncclScalarHostImmediate = 1 } ncclScalarResidence_t;
 enum { NCCL_SPLIT_NOCOLOR = -1 };
 #endif

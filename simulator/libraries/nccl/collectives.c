@@ -1,126 +1,72 @@
-/* Collectives, and sends and receives. Each is a launch.
- *
- * A rank is given what it would get if every other had sent what it did, and a reduction gives its own part unchanged.
- * That is the truth for the counts and shapes that DistributedDataParallel compares. */
-#include "simulator/libraries/nccl/nccl.h"
-
-/* More is a tensor that no kernel has computed, and copying it would only commit the host's memory. */
-enum { MOST_BYTES_MOVED = MiB };
-
-typedef enum {
-    NOTHING,         /* The rank has nothing to give itself. */
-    OWN_BROADCAST,   /* It gets what it broadcasts itself in the same group, if that is as long. */
-    WHOLE,           /* It gets what it sent. */
-    OWN_PART,        /* It sent a part for each rank, and gets its own. */
-    INTO_EVERY_PART, /* It sent one part, and gets one from each rank. */
-    OWN_INTO_EVERY_PART
-} Movement;
+/* Collectives, and sends and receives: their arguments. Each is a launch, whose kernel is in exchange.c. */
+#include "simulator/libraries/nccl/exchange.h"
+#include "simulator/libraries/nccl/numbers.h"
 
 typedef struct {
-    const char *kernel;
-    Movement movement;
-    const void *from;
-    void *to;
-    size_t count; /* Of elements in one part. */
-    ncclDataType_t type;
+    Operation operation;
     const Communicator *communicator;
     CUstream stream;
-} Collective;
-
-static size_t size_of_type(ncclDataType_t type) {
-    static const unsigned char sizes[] = {
-        [ncclInt8] = 1,    [ncclUint8] = 1,    [ncclFloat8e4m3] = 1, [ncclFloat8e5m2] = 1,
-        [ncclFloat16] = 2, [ncclBfloat16] = 2, [ncclInt32] = 4,      [ncclUint32] = 4,
-        [ncclFloat32] = 4, [ncclInt64] = 8,    [ncclUint64] = 8,     [ncclFloat64] = 8};
-    return (size_t)type < sizeof sizes ? sizes[type] : 0;
-}
-
-static ncclResult_t run(const void *argument);
-
-/* PyTorch 2.16 gathers into a list with a group of broadcasts, one from each rank. NULL if the group has none. */
-static const void *own_broadcast_like(const Collective *foreign) {
-    size_t at = 0;
-    for (const Collective *own; (own = group_argument(run, &at));)
-        if (own->movement == WHOLE && !strcmp(own->kernel, foreign->kernel) &&
-            own->communicator == foreign->communicator && own->count == foreign->count && own->type == foreign->type)
-            return own->from;
-    return NULL;
-}
-
-/* On a GPU the kernel does this, so the copies are kept out of the trace. */
-static CUresult move(const Collective *collective) {
-    Movement movement = collective->movement;
-    uint64_t size = saturating_multiply(collective->count, size_of_type(collective->type));
-    if (movement == NOTHING || size > MOST_BYTES_MOVED)
-        return CUDA_SUCCESS;
-    CUdeviceptr from = (uintptr_t)(movement == OWN_BROADCAST ? own_broadcast_like(collective) : collective->from);
-    if (!from || !collective->to)
-        return CUDA_SUCCESS;
-    if (movement == OWN_PART || movement == OWN_INTO_EVERY_PART)
-        from += collective->communicator->rank * size;
-    int parts = movement == INTO_EVERY_PART || movement == OWN_INTO_EVERY_PART ? collective->communicator->count : 1;
-    for (int part = 0; part < parts; part++) {
-        CUdeviceptr to = (uintptr_t)collective->to + part * size;
-        if (to != from)
-            TRY(UNHOOKED(cuMemcpyAsync)(to, from, size, collective->stream));
-    }
-    return CUDA_SUCCESS;
-}
+} Request;
 
 static ncclResult_t run(const void *argument) {
-    const Collective *collective = argument;
-    REQUIRE(is_communicator(collective->communicator));
-    TRY(result_of_driver(cuCtxPushCurrent(collective->communicator->context)));
-    CUresult result = LAUNCH(collective->kernel, collective->stream, collective->from, collective->to);
-    if (!result)
-        result = move(collective);
+    const Request *request = argument;
+    REQUIRE(is_communicator(request->communicator));
+    TRY(result_of_driver(cuCtxPushCurrent(request->communicator->context)));
+    CUresult result = exchange_launch(&request->operation, request->stream);
     cuCtxPopCurrent(NULL);
     return result_of_driver(result);
 }
 
 /* The caller has checked the communicator. */
-static ncclResult_t submit(const Collective *collective) {
-    REQUIRE(size_of_type(collective->type));
-    if (!collective->count)
+static ncclResult_t submit(Terms terms, const void *from, void *to, const Communicator *communicator, CUstream stream) {
+    bool is_root = terms.root == communicator->rank;
+    bool gives = terms.kind != RECEIVE && (is_root || (terms.kind != BROADCAST && terms.kind != SCATTER));
+    bool gets = terms.kind != SEND && (is_root || (terms.kind != REDUCE && terms.kind != GATHER));
+    REQUIRE(size_of_type(terms.type));
+    if (!terms.count)
         return ncclSuccess;
-    bool uses_one_end = collective->movement == NOTHING || collective->movement == OWN_BROADCAST;
-    REQUIRE(uses_one_end ? collective->from || collective->to : collective->from && collective->to);
-    return group_submit(run, memcpy(heap_zeroed(sizeof *collective), collective, sizeof *collective));
+    REQUIRE((from || !gives) && (to || !gets));
+    Request *request = heap_zeroed(sizeof *request);
+    *request = (Request){{terms, from, to, .member = communicator->member}, communicator, stream};
+    if (terms.reduction >= ncclNumOps) {
+        request->operation.factor = communicator->factors[terms.reduction - ncclNumOps];
+        request->operation.terms.reduction = ncclSum;
+    }
+    return terms.kind == RECEIVE ? group_submit_last(run, request) : group_submit(run, request);
 }
 
-#define SUBMIT(movement, from, to)                                                                                     \
-    submit(&(Collective){__func__, movement, from, to, count, type, communicator, stream})
+#define SUBMIT(kind, reduction, root) submit((Terms){kind, type, reduction, root, count}, from, to, communicator, stream)
 
 static bool has_rank(const Communicator *communicator, int rank) {
     return is_communicator(communicator) && rank >= 0 && rank < communicator->count;
 }
 
 static bool has_reduction(const Communicator *communicator, ncclRedOp_t reduction) {
-    return is_communicator(communicator) && (unsigned)reduction < ncclNumOps + communicator->own_reductions;
+    return is_communicator(communicator) && (unsigned)reduction < ncclNumOps + communicator->factor_count;
 }
 
 EXPORT ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t reduction,
                                   Communicator *communicator, CUstream stream) {
     REQUIRE(has_reduction(communicator, reduction));
-    return SUBMIT(WHOLE, from, to);
+    return SUBMIT(ALL_REDUCE, reduction, 0);
 }
 
 EXPORT ncclResult_t ncclReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t reduction,
                                int root, Communicator *communicator, CUstream stream) {
     REQUIRE(has_reduction(communicator, reduction) && has_rank(communicator, root));
-    return SUBMIT(root == communicator->rank ? WHOLE : NOTHING, from, to);
+    return SUBMIT(REDUCE, reduction, root);
 }
 
 EXPORT ncclResult_t ncclReduceScatter(const void *from, void *to, size_t count, ncclDataType_t type,
                                       ncclRedOp_t reduction, Communicator *communicator, CUstream stream) {
     REQUIRE(has_reduction(communicator, reduction));
-    return SUBMIT(OWN_PART, from, to);
+    return SUBMIT(REDUCE_SCATTER, reduction, 0);
 }
 
 EXPORT ncclResult_t ncclBroadcast(const void *from, void *to, size_t count, ncclDataType_t type, int root,
                                   Communicator *communicator, CUstream stream) {
     REQUIRE(has_rank(communicator, root));
-    return SUBMIT(root == communicator->rank ? WHOLE : OWN_BROADCAST, from, to);
+    return SUBMIT(BROADCAST, ncclSum, root);
 }
 
 EXPORT ncclResult_t ncclBcast(void *buffer, size_t count, ncclDataType_t type, int root, Communicator *communicator,
@@ -131,25 +77,25 @@ EXPORT ncclResult_t ncclBcast(void *buffer, size_t count, ncclDataType_t type, i
 EXPORT ncclResult_t ncclAllGather(const void *from, void *to, size_t count, ncclDataType_t type,
                                   Communicator *communicator, CUstream stream) {
     REQUIRE(is_communicator(communicator));
-    return SUBMIT(INTO_EVERY_PART, from, to);
+    return SUBMIT(ALL_GATHER, ncclSum, 0);
 }
 
 EXPORT ncclResult_t ncclAlltoAll(const void *from, void *to, size_t count, ncclDataType_t type,
                                  Communicator *communicator, CUstream stream) {
     REQUIRE(is_communicator(communicator));
-    return SUBMIT(OWN_INTO_EVERY_PART, from, to);
+    return SUBMIT(ALL_TO_ALL, ncclSum, 0);
 }
 
 EXPORT ncclResult_t ncclGather(const void *from, void *to, size_t count, ncclDataType_t type, int root,
                                Communicator *communicator, CUstream stream) {
     REQUIRE(has_rank(communicator, root));
-    return SUBMIT(root == communicator->rank ? INTO_EVERY_PART : NOTHING, from, to);
+    return SUBMIT(GATHER, ncclSum, root);
 }
 
 EXPORT ncclResult_t ncclScatter(const void *from, void *to, size_t count, ncclDataType_t type, int root,
                                 Communicator *communicator, CUstream stream) {
     REQUIRE(has_rank(communicator, root));
-    return SUBMIT(root == communicator->rank ? OWN_PART : NOTHING, from, to);
+    return SUBMIT(SCATTER, ncclSum, root);
 }
 
 /* NCCL 2.32 has each of these again, with one more argument that tunes how it is done. That is not read. */
@@ -167,20 +113,26 @@ CONFIGURED(ncclScatter);
 EXPORT ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer, Communicator *communicator,
                              CUstream stream) {
     REQUIRE(has_rank(communicator, peer));
-    return SUBMIT(NOTHING, from, NULL);
+    return submit((Terms){SEND, type, ncclSum, peer, count}, from, NULL, communicator, stream);
 }
 
 EXPORT ncclResult_t ncclRecv(void *to, size_t count, ncclDataType_t type, int peer, Communicator *communicator,
                              CUstream stream) {
     REQUIRE(has_rank(communicator, peer));
-    return SUBMIT(NOTHING, NULL, to);
+    return submit((Terms){RECEIVE, type, ncclSum, peer, count}, NULL, to, communicator, stream);
 }
 
 EXPORT ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t *reduction, void *scalar, ncclDataType_t type,
                                              ncclScalarResidence_t residence, Communicator *communicator) {
     REQUIRE(is_communicator(communicator) && reduction && scalar && size_of_type(type));
     REQUIRE((unsigned)residence <= ncclScalarHostImmediate);
-    *reduction = ncclNumOps + communicator->own_reductions++;
+    Factor factor = {.is_given = true};
+    if (residence == ncclScalarHostImmediate)
+        memcpy(&factor.bytes, scalar, size_of_type(type));
+    else
+        factor.address = (uintptr_t)scalar;
+    *reduction = ncclNumOps + communicator->factor_count;
+    APPEND(communicator->factors, communicator->factor_count) = factor;
     return ncclSuccess;
 }
 

@@ -1,6 +1,7 @@
 /* Making and ending a communicator. A rank does not wait for the others. */
-#include "simulator/libraries/nccl/nccl.h"
+#include "simulator/libraries/nccl/members.h"
 
+#include <stdlib.h>
 #include <sys/random.h>
 
 /* What NCCL 2.28 takes for one rank on an H100. With peers it takes more, which depends on the links between the cards
@@ -10,12 +11,17 @@ static const size_t pinned_sizes[COMMUNICATOR_PINNED] = {4, MiB, 64 * KiB, 64 * 
 
 static void release(Communicator *communicator) {
     bool is_entered = communicator->pinned[0] && !cuCtxPushCurrent(communicator->context);
+    if (is_entered && communicator->member)
+        UNHOOKED(cuCtxSynchronize)();
+    if (communicator->member && !communicator->member->is_aborted)
+        member_leave(communicator->member);
     for (size_t i = 0; is_entered && i < COMMUNICATOR_BLOCKS && communicator->blocks[i]; i++)
         block_free(communicator->blocks[i]);
     for (size_t i = 0; is_entered && i < COMMUNICATOR_PINNED && communicator->pinned[i]; i++)
         cuMemFreeHost(communicator->pinned[i]);
     if (is_entered)
         cuCtxPopCurrent(NULL);
+    free(communicator->factors);
     object_destroy(communicator);
 }
 
@@ -42,11 +48,12 @@ ncclResult_t communicator_create(Communicator **made, uint64_t id, int rank, int
     Communicator *communicator = object_create(KIND_COMMUNICATOR, sizeof *communicator);
     *communicator = (Communicator){.id = id, .rank = rank, .count = count};
     CUresult result = acquire(communicator);
-    if (result)
-        release(communicator);
-    else
+    if (!result && (communicator->member = member_join(id, rank, count))) {
         *made = communicator;
-    return result_of_driver(result);
+        return ncclSuccess;
+    }
+    release(communicator);
+    return result ? result_of_driver(result) : ncclSystemError;
 }
 
 static uint64_t number_of(const ncclUniqueId *id) {
@@ -126,7 +133,10 @@ EXPORT ncclResult_t ncclCommDestroy(Communicator *communicator) {
     return ncclSuccess;
 }
 
+/* Its operations end unfinished. The other ranks are not told, and may abort theirs in their own time. */
 EXPORT ncclResult_t ncclCommAbort(Communicator *communicator) {
+    if (is_communicator(communicator))
+        communicator->member->is_aborted = true;
     return ncclCommDestroy(communicator);
 }
 

@@ -6,6 +6,7 @@
 typedef struct {
     ncclResult_t (*run)(const void *argument);
     void *argument;
+    bool is_last;
 } Step;
 
 static _Thread_local struct {
@@ -17,8 +18,10 @@ static _Thread_local struct {
 /* The steps after one that fails are dropped. */
 static ncclResult_t run_steps(void) {
     ncclResult_t result = ncclSuccess;
-    for (size_t i = 0; i < group.step_count && !result; i++)
-        result = group.steps[i].run(group.steps[i].argument);
+    for (int is_last = false; is_last <= true; is_last++)
+        for (size_t i = 0; i < group.step_count && !result; i++)
+            if (group.steps[i].is_last == is_last)
+                result = group.steps[i].run(group.steps[i].argument);
     for (size_t i = 0; i < group.step_count; i++)
         free(group.steps[i].argument);
     free(group.steps);
@@ -27,16 +30,17 @@ static ncclResult_t run_steps(void) {
     return result;
 }
 
-ncclResult_t group_submit(ncclResult_t (*step)(const void *argument), void *argument) {
-    APPEND(group.steps, group.step_count) = (Step){step, argument};
+static ncclResult_t submit(Step step) {
+    APPEND(group.steps, group.step_count) = step;
     return group.depth ? ncclSuccess : run_steps();
 }
 
-const void *group_argument(ncclResult_t (*step)(const void *argument), size_t *at) {
-    while (*at < group.step_count)
-        if (group.steps[(*at)++].run == step)
-            return group.steps[*at - 1].argument;
-    return NULL;
+ncclResult_t group_submit(ncclResult_t (*step)(const void *argument), void *argument) {
+    return submit((Step){step, argument, false});
+}
+
+ncclResult_t group_submit_last(ncclResult_t (*step)(const void *argument), void *argument) {
+    return submit((Step){step, argument, true});
 }
 
 EXPORT ncclResult_t ncclGroupStart(void) {

@@ -1,4 +1,4 @@
-/* The simulated NCCL. No data passes between ranks, and so a collective never waits for another rank. */
+/* The simulated NCCL. exchange.h says how data passes between ranks. */
 #pragma once
 
 #include "simulator/libraries/common/library.h"
@@ -8,6 +8,12 @@
 
 enum { KIND_COMMUNICATOR = 1, KIND_REGISTRATION, COMMUNICATOR_BLOCKS = 194, COMMUNICATOR_PINNED = 4 };
 
+/* By which a reduction of the program's own multiplies a rank's numbers before they are summed. */
+typedef struct {
+    bool is_given;
+    uint64_t bytes, address; /* One of the two. */
+} Factor;
+
 typedef struct ncclComm {
     uint64_t id; /* The same on every rank. */
     int rank, count;
@@ -16,7 +22,9 @@ typedef struct ncclComm {
     void *blocks[COMMUNICATOR_BLOCKS];
     void *pinned[COMMUNICATOR_PINNED];
     unsigned splits;
-    unsigned own_reductions; /* How many the program has made. */
+    struct Member *member;
+    Factor *factors;
+    size_t factor_count;
 } Communicator;
 
 static inline bool is_communicator(const Communicator *communicator) {
@@ -36,5 +44,5 @@ ncclResult_t communicator_create(Communicator **made, uint64_t id, int rank, int
 /* groups.c: does the step now, or when the thread's outermost group ends. It takes over `argument`, and frees it. */
 ncclResult_t group_submit(ncclResult_t (*step)(const void *argument), void *argument);
 
-/* For a step that is running: the argument of each such step of its group, and then NULL. `at` begins as 0. */
-const void *group_argument(ncclResult_t (*step)(const void *argument), size_t *at);
+/* The same, but after the group's other steps. A receive must not hold up the send that its peer is waiting for. */
+ncclResult_t group_submit_last(ncclResult_t (*step)(const void *argument), void *argument);

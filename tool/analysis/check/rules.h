@@ -10,7 +10,7 @@
     X(ignored_error) X(no_access) X(dirty_struct) X(unsupported_feature) X(granularity) X(capture) X(fork) \
     X(use_after_free) X(invalid_free) X(managed_access) X(stream_race) X(shared_lifetime) X(host_pointer) X(leak) \
     X(growth) X(stray_context) X(busy_retry) X(spill) X(deferred_error) X(not_ready) X(out_of_memory) X(failed_call) \
-    X(low_free) X(nvml) X(stale_error) X(shutdown) X(crash) X(bad_exit) X(cut_trace)
+    X(low_free) X(nvml) X(stale_error) X(collective_mismatch) X(shutdown) X(crash) X(bad_exit) X(cut_trace)
 // clang-format on
 
 typedef struct Walk Walk;

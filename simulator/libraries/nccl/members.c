@@ -1,0 +1,80 @@
+#include "simulator/libraries/nccl/members.h"
+
+#include "core/common/clock.h"
+#include "core/common/files.h"
+#include "core/common/problem.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A rank that ends with an error is its launcher's to deal with, and torchrun looks ten times a second. Between leaving a
+ * communicator and that end, a process may need some seconds. */
+enum { AFTER_ITS_END_MS = 1000, AFTER_LEAVING_MS = 20000 };
+
+static Member **members;
+static size_t member_count;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+char *member_path(const Member *member, const char *format, ...) {
+    char name[128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    return heap_format("%s/nccl-%" PRIx64 "-%s", member->session->folder, member->id, name);
+}
+
+Member *member_join(uint64_t id, int rank, int count) {
+    Session *session = session_of_library();
+    if (!session)
+        return NULL;
+    Member *member = heap_zeroed(sizeof *member);
+    *member = (Member){session, id, rank, count, .sends = heap_zeroed(count * sizeof(uint64_t)),
+                       .receives = heap_zeroed(count * sizeof(uint64_t))};
+    pthread_mutex_lock(&lock);
+    APPEND(members, member_count) = member;
+    pthread_mutex_unlock(&lock);
+    OWNED char *path = member_path(member, "rank-%d", rank);
+    OWNED char *pid = heap_format("%d", getpid());
+    return symlink(pid, path) ? NULL : member;
+}
+
+void member_leave(const Member *member) {
+    OWNED char *path = member_path(member, "left-%d", member->rank);
+    file_write(path, "", 0);
+}
+
+static bool is_running(const char *pid) {
+    OWNED char *path = heap_format("/proc/%s/status", pid);
+    OWNED char *status = file_read(path, 1 << 16, NULL);
+    return status && !(strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
+}
+
+bool member_has_ended(const Member *member, int peer, uint64_t *gone_ns) {
+    OWNED char *of_rank = member_path(member, "rank-%d", peer);
+    OWNED char *left = member_path(member, "left-%d", peer);
+    char pid[16] = "";
+    if (readlink(of_rank, pid, sizeof pid - 1) < 0)
+        return false;
+    bool has_left = access(left, F_OK) == 0;
+    bool runs = is_running(pid);
+    if (runs && (!has_left || strtol(pid, NULL, 10) == getpid()))
+        return has_left;
+    /* The lowest bit tells since which of the two it is counted. */
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (!*gone_ns || (*gone_ns & 1) != runs)
+        *gone_ns = (now & ~(uint64_t)1) | runs;
+    return saturating_subtract(now, *gone_ns) > (runs ? AFTER_LEAVING_MS : AFTER_ITS_END_MS) * (uint64_t)MILLISECOND;
+}
+
+void member_give_up(const Member *member, const char *why) {
+    Session *session = member->session;
+    if (!atomic_exchange(&session->has_mismatch, true))
+        snprintf(session->mismatch, sizeof session->mismatch, "%s", why);
+    session->must_stop = true;
+    _exit(STATUS_FINDING);
+}

@@ -1,0 +1,27 @@
+/* A rank's place among the others of its communicator. They find one another through files in the run's folder, so they
+ * may be threads or processes, and nothing outlives the run. */
+#pragma once
+
+#include "simulator/libraries/nccl/nccl.h"
+
+/* It lasts as long as the process, since a graph or a stream may still have an operation of it. */
+typedef struct Member {
+    Session *session;
+    uint64_t id;
+    int rank, count;
+    _Atomic bool is_aborted;
+    _Atomic uint64_t collectives, *sends, *receives; /* How many have been numbered; the last two for each peer. */
+} Member;
+
+/* NULL if the run's folder cannot be used. */
+Member *member_join(uint64_t id, int rank, int count);
+void member_leave(const Member *member);
+
+/* The path of one of the communicator's files. The caller frees it. */
+__attribute__((format(printf, 2, 3))) char *member_path(const Member *member, const char *format, ...);
+
+/* Whether it is certain that a peer will do nothing more. `gone_ns` starts as 0, and is the caller's to keep. */
+bool member_has_ended(const Member *member, int peer, uint64_t *gone_ns);
+
+/* The ranks' operations do not match. It ends the run. */
+_Noreturn void member_give_up(const Member *member, const char *why);
