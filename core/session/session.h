@@ -109,11 +109,11 @@ typedef enum { FILLING_ZEROS, FILLING_OTHER, FILLING_NAN } BlankFilling;
 
 /* See sim_values.h. */
 typedef struct {
-    SimCompute compute;                 /* COMPUTE_OFF on a GPU, and where results are played back. */
+    SimCompute compute; /* COMPUTE_OFF on a GPU, and where results are played back. */
     BlankFilling filling;
     _Atomic bool shares_marks;          /* Memory that processes share has something that was not computed. */
     _Atomic uint64_t computed, skipped; /* Operators. Foreign kernels count among the second. */
-    _Atomic bool has_large; /* It has computed one that COMPUTE_SMALL would not. */
+    _Atomic bool has_large;             /* It has computed one that COMPUTE_SMALL would not. */
     _Atomic uint64_t marked_reads;      /* By the host. */
 } SessionValues;
 

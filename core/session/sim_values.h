@@ -93,7 +93,7 @@ typedef struct {
     bool (*is_large_model)(void);
 } SimValues;
 
-/* With more than this on its cards, a process is a large model. By default its computed values then take at most the second
- * of the host's memory, and as much again for masks and indices. */
+/* With more than this on its cards, a process is a large model. By default its computed values then take at most the
+ * second of the host's memory, and as much again for masks and indices. */
 #define SIM_VALUES_SMALL_MODEL ((uint64_t)2 << 30)
 #define SIM_VALUES_ROOM ((uint64_t)512 << 20)

@@ -1,6 +1,6 @@
 /* Whether a call may go ahead, and whether its work is done now, queued or captured. */
-#include "simulator/driver/capture.h"
 #include "core/api/entry.h"
+#include "simulator/driver/capture.h"
 
 static CUresult find_stream_and_context(const Call *call) {
     CUstream stream = call_stream(call);

@@ -1,5 +1,6 @@
 /* The order of work. Work is done at once, on the calling thread, unless it is behind a host callback that has not
- * returned, or a kernel that waits for another rank. Then it waits in its stream, and the thread that runs callbacks does it. */
+ * returned, or a kernel that waits for another rank. Then it waits in its stream, and the thread that runs callbacks
+ * does it. */
 #pragma once
 
 #include "core/model/ranges.h"

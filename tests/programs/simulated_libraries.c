@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 
+#include <pthread.h>
 #include <unistd.h>
 
 static const float one = 1;
@@ -160,6 +161,24 @@ static void other_count(void) {
     ON_ALL(ncclAllReduce(sent[r], got[r], r ? 3 : 2, ncclInt32, ncclSum, ranks[r], streams[r]), 0);
 }
 
+/* The second rank leaves out the last of its steps. */
+static void *step_and_end(void *stream) {
+    int r = (int)((CUstream *)stream - streams);
+    for (int step = r == 1; step < 3; step++)
+        EXPECT(ncclAllReduce(sent[r], got[r], 3, ncclInt32, ncclSum, ranks[r], streams[r]), 0);
+    EXPECT(ncclCommDestroy(ranks[r]), 0);
+    return NULL;
+}
+
+static void threads(void) {
+    pthread_t of_ranks[RANKS];
+    start_ranks();
+    for (int r = 0; r < RANKS; r++)
+        pthread_create(&of_ranks[r], NULL, step_and_end, &streams[r]);
+    for (int r = 0; r < RANKS; r++)
+        pthread_join(of_ranks[r], NULL);
+}
+
 static void ended_rank(void) {
     start_ranks();
     EXPECT(ncclCommDestroy(ranks[1]) || ncclRecv(got[0], 3, ncclInt32, 1, ranks[0], streams[0]), 0);
@@ -194,14 +213,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"launches", launches},
-                  {"workspaces", workspaces},
-                  {"collectives", collectives},
-                  {"late-rank", late_rank},
-                  {"other-count", other_count},
-                  {"ended-rank", ended_rank},
-                  {"splits", splits},
-                  {"unwritten", unwritten}};
+    } scenes[] = {{"launches", launches},   {"workspaces", workspaces},   {"collectives", collectives},
+                  {"late-rank", late_rank}, {"other-count", other_count}, {"ended-rank", ended_rank},
+                  {"threads", threads},     {"splits", splits},           {"unwritten", unwritten}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (!strcmp(argv[1], scenes[i].name)) {
             scenes[i].play();

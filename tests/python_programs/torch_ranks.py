@@ -55,7 +55,9 @@ dist.broadcast_object_list(objects)
 assert objects == ["the first rank's"]
 
 for dtype in (torch.float16, torch.bfloat16, torch.float64, torch.int8):
-    parts = (torch.randn(ranks, 5000) * 10.0 ** torch.randint(-7, 5, (5000,)).clamp(max=4 * dtype.is_floating_point)).to(dtype)
+    parts = (
+        torch.randn(ranks, 5000) * 10.0 ** torch.randint(-7, 5, (5000,)).clamp(max=4 * dtype.is_floating_point)
+    ).to(dtype)
     expected = parts[0].clone()
     for part in parts[1:]:
         expected += part

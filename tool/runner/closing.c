@@ -145,7 +145,8 @@ static void say_readiness(Run *run) {
 }
 
 static bool has_failed_unprovoked(const Run *run) {
-    return run->end.status && !run->session->has_mismatch && !(run->scoreboard && scoreboard_has_fault(run->scoreboard));
+    return run->end.status && !run->session->has_mismatch &&
+           !(run->scoreboard && scoreboard_has_fault(run->scoreboard));
 }
 
 static void say_values(const Session *session) {

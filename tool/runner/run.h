@@ -21,9 +21,9 @@ typedef struct {
     bool notes_kernel_arguments, fills_unset_memory;
     BlankFilling filling;
     bool computes_only_small;
-    bool program_arms;      /* It may arm rules and limits of its own. */
-    const Plan *plan;       /* NULL to inject nothing. */
-    const Script *script;   /* The plan, as it ran in cufault. */
+    bool program_arms;    /* It may arm rules and limits of its own. */
+    const Plan *plan;     /* NULL to inject nothing. */
+    const Script *script; /* The plan, as it ran in cufault. */
     uint64_t seed;
     bool is_quiet;          /* It is one of many, so only trouble is said. */
     bool records_privately; /* Without `trace`, into the run's own folder, which goes with run_end. */

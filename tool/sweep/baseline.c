@@ -2,8 +2,8 @@
 
 #include "core/common/heap.h"
 #include "tool/sweep/cases.h"
-#include "tool/sweep/story.h"
 #include "tool/sweep/second_run.h"
+#include "tool/sweep/story.h"
 
 #include <stdio.h>
 #include <stdlib.h>

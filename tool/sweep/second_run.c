@@ -141,7 +141,8 @@ enum { FIRST, SECOND_RUN, ZEROS, MORE_ZEROS, MORE_OTHERS, RUN_COUNT };
 
 /* False if it cannot tell. A difference has to show twice, and between runs that start from the same files. */
 static bool compare(Inquiry *inquiry, Behaviour runs[RUN_COUNT], const LineCalls **difference) {
-    if (!observe(inquiry->first, &runs[FIRST], &inquiry->obstacle) || !run_again(inquiry, FILLING_OTHER, &runs[SECOND_RUN]))
+    if (!observe(inquiry->first, &runs[FIRST], &inquiry->obstacle) ||
+        !run_again(inquiry, FILLING_OTHER, &runs[SECOND_RUN]))
         return false;
     if (are_alike(&runs[FIRST], &runs[SECOND_RUN]))
         return true;
@@ -152,7 +153,8 @@ static bool compare(Inquiry *inquiry, Behaviour runs[RUN_COUNT], const LineCalls
     if (are_alike(&runs[ZEROS], &runs[SECOND_RUN]))
         return true;
     bool repeats = are_alike(&runs[FIRST], &runs[ZEROS]);
-    if ((!repeats && !run_again(inquiry, FILLING_ZEROS, &runs[MORE_ZEROS])) || !run_again(inquiry, FILLING_OTHER, &runs[MORE_OTHERS]))
+    if ((!repeats && !run_again(inquiry, FILLING_ZEROS, &runs[MORE_ZEROS])) ||
+        !run_again(inquiry, FILLING_OTHER, &runs[MORE_OTHERS]))
         return false;
     *difference = find_difference(PAIR(&runs[ZEROS], &runs[repeats ? FIRST : MORE_ZEROS]),
                                   PAIR(&runs[SECOND_RUN], &runs[MORE_OTHERS]));

@@ -4,8 +4,8 @@
  * two apart the program runs again, with another filling in their place, and the two runs' calls are compared. */
 #pragma once
 
-#include "tool/runner/run.h"
 #include "core/store/reader.h"
+#include "tool/runner/run.h"
 
 /* For a run that has a trace. It notes DOUBT_NOT_COMPUTED there, unless the run read no such value or its calls do not
  * depend on one. False if cufault was interrupted. */

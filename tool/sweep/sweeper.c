@@ -7,9 +7,9 @@
 #include "tool/runner/tree.h"
 #include "tool/sweep/across_cases.h"
 #include "tool/sweep/case_text.h"
+#include "tool/sweep/few_values.h"
 #include "tool/sweep/pool.h"
 #include "tool/sweep/second_run.h"
-#include "tool/sweep/few_values.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

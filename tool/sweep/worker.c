@@ -4,9 +4,9 @@
 #include "core/common/files.h"
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
+#include "tool/runner/marked_reads.h"
 #include "tool/sweep/cases.h"
 #include "tool/sweep/second_run.h"
-#include "tool/runner/marked_reads.h"
 
 #include <errno.h>
 #include <inttypes.h>

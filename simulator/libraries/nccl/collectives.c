@@ -35,7 +35,8 @@ static ncclResult_t submit(Terms terms, const void *from, void *to, const Commun
     return terms.kind == RECEIVE ? group_submit_last(run, request) : group_submit(run, request);
 }
 
-#define SUBMIT(kind, reduction, root) submit((Terms){kind, type, reduction, root, count}, from, to, communicator, stream)
+#define SUBMIT(kind, reduction, root)                                                                                  \
+    submit((Terms){kind, type, reduction, root, count}, from, to, communicator, stream)
 
 static bool has_rank(const Communicator *communicator, int rank) {
     return is_communicator(communicator) && rank >= 0 && rank < communicator->count;

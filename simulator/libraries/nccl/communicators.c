@@ -11,10 +11,10 @@ static const size_t pinned_sizes[COMMUNICATOR_PINNED] = {4, MiB, 64 * KiB, 64 * 
 
 static void release(Communicator *communicator) {
     bool is_entered = communicator->pinned[0] && !cuCtxPushCurrent(communicator->context);
-    if (is_entered && communicator->member)
-        UNHOOKED(cuCtxSynchronize)();
     if (communicator->member && !communicator->member->is_aborted)
         member_leave(communicator->member);
+    if (is_entered && communicator->member)
+        UNHOOKED(cuCtxSynchronize)();
     for (size_t i = 0; is_entered && i < COMMUNICATOR_BLOCKS && communicator->blocks[i]; i++)
         block_free(communicator->blocks[i]);
     for (size_t i = 0; is_entered && i < COMMUNICATOR_PINNED && communicator->pinned[i]; i++)

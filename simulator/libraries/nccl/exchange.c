@@ -75,9 +75,9 @@ static _Noreturn void report_mismatch(const Exchange *exchange, int peer, const 
     const Operation *own = &exchange->operation;
     char *mine = text_of_terms(&own->terms);
     char *other = theirs ? heap_format("has %s in its place", text_of_terms(theirs)) : "has ended without it";
-    member_give_up(own->member,
-                   heap_format("rank %d waits in its %s number %" PRIu64 ", %s, and rank %d %s", own->member->rank,
-                               is_collective(&own->terms) ? "collective" : "receive", exchange->number, mine, peer, other));
+    member_give_up(own->member, heap_format("rank %d waits in its %s number %" PRIu64 ", %s, and rank %d %s",
+                                            own->member->rank, is_collective(&own->terms) ? "collective" : "receive",
+                                            exchange->number, mine, peer, other));
 }
 
 static bool terms_match(const Terms *own, const Terms *theirs) {
@@ -88,8 +88,10 @@ static bool terms_match(const Terms *own, const Terms *theirs) {
 }
 
 static void note_trouble(const Operation *operation) {
-    OWNED char *text = heap_format("the simulated %s could not move its bytes: a buffer is not CUDA's or is too small, or "
-                                   "TMPDIR is full", operation_name(operation->terms.kind));
+    OWNED char *text =
+        heap_format("the simulated %s could not move its bytes: a buffer is not CUDA's or is too small, or "
+                    "TMPDIR is full",
+                    operation_name(operation->terms.kind));
     session_trouble(operation->member->session, text);
     _exit(STATUS_TROUBLE);
 }
@@ -183,6 +185,7 @@ static bool advance(KernelBody *body) {
 }
 
 static void end(KernelBody *body) {
+    member_end_operation(((Exchange *)body)->operation.member);
     free(body);
 }
 
@@ -195,12 +198,13 @@ CUresult exchange_launch(const Operation *operation, CUstream stream) {
     TRY(cuStreamIsCapturing(stream, &capture));
     Exchange *exchange = heap_zeroed(sizeof *exchange + awaited_count(operation) * sizeof(Parcel));
     *exchange = (Exchange){{advance, end}, *operation, .number = capture ? 0 : ++*counter_of(operation)};
+    operation->member->pending++;
     set_body(&exchange->body);
     CUresult result = LAUNCH(operation_name(operation->terms.kind), stream, operation->from, operation->to);
     if (set_body(NULL)) {
         if (!capture)
             --*counter_of(operation);
-        free(exchange);
+        end(&exchange->body);
     }
     return result;
 }

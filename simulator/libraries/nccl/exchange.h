@@ -1,7 +1,7 @@
 /* One rank's side of a collective, a send or a receive.
  *
- * When its turn comes in its stream, it leaves a parcel: a file with what the operation is, and the bytes that it gives.
- * Then it waits for the other ranks' parcels of the same number, and makes its output from them. */
+ * When its turn comes in its stream, it leaves a parcel: a file with what the operation is, and the bytes that it
+ * gives. Then it waits for the other ranks' parcels of the same number, and makes its output from them. */
 #pragma once
 
 #include "simulator/libraries/nccl/members.h"

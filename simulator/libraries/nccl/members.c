@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A rank that ends with an error is its launcher's to deal with, and torchrun looks ten times a second. Between leaving a
- * communicator and that end, a process may need some seconds. */
+/* A rank that ends with an error is its launcher's to deal with, and torchrun looks ten times a second. Between leaving
+ * a communicator and that end, a process may need some seconds. */
 enum { AFTER_ITS_END_MS = 1000, AFTER_LEAVING_MS = 20000 };
 
 static Member **members;
@@ -33,7 +33,11 @@ Member *member_join(uint64_t id, int rank, int count) {
     if (!session)
         return NULL;
     Member *member = heap_zeroed(sizeof *member);
-    *member = (Member){session, id, rank, count, .sends = heap_zeroed(count * sizeof(uint64_t)),
+    *member = (Member){session,
+                       id,
+                       rank,
+                       count,
+                       .sends = heap_zeroed(count * sizeof(uint64_t)),
                        .receives = heap_zeroed(count * sizeof(uint64_t))};
     pthread_mutex_lock(&lock);
     APPEND(members, member_count) = member;
@@ -43,9 +47,21 @@ Member *member_join(uint64_t id, int rank, int count) {
     return symlink(pid, path) ? NULL : member;
 }
 
-void member_leave(const Member *member) {
+static void leave_if_idle(const Member *member) {
+    if (!member->is_leaving || member->pending)
+        return;
     OWNED char *path = member_path(member, "left-%d", member->rank);
     file_write(path, "", 0);
+}
+
+void member_leave(Member *member) {
+    member->is_leaving = true;
+    leave_if_idle(member);
+}
+
+void member_end_operation(Member *member) {
+    member->pending--;
+    leave_if_idle(member);
 }
 
 static bool is_running(const char *pid) {

@@ -9,13 +9,17 @@ typedef struct Member {
     Session *session;
     uint64_t id;
     int rank, count;
-    _Atomic bool is_aborted;
+    _Atomic bool is_aborted, is_leaving;
+    _Atomic uint64_t pending;
     _Atomic uint64_t collectives, *sends, *receives; /* How many have been numbered; the last two for each peer. */
 } Member;
 
 /* NULL if the run's folder cannot be used. */
 Member *member_join(uint64_t id, int rank, int count);
-void member_leave(const Member *member);
+
+/* It says so once its pending operations have ended. */
+void member_leave(Member *member);
+void member_end_operation(Member *member);
 
 /* The path of one of the communicator's files. The caller frees it. */
 __attribute__((format(printf, 2, 3))) char *member_path(const Member *member, const char *format, ...);

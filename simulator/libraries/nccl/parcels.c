@@ -43,7 +43,8 @@ bool parcel_write(const char *path, const Operation *operation, uint64_t size) {
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
-    bool is_written = file_write_at(file, &label, sizeof label, 0) && (label.is_zero || write_bytes(file, operation, size));
+    bool is_written =
+        file_write_at(file, &label, sizeof label, 0) && (label.is_zero || write_bytes(file, operation, size));
     close(file);
     return is_written && rename(draft, path) == 0;
 }

@@ -23,10 +23,29 @@ class Ranks(SweepCase):
 
     def test_a_rank_that_skips_alone(self):
         found = self.cufault("check", *self.skipping(), status=1).stdout
-        self.assertRegex(found, r"error\[collective-mismatch\]: rank 0 waits in its collective number 3, .* 1 has ended")
+        self.assertRegex(
+            found, r"error\[collective-mismatch\]: rank 0 waits in its collective number 3, .* 1 has ended"
+        )
         operation, failure = line_of(EXAMPLE, "all_reduce(gradient)"), line_of(EXAMPLE, "torch.empty")
         self.assertRegex(found, rf"last of the 3 operations .*skip_batch.py:{operation}")
         self.assertRegex(found, rf"last of the 2 operations .*:{operation} .*\n(.*\n)?.*last failure.*py:{failure}")
 
     def test_ranks_that_skip_together(self):
         self.findings(*self.skipping("vote"), status=0)
+
+    def test_a_sweep_tells_the_two_apart(self):
+        sweep = (
+            "sweep",
+            *TWO,
+            "-j2",
+            "--force",
+            "--allow-unhandled",
+            "--",
+            sys.executable,
+            *torchrun(2),
+            SOURCE / EXAMPLE,
+        )
+        self.assertRegex(
+            self.cufault(*sweep, status=1).stdout, r"broken .*skip_batch.py:\d+ +hang: its ranks part ways"
+        )
+        self.assertRegex(self.cufault(*sweep, "vote").stdout, r"recovered .*skip_batch.py:\d+")

@@ -81,6 +81,7 @@ class Work(Case):
     def test_operations_that_do_not_match_end_the_run(self):
         for scene, words in {
             "other-count": r"ncclAllReduce of \d int32 by sum, and rank \d has ncclAllReduce of \d int32 by sum in its",
+            "threads": r"waits in its collective number 3, .* and rank 1 has ended without it",
             "ended-rank": "rank 0 waits in its receive number 1, ncclRecv of 3 int32, and rank 1 has ended without it",
         }.items():
             self.assertEqual(self.findings("--", program("simulated_libraries"), scene)[0], "error collective-mismatch")

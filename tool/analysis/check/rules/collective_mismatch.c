@@ -35,9 +35,13 @@ static void report(Walk *walk, const TraceRun *run) {
         if (rank->last_failure)
             finding_detail(finding, rank->last_failure, "its last failure, which may have made the ranks part");
     }
-    finding_fix(finding, "have all ranks make the same calls: to skip a batch, let them agree on that with an all-reduce");
+    finding_fix(finding,
+                "have all ranks make the same calls: to skip a batch, let them agree on that with an all-reduce");
 }
 
-const CheckRule collective_mismatch_rule = {"collective-mismatch", .is_about_whole_run = true,
-                                            .process_size = sizeof(Rank), .follow_success = follow_success,
-                                            .follow_failure = follow_failure, .explain_run = report};
+const CheckRule collective_mismatch_rule = {"collective-mismatch",
+                                            .is_about_whole_run = true,
+                                            .process_size = sizeof(Rank),
+                                            .follow_success = follow_success,
+                                            .follow_failure = follow_failure,
+                                            .explain_run = report};
