@@ -198,7 +198,7 @@ ANSWER(new_bytes, simulator->new_bytes(asked->first, asked->second))
 ANSWER(is_large_model, simulator->is_large_model())
 
 ANSWER(count_operator, ++*(asked->first ? &asked->session->values.computed : &asked->session->values.skipped))
-ANSWER(note_large, asked->session->values.has_large = true)
+ACTION(note_large, atomic_store(&asked->session->values.has_large, true))
 ACTION(note_marked_read, note_marked_read(asked))
 ACTION(name_not_computed, session_notice(asked->session, "not computed: %.600s", asked->text))
 

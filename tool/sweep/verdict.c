@@ -258,8 +258,9 @@ static CaseVerdict judge_unchecked_allocation(Evidence *evidence) {
 
 static CaseVerdict judge_hang(Evidence *evidence, const char *who) {
     const Run *run = &evidence->trial->run;
-    /* A full card goes on to other lines than the handler's. */
-    if (run->end.stood_still && evidence->item->has_full_card && ending_for_memory(evidence) == ENDING_UNHANDLED)
+    /* A full card goes on to other lines than the handler's. And a launcher may be slow to see that a rank has died. */
+    bool may_have_died = (run->end.stood_still && evidence->item->has_full_card) || run->session->has_mismatch;
+    if (may_have_died && ending_for_memory(evidence) == ENDING_UNHANDLED)
         evidence->result->ending = ENDING_UNHANDLED;
     bool has_dead_thread = reports_go_beyond(&evidence->trial->words.of_dead_threads, evidence->baseline->dead_threads);
     if (has_dead_thread)

@@ -17,16 +17,16 @@ typedef struct {
 } Pattern;
 
 static const Pattern patterns[] = {
-    [ALL_REDUCE] = {"ncclAllReduce", .reduces = true},
-    [REDUCE] = {"ncclReduce", .only_root_gets = true, .reduces = true},
-    [REDUCE_SCATTER] = {"ncclReduceScatter", .gives_part_to_each = true, .reduces = true},
-    [BROADCAST] = {"ncclBroadcast", .only_root_gives = true},
-    [ALL_GATHER] = {"ncclAllGather"},
-    [ALL_TO_ALL] = {"ncclAlltoAll", .gives_part_to_each = true},
-    [GATHER] = {"ncclGather", .only_root_gets = true},
-    [SCATTER] = {"ncclScatter", .only_root_gives = true, .gives_part_to_each = true},
-    [SEND] = {"ncclSend"},
-    [RECEIVE] = {"ncclRecv"}};
+    [ALL_REDUCE] = {.name = "ncclAllReduce", .reduces = true},
+    [REDUCE] = {.name = "ncclReduce", .only_root_gets = true, .reduces = true},
+    [REDUCE_SCATTER] = {.name = "ncclReduceScatter", .gives_part_to_each = true, .reduces = true},
+    [BROADCAST] = {.name = "ncclBroadcast", .only_root_gives = true},
+    [ALL_GATHER] = {.name = "ncclAllGather"},
+    [ALL_TO_ALL] = {.name = "ncclAlltoAll", .gives_part_to_each = true},
+    [GATHER] = {.name = "ncclGather", .only_root_gets = true},
+    [SCATTER] = {.name = "ncclScatter", .only_root_gives = true, .gives_part_to_each = true},
+    [SEND] = {.name = "ncclSend"},
+    [RECEIVE] = {.name = "ncclRecv"}};
 
 typedef struct {
     KernelBody body;

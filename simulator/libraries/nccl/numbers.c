@@ -12,18 +12,18 @@ typedef struct {
     bool lacks_infinity; /* Its largest exponent has ordinary numbers too, and one NaN. */
 } Type;
 
-static const Type types[] = {[ncclInt8] = {"int8", 1, SIGNED},
-                             [ncclUint8] = {"uint8", 1, UNSIGNED},
-                             [ncclInt32] = {"int32", 4, SIGNED},
-                             [ncclUint32] = {"uint32", 4, UNSIGNED},
-                             [ncclInt64] = {"int64", 8, SIGNED},
-                             [ncclUint64] = {"uint64", 8, UNSIGNED},
-                             [ncclFloat32] = {"float32", 4, FLOAT},
-                             [ncclFloat64] = {"float64", 8, DOUBLE},
-                             [ncclFloat16] = {"float16", 2, SMALL_FLOAT, 10},
-                             [ncclBfloat16] = {"bfloat16", 2, SMALL_FLOAT, 7},
+static const Type types[] = {[ncclInt8] = {"int8", 1, SIGNED, 0, false},
+                             [ncclUint8] = {"uint8", 1, UNSIGNED, 0, false},
+                             [ncclInt32] = {"int32", 4, SIGNED, 0, false},
+                             [ncclUint32] = {"uint32", 4, UNSIGNED, 0, false},
+                             [ncclInt64] = {"int64", 8, SIGNED, 0, false},
+                             [ncclUint64] = {"uint64", 8, UNSIGNED, 0, false},
+                             [ncclFloat32] = {"float32", 4, FLOAT, 0, false},
+                             [ncclFloat64] = {"float64", 8, DOUBLE, 0, false},
+                             [ncclFloat16] = {"float16", 2, SMALL_FLOAT, 10, false},
+                             [ncclBfloat16] = {"bfloat16", 2, SMALL_FLOAT, 7, false},
                              [ncclFloat8e4m3] = {"float8e4m3", 1, SMALL_FLOAT, 3, true},
-                             [ncclFloat8e5m2] = {"float8e5m2", 1, SMALL_FLOAT, 2}};
+                             [ncclFloat8e5m2] = {"float8e5m2", 1, SMALL_FLOAT, 2, false}};
 
 size_t size_of_type(ncclDataType_t type) {
     return (size_t)type < COUNT_OF(types) ? types[type].size : 0;

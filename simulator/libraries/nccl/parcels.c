@@ -12,7 +12,9 @@ enum { CHUNK = MiB };
 
 static const SimValues *memory(void) {
     static const SimValues *_Atomic found;
-    return found ? found : (found = unhooked_function(SIM_VALUES_SYMBOL));
+    if (!found)
+        found = unhooked_function(SIM_VALUES_SYMBOL);
+    return found;
 }
 
 static bool write_bytes(int file, const Operation *operation, uint64_t size) {
