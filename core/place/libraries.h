@@ -24,7 +24,8 @@ typedef enum {
     ROLE_ALIAS = 1 << 6,            /* For profilers, with one letter before the real name. */
     ROLE_STARTS = 1 << 7,
     ROLE_EXITS = 1 << 8,
-    ROLE_SHUTS_DOWN = 1 << 9
+    ROLE_SHUTS_DOWN = 1 << 9,
+    ROLE_WATCHDOG = 1 << 10 /* It polls on a timer, whatever the program does. */
 } FunctionRole;
 
 /* A list is NULL, or ends with NULL. */

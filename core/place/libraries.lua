@@ -18,6 +18,7 @@ return {
   { name = "PyTorch", files = { "*-packages/torch/*" }, is = { "framework" },
     functions = { backward_step = { "torch::autograd::generated::*::apply*" },
                   backward_engine = { "torch::autograd::Engine::*" },
+                  watchdog = { "c10d::ProcessGroupNCCL::[Ww]atchdog*" },
                   tries_algorithms = { "at::native::*run_conv_plan*" } },
     variables = { "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING" } },
   { name = "Inductor and Triton", files = { "*/torchinductor_*/*", "*/.triton/*" }, origin = "python_package",

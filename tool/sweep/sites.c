@@ -203,6 +203,9 @@ static void follow_wait(SiteSearch *search, Wait wait) {
         index_clear(&process->unmarked);
     if (!wait.reports_fault || api->effect == API_RELEASES || !process->pending_count)
         return;
+    /* The work is left for the program's own wait, so that the cases do not depend on which of the two came first. */
+    if (trace_place(search->trace, search->row.stack)->roles & ROLE_WATCHDOG)
+        return;
     VectorClock awaited = {0};
     order_ahead_of_wait(&process->timeline.order, &search->row.call, &search->target, wait, &awaited);
     size_t kept = 0;

@@ -49,3 +49,16 @@ class Ranks(SweepCase):
             self.cufault(*sweep, status=1).stdout, r"broken .*skip_batch.py:\d+ +hang: its ranks part ways"
         )
         self.assertRegex(self.cufault(*sweep, "vote").stdout, r"recovered .*skip_batch.py:\d+")
+
+    def test_the_watchdogs_polls_make_no_case(self):
+        """Whether it or the program is the first to see that a collective has ended is a matter of timing."""
+        script = """
+            import time, torch, torch.distributed as dist
+            dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+            dist.all_reduce(torch.ones(4, device="cuda"))
+            time.sleep(0.5)
+            torch.cuda.synchronize()
+            dist.destroy_process_group()
+        """
+        listing = ("sweep", *TWO, "--list", "--allow-unhandled", "--", *self.script(script))
+        self.assertNotIn(" then ", self.cufault(*listing).stdout)
