@@ -16,7 +16,6 @@ static _Thread_local OperatorCall *innermost;
 /* Python ends a thread that asks for the GIL during its shutdown, and the simulator needs its own. */
 static pthread_mutex_t computing = PTHREAD_MUTEX_INITIALIZER;
 static bool has_stopped;
-static pid_t starting_pid;
 
 static void *item(void *tuple, long index) {
     return PYTHON(void *, PyTuple_GetItem, void *, long)(tuple, index);
@@ -138,7 +137,6 @@ static bool start(void) {
     python.leave_tracing = dlsym(RTLD_DEFAULT, "PyThreadState_LeaveTracing");
     simulator = dlsym(real_driver()->library, SIM_VALUES_SYMBOL);
     dlerror();
-    starting_pid = getpid();
     stack_depth = STACK_FRAMES_WITH_DETOURS;
     if (simulator)
         simulator->start(&hooks);
@@ -148,8 +146,7 @@ static bool start(void) {
 static void prepare_for_exit(void) {
     void *thread = give_up_gil();
     autograd_await_rest();
-    if (getpid() == starting_pid)
-        simulator->linger();
+    simulator->linger();
     pthread_mutex_lock(&computing);
     has_stopped = true;
     pthread_mutex_unlock(&computing);

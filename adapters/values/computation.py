@@ -128,12 +128,11 @@ class Computation:
             self.widens |= multiplications > WORTH_CONVERTING * self.largest
         if mode == cheap.ALL:
             return True
-        if cheap.fits(cheap.SMALL_COUNT, self.largest, multiplications):
-            return not self.is_large_model or cheap.has_room_for(outputs)
-        most = cheap.most_elements(self.state, bool(self.inputs), schema.is_random, self.is_large_model)
-        if mode == cheap.SMALL or not cheap.fits(most, self.largest, multiplications):
-            return False
-        native.note_large()
+        if not cheap.fits(cheap.SMALL_COUNT, self.largest, multiplications):
+            most = cheap.most_elements(self.state, bool(self.inputs), schema.is_random, self.is_large_model)
+            if mode == cheap.SMALL or not cheap.fits(most, self.largest, multiplications):
+                return False
+            native.note_large()
         return not self.is_large_model or cheap.has_room_for(outputs)
 
     def on_host(self, value: Any) -> Any:

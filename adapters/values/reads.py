@@ -31,34 +31,35 @@ def note_marked_read() -> None:
         native.note_marked_read(os.fsencode(f"{os.path.basename(place[0])}:{place[1]}\n" if frame else ""))
 
 
-def _let_bytes_move(source: torch.Tensor) -> None:
-    filling = 0
-    if native.filling():
-        with without_modes():
-            filling = next_filling(source.dtype)
-    native.let_bytes_move(filling)
+class MovesItsBytes(Operator):
+    """Its copies are not muted. On the host, a blank reads as the filling for its type."""
 
-
-class Item(Operator):
     __slots__ = ()
+    source_place: int  # Among the arguments.
 
     def plan(self, arguments: Arguments, keywords: dict[str, Any], is_nested: bool) -> Plan:
-        _let_bytes_move(arguments[1])
+        filling = 0
+        if native.filling():
+            with without_modes():
+                filling = next_filling(arguments[self.source_place].dtype)
+        native.let_bytes_move(filling)
         return self.kernel, arguments, (arguments[1:], keywords, None)
+
+
+class Item(MovesItsBytes):
+    __slots__ = ()
+    source_place = 1
 
     def finish(self, arguments: Arguments, keywords: dict[str, Any], chance: Chance | None, result: Any) -> None:
         if native.state_of(arguments[0].data_ptr(), arguments[0].element_size()):
             note_marked_read()
 
 
-class Copy(Operator):
+class Copy(MovesItsBytes):
     """Unless it takes a kernel, the simulator moves the bytes and their marks."""
 
     __slots__ = ()
-
-    def plan(self, arguments: Arguments, keywords: dict[str, Any], is_nested: bool) -> Plan:
-        _let_bytes_move(arguments[2])
-        return self.kernel, arguments, (arguments[1:], keywords, None)
+    source_place = 2
 
     def finish(self, arguments: Arguments, keywords: dict[str, Any], chance: Chance | None, result: Any) -> None:
         target, source = arguments[:2]

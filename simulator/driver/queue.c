@@ -327,25 +327,21 @@ void queue_finish(Context *context) {
 
 void queue_linger(void) {
     enum { MOST_ROUNDS = 1000, PAUSE_US = 2000 };
-    for (unsigned rounds = 0; has_had_body && busy_streams && !gpu.is_forked && rounds < MOST_ROUNDS; rounds++) {
+    if (gpu.is_forked || queue_is_in_callback())
+        return;
+    gpu_lock();
+    for (unsigned rounds = 0; has_had_body && busy_streams && rounds < MOST_ROUNDS; rounds++) {
         gpu_unlock();
         usleep(PAUSE_US);
         gpu_lock();
     }
-}
-
-static void linger_at_exit(void) {
-    if (gpu.is_forked || queue_is_in_callback())
-        return;
-    gpu_lock();
-    queue_linger();
     gpu_unlock();
 }
 
 void queue_submit(Work *work) {
     if (work->body && !has_had_body) {
         has_had_body = true;
-        atexit(linger_at_exit);
+        atexit(queue_linger);
     }
     follow_implicit_streams(now.stream);
     if (!now.stream->first && !is_callback(work) && !work->body) {

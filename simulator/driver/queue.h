@@ -109,7 +109,8 @@ void marker_await(Marker *marker);
 void queue_finish(Context *context);
 void queue_finish_stream(Stream *stream);
 
-/* As the process ends, for at most 2 s. A GPU would have been quicker to give the other ranks what they wait for. */
+/* As the process ends, without the lock, for at most 2 s. A GPU would have been quicker to give the other ranks what
+ * they wait for. */
 void queue_linger(void);
 
 bool queue_is_in_callback(void);

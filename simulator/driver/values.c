@@ -85,11 +85,6 @@ static void await_turn(void) {
         marker_await(queue_mark(NULL, stream));
 }
 
-static void linger(void) {
-    LOCKED;
-    queue_linger();
-}
-
 static bool is_unwritten(uint64_t address, uint64_t size) {
     LOCKED;
     Range rest = {address, size};
@@ -211,7 +206,7 @@ API_EXPORT const SimValues cufault_values = {.start = start,
                                              .defer = defer,
                                              .blank_in_graph = blank_in_graph,
                                              .await_turn = await_turn,
-                                             .linger = linger,
+                                             .linger = queue_linger,
                                              .is_unwritten = is_unwritten,
                                              .state_of = state_of,
                                              .note_written = note_written,

@@ -11,7 +11,7 @@
 /* With other values a loop may never end. One that a zero had ended at once shows its difference long before. */
 enum { LIMIT_FACTOR = 4, LIMIT_SECONDS = 20 };
 
-/* The key of how a run ended, among those of its lines. */
+/* The key of how a run ended, among those of its lines. Its amount is 1 if the run passed. */
 enum { ENDING = 1 };
 
 typedef struct {
@@ -19,10 +19,8 @@ typedef struct {
     char *place;
 } LineCalls;
 
-typedef struct {
-    Index lines; /* In the order of their first calls. */
-    bool has_passed;
-} Behaviour;
+/* A run's LineCalls, in the order of their first calls. */
+typedef Index Behaviour;
 
 typedef struct {
     const Run *first;
@@ -38,22 +36,26 @@ static void add_call(Behaviour *behaviour, Trace *trace, const TraceCall *row) {
     if ((!api->work && api->call_class != CLASS_ALLOC) || trace_place(trace, row->stack)->is_for_printing)
         return;
     uint64_t key = trace_place(trace, row->stack)->lead_line;
-    LineCalls *line = index_object(&behaviour->lines, key, sizeof *line);
+    LineCalls *line = index_object(behaviour, key, sizeof *line);
     if (!line->place)
         *line = (LineCalls){.key = key, .place = trace_lead_text(trace, row->stack)};
     line->amount += hash_word(hash_word(1, api->id), api->call_class == CLASS_ALLOC ? arg_size(&row->call) : 0);
+}
+
+static void add_calls(Behaviour *behaviour, Trace *trace) {
+    trace_seek(trace, 0);
+    for (TraceCall row; trace_next_call(trace, &row);)
+        add_call(behaviour, trace, &row);
 }
 
 static bool observe(const Run *run, Behaviour *behaviour, Problem *problem) {
     Trace *trace = trace_open(run->options.trace->path, problem);
     if (!trace)
         return false;
-    for (TraceCall row; trace_next_call(trace, &row);)
-        add_call(behaviour, trace, &row);
+    add_calls(behaviour, trace);
     trace_close(trace);
-    behaviour->has_passed = !run->end.status && !run->end.timed_out;
-    *(LineCalls *)index_object(&behaviour->lines, ENDING, sizeof(LineCalls)) =
-        (LineCalls){.key = ENDING, .amount = behaviour->has_passed};
+    *(LineCalls *)index_object(behaviour, ENDING, sizeof(LineCalls)) =
+        (LineCalls){.key = ENDING, .amount = !run->end.status && !run->end.timed_out};
     return true;
 }
 
@@ -64,12 +66,10 @@ static void end_line(void *line) {
 uint64_t second_run_hash_calls(Trace *trace) {
     Behaviour behaviour = {0};
     uint64_t hash = 0;
-    trace_seek(trace, 0);
-    for (TraceCall row; trace_next_call(trace, &row);)
-        add_call(&behaviour, trace, &row);
-    FOR_EACH_OBJECT (const LineCalls, line, &behaviour.lines)
+    add_calls(&behaviour, trace);
+    FOR_EACH_OBJECT (const LineCalls, line, &behaviour)
         hash += hash_word(line->key, line->amount);
-    index_free_objects(&behaviour.lines, end_line);
+    index_free_objects(&behaviour, end_line);
     return hash;
 }
 
@@ -111,7 +111,7 @@ static bool run_again(Inquiry *inquiry, BlankFilling filling, Behaviour *behavio
 }
 
 static uint64_t amount_at(const Behaviour *behaviour, uint64_t key) {
-    const LineCalls *line = index_find_object(&behaviour->lines, key);
+    const LineCalls *line = index_find_object(behaviour, key);
     return line ? line->amount : 0;
 }
 
@@ -120,7 +120,7 @@ static uint64_t amount_at(const Behaviour *behaviour, uint64_t key) {
 static const LineCalls *find_difference(const Behaviour *const zeros[2], const Behaviour *const others[2]) {
     const LineCalls *found = NULL;
     for (size_t side = 0; side < 2; side++) {
-        FOR_EACH_OBJECT (const LineCalls, line, &(side ? others : zeros)[0]->lines) {
+        FOR_EACH_OBJECT (const LineCalls, line, (side ? others : zeros)[0]) {
             uint64_t usual = amount_at(zeros[0], line->key);
             bool differs = usual == amount_at(zeros[1], line->key) && usual != amount_at(others[0], line->key) &&
                            usual != amount_at(others[1], line->key);
@@ -148,7 +148,7 @@ static bool compare(Inquiry *inquiry, Behaviour runs[RUN_COUNT], const LineCalls
         return true;
     if (!run_again(inquiry, FILLING_ZEROS, &runs[ZEROS]))
         return false;
-    if (!runs[ZEROS].has_passed)
+    if (!amount_at(&runs[ZEROS], ENDING))
         return PROBLEM(&inquiry->obstacle, "it then fails even with the same values");
     if (are_alike(&runs[ZEROS], &runs[SECOND_RUN]))
         return true;
@@ -183,6 +183,6 @@ bool second_run_find_doubt(Run *first, char *const *argv, WorkingFolder *folder)
         doubts_note(&first->doubts, DOUBT_NOT_COMPUTED, detail);
     }
     for (size_t i = 0; i < RUN_COUNT; i++)
-        index_free_objects(&runs[i].lines, end_line);
+        index_free_objects(&runs[i], end_line);
     return !inquiry.was_interrupted;
 }

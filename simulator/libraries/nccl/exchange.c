@@ -33,8 +33,8 @@ typedef struct {
     Operation operation;
     uint64_t number; /* From 1. In a graph it gets one at each turn. */
     bool has_given;
-    int arrived; /* How many of `parcels` are open. */
-    uint64_t gone_ns;
+    int arrived;     /* How many of `parcels` are open. */
+    Absence absence; /* Of the rank whose parcel is next. */
     Parcel parcels[];
 } Exchange;
 
@@ -118,12 +118,12 @@ static int giver_of(const Operation *operation, int place) {
 /* A rank may leave its parcel and end between two looks, so there is one more after its end. */
 static bool await_parcels(Exchange *exchange) {
     const Operation *own = &exchange->operation;
-    for (; exchange->arrived < awaited_count(own); exchange->arrived++, exchange->gone_ns = 0) {
+    for (; exchange->arrived < awaited_count(own); exchange->arrived++, exchange->absence = (Absence){0}) {
         int giver = giver_of(own, exchange->arrived);
         Parcel *parcel = &exchange->parcels[exchange->arrived];
         OWNED char *path = path_of_parcel(exchange, giver);
         if (!parcel_open(path, parcel)) {
-            if (!member_has_ended(own->member, giver, &exchange->gone_ns))
+            if (!member_has_ended(own->member, giver, &exchange->absence))
                 return false;
             if (!parcel_open(path, parcel))
                 report_mismatch(exchange, giver, NULL);

@@ -15,6 +15,7 @@
  * a communicator and that end, a process may need some seconds. */
 enum { AFTER_ITS_END_MS = 1000, AFTER_LEAVING_MS = 20000 };
 
+/* None is ever freed. They are kept in reach, so that a program's leak checker does not count them. */
 static Member **members;
 static size_t member_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -70,7 +71,7 @@ static bool is_running(const char *pid) {
     return status && !(strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"));
 }
 
-bool member_has_ended(const Member *member, int peer, uint64_t *gone_ns) {
+bool member_has_ended(const Member *member, int peer, Absence *absence) {
     OWNED char *of_rank = member_path(member, "rank-%d", peer);
     OWNED char *left = member_path(member, "left-%d", peer);
     char pid[16] = "";
@@ -80,11 +81,10 @@ bool member_has_ended(const Member *member, int peer, uint64_t *gone_ns) {
     bool runs = is_running(pid);
     if (runs && (!has_left || strtol(pid, NULL, 10) == getpid()))
         return has_left;
-    /* The lowest bit tells since which of the two it is counted. */
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    if (!*gone_ns || (*gone_ns & 1) != runs)
-        *gone_ns = (now & ~(uint64_t)1) | runs;
-    return saturating_subtract(now, *gone_ns) > (runs ? AFTER_LEAVING_MS : AFTER_ITS_END_MS) * (uint64_t)MILLISECOND;
+    if (!absence->since_ns || absence->still_runs != runs)
+        *absence = (Absence){now, runs};
+    return now - absence->since_ns > (runs ? AFTER_LEAVING_MS : AFTER_ITS_END_MS) * (uint64_t)MILLISECOND;
 }
 
 void member_give_up(const Member *member, const char *why) {

@@ -24,8 +24,14 @@ void member_end_operation(Member *member);
 /* The path of one of the communicator's files. The caller frees it. */
 __attribute__((format(printf, 2, 3))) char *member_path(const Member *member, const char *format, ...);
 
-/* Whether it is certain that a peer will do nothing more. `gone_ns` starts as 0, and is the caller's to keep. */
-bool member_has_ended(const Member *member, int peer, uint64_t *gone_ns);
+/* Since when a peer has been seen to be gone. It starts zeroed, and is the caller's to keep. */
+typedef struct {
+    uint64_t since_ns;
+    bool still_runs; /* It has only left the communicator. */
+} Absence;
+
+/* Whether it is certain that a peer will do nothing more. */
+bool member_has_ended(const Member *member, int peer, Absence *absence);
 
 /* The ranks' operations do not match. It ends the run. */
 _Noreturn void member_give_up(const Member *member, const char *why);

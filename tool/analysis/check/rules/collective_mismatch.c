@@ -3,13 +3,17 @@
 #include "tool/analysis/check/walk.h"
 
 typedef struct {
+    bool has_looked, is_in_mismatch; /* Its run's facts are searched once, and not at each launch. */
     uint64_t operations, last_operation, last_failure;
 } Rank;
 
 static void follow_success(Walk *walk) {
     Rank *rank = PROCESS_STATE(walk);
-    if (!walk->row->kernel || !*facts_text(&walk->process->walked.run->facts, FACT_COLLECTIVE_MISMATCH) ||
-        !text_starts_with(trace_text(walk->trace, walk->row->kernel), "nccl") || !walk->api->work)
+    if (!rank->has_looked)
+        rank->is_in_mismatch = *facts_text(&walk->process->walked.run->facts, FACT_COLLECTIVE_MISMATCH);
+    rank->has_looked = true;
+    if (!rank->is_in_mismatch || !walk->row->kernel || !walk->api->work ||
+        !text_starts_with(trace_text(walk->trace, walk->row->kernel), "nccl"))
         return;
     rank->operations++;
     rank->last_operation = walk->row->seq;
