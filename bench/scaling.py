@@ -7,11 +7,12 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-Command = Sequence[object]
+from measures.common import Command
+
 MOST_GROWTH = 15
 
 
