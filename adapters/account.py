@@ -93,9 +93,9 @@ class _Rows:
 
     def add_pins(self, segment: Segment) -> None:
         """What is free in it is put down to its largest tensor."""
-        if segment.blocks and (free := segment.size - sum(block.size for block in segment.blocks)):
+        if segment.blocks and segment.free:
             largest = max(segment.blocks, key=lambda block: block.size)
-            self.add("pin", largest, free)
+            self.add("pin", largest, segment.free)
 
     def largest(self) -> list[Row]:
         """What is left over of each kind and role is one row, without a place."""
@@ -110,12 +110,9 @@ class _Rows:
 
 def _layout_of(segments: list[Segment], rows: _Rows) -> Iterator[Row]:
     """Of the segments with the most room. Small neighbours become one block, with the place of the first."""
-
-    def room_and_size(segment: Segment) -> tuple[int, int]:
-        return segment.size - sum(block.size for block in segment.blocks), segment.size
-
-    for segment in sorted((one for one in segments if one.address), key=room_and_size, reverse=True)[:MOST_SEGMENTS]:
-        yield ("segment", segment.size, len(segment.blocks), room_and_size(segment)[0], "")
+    placed = [segment for segment in segments if segment.address]
+    for segment in sorted(placed, key=lambda one: (one.free, one.size), reverse=True)[:MOST_SEGMENTS]:
+        yield ("segment", segment.size, len(segment.blocks), segment.free, "")
         runs: list[list[Block]] = []
         for block in segment.blocks:
             if runs and block.address + block.size - runs[-1][0].address <= segment.size // MOST_BLOCKS_IN_SEGMENT:

@@ -27,6 +27,7 @@ class Segment:
         self.address = address  # It is 0 if the framework does not tell how its blocks lie.
         self.size = size
         self.blocks = blocks
+        self.free = size - sum(block.size for block in blocks)
 
 
 class Cache:

@@ -162,10 +162,6 @@ static void submit(Submission *submission) {
     vector_clock_clear(&before);
 }
 
-static int by_number(const void *a, const void *b) {
-    return compare_amounts((*(BacklogStep *const *)a)->number, (*(BacklogStep *const *)b)->number);
-}
-
 /* In the order of their calls, since two may have the same destination. */
 static void finish_copies(const Turn *turn, bool may_touch_managed) {
     DoneWork done = {&followed.order.finished, turn ? turn->work : (WorkId){0}, turn ? turn->last_copy : 0};
@@ -173,8 +169,7 @@ static void finish_copies(const Turn *turn, bool may_touch_managed) {
     backlog_take(&followed.copies, done, &taken);
     if (may_touch_managed)
         backlog_take(&followed.managed_copies, done, &taken);
-    if (taken.count)
-        qsort(taken.items, taken.count, sizeof(BacklogStep *), by_number);
+    done_steps_sort(&taken);
     for (size_t i = 0; i < taken.count; i++) {
         OWNED QueuedCopy *copy = (QueuedCopy *)taken.items[i];
         TAILQ_REMOVE(&copy->thread_work->copies, copy, link);

@@ -2,11 +2,11 @@
  * The caller holds the lock. */
 #pragma once
 
+#include "core/model/backlog.h"
 #include "core/model/order.h"
 #include "core/session/session.h"
 #include "injector/host_callback.h"
 #include "injector/injector.h"
-#include "playback/backlog.h"
 #include "playback/kernels.h"
 #include "playback/steps.h"
 

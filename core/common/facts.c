@@ -1,6 +1,7 @@
 #include "core/common/facts.h"
 
 #include "core/common/heap.h"
+#include "core/common/index.h"
 #include "core/common/numbers.h"
 #include "core/common/secrets.h"
 #include "core/common/text.h"
@@ -38,8 +39,9 @@ bool fact_is_shareable(const Fact *fact) {
 }
 
 static Fact *find(const Facts *facts, FactKey key) {
+    uint64_t hash = hash_text(0, key.name);
     for (size_t i = 0; i < facts->count; i++)
-        if (!strcmp(facts->items[i].key, key.name))
+        if (facts->items[i].hash == hash && fact_is(&facts->items[i], key))
             return &facts->items[i];
     return NULL;
 }
@@ -54,7 +56,7 @@ void facts_set(Facts *facts, FactKey key, const char *format, ...) {
         free(fact->value);
         fact->value = value;
     } else {
-        APPEND(facts->items, facts->count) = (Fact){heap_copy(key.name), value};
+        APPEND(facts->items, facts->count) = (Fact){heap_copy(key.name), value, hash_text(0, key.name)};
     }
 }
 

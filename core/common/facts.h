@@ -9,6 +9,8 @@
 
 typedef struct {
     char *key, *value;
+    uint64_t
+        hash; /* Of the key. A GPU has hundreds of keys that begin alike, and each case of a sweep reads them all. */
 } Fact;
 
 /* Starts zeroed. */

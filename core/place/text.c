@@ -250,7 +250,7 @@ char *stack_lines(const Stack *stack, FramesShown shown, bool whole_paths, const
         bool is_fold = end > depth;
         OWNED char *text =
             is_fold ? stack_fold_text(stack, depth, end) : frame_text(&stack->frames[depth], whole_paths);
-        fprintf(out, "%s%s %s\n", indent, is_fold ? "..." : "at", text);
+        fprintf(out, "%s%s%s\n", indent, is_fold ? "... " : FRAME_OPENING, text);
         depth = is_fold ? end : depth + 1;
     }
     return text_buffer_end(&buffer);

@@ -26,7 +26,9 @@ size_t stack_fold_end(const Stack *stack, size_t depth);
 /* "31 frames in torch and Python". */
 char *stack_fold_text(const Stack *stack, size_t depth, size_t end);
 
-/* From the site outwards, a line for each frame, or for each fold. Each begins with `indent`. */
 typedef enum { FRAMES_FOLDED, FRAMES_ALL } FramesShown;
 
+#define FRAME_OPENING "at "
+
+/* From the site outwards, a line for each frame, or for each fold. Each begins with `indent`. */
 char *stack_lines(const Stack *stack, FramesShown shown, bool whole_paths, const char *indent);

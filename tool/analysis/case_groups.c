@@ -4,6 +4,7 @@
 #include "core/common/index.h"
 #include "core/common/numbers.h"
 #include "core/common/text.h"
+#include "tool/analysis/check/rules.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,8 +28,10 @@ bool case_blames_own_file(const SweepCase *item) {
            !strncmp(item->place, item->cause_place, (size_t)item->lead_length);
 }
 
+/* A cause that comes from a rule of check has that rule's name in brackets. */
 bool case_ignores_added_fault(const SweepCase *item) {
-    return item->is_added && item->verdict == VERDICT_MISUSE && strstr(item->cause, "[ignored-error]");
+    OWNED char *rule = heap_format("[%s]", ignored_error_rule.name);
+    return item->is_added && item->verdict == VERDICT_MISUSE && strstr(item->cause, rule);
 }
 
 /* What one line leaks is one mistake whatever its size, and so is one unchecked call whatever comes of it. */

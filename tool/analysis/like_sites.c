@@ -2,12 +2,11 @@
 
 #include "core/common/heap.h"
 #include "core/common/text.h"
+#include "core/place/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-#define FRAME_OPENING "at "
 
 static int by_text(const SweepCase *left, const SweepCase *right) {
     int order = strcmp(left->place, right->place);

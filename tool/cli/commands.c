@@ -127,6 +127,8 @@ Machine machine_or_refuse(const DriverOptions *options) {
         refuse("%s", problem.text);
     if (!machine.is_simulated && options->card)
         refuse("--sim-card is for the simulator, and this run would get the whole of a real GPU; add --driver sim");
+    if (!machine.is_simulated && options->has_fixed_sim_memory)
+        say("warning: --sim-memory is for the simulator, and this run gets the whole of a real GPU");
     machine.recording = recording;
     machine.compute = machine.is_simulated ? options->sim_compute : COMPUTE_OFF;
     return machine;

@@ -56,12 +56,10 @@ static bool finish_repair(Collector *collector, const Facts *repaired, Problem *
     return is_whole;
 }
 
-static bool repair(TraceWriter *writer, const Facts *facts, Problem *problem) {
-    Fact repaired = {"repaired", "1"};
-    Facts ending = {&repaired, 1};
+static bool repair(TraceWriter *writer, const Facts *facts, const Facts *ending, Problem *problem) {
     Session *session = open_own_spool(facts);
     if (!session)
-        return repair_without_spool(writer, facts, &ending, problem);
+        return repair_without_spool(writer, facts, ending, problem);
     Collector *collector = collector_create(session, writer,
                                             &(CollectorOptions){.max_size = facts_number(facts, FACT_MAX_SIZE),
                                                                 .keep_last = facts_number(facts, FACT_KEEP_LAST)});
@@ -81,7 +79,7 @@ static bool repair(TraceWriter *writer, const Facts *facts, Problem *problem) {
         session_close(session);
         return false;
     }
-    bool whole = finish_repair(collector, &ending, problem);
+    bool whole = finish_repair(collector, ending, problem);
     session_destroy(session, false);
     return whole;
 }
@@ -96,12 +94,15 @@ RepairOutcome collector_repair(const char *path, Problem *problem) {
     if (!writer)
         return REPAIR_FAILED;
     Facts facts = {0};
+    Facts ending = {0};
     trace_facts(writer_trace(writer), 1, &facts);
+    facts_set(&ending, FACT_REPAIRED, "1");
     RepairOutcome outcome = trace_check(writer_trace(writer), problem) ? REPAIR_DONE : REPAIR_FAILED;
     if (outcome == REPAIR_FAILED || strcmp(facts_text(&facts, FACT_STATE), "recording") != 0)
         writer_close(writer);
-    else if (!repair(writer, &facts, problem))
+    else if (!repair(writer, &facts, &ending, problem))
         outcome = REPAIR_FAILED;
+    facts_free(&ending);
     facts_free(&facts);
     return outcome;
 }

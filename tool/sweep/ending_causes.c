@@ -71,8 +71,8 @@ static int64_t process_of(Trace *trace, int64_t id) {
     return trace_thread(trace, id, &thread) ? thread.process : 0;
 }
 
-/* Whether a kernel was launched after the last fault, by its thread or by any of its process. */
-static bool went_on(Trace *trace, bool in_any_thread) {
+/* After the last fault, by its thread or by any of its process. */
+static bool launched_after_fault(Trace *trace, bool in_any_thread) {
     int64_t thread = 0;
     int64_t process = 0;
     bool has_launched = false;
@@ -91,7 +91,8 @@ static bool went_on(Trace *trace, bool in_any_thread) {
 
 CaseEnding ending_for_memory(const Evidence *evidence) {
     const Story *story = &evidence->story;
-    return story->has_raised ? story_ending(story, evidence->item, went_on(evidence->trace, true)) : ENDING_OTHER;
+    return story->has_raised ? story_ending(story, evidence->item, launched_after_fault(evidence->trace, true))
+                             : ENDING_OTHER;
 }
 
 void blame_exception(Evidence *evidence) {
@@ -104,7 +105,8 @@ void blame_exception(Evidence *evidence) {
         WRITE(cause, "a handler raises %s", type);
     else if (strstr(words->type, "MemoryError") || strstr(words->type, "bad_alloc"))
         WRITE(cause, "nothing handles %s", type);
-    else if (evidence->story.has_raised ? story_has_gone_on(&evidence->story) : went_on(evidence->trace, false))
+    else if (evidence->story.has_raised ? story_has_gone_on(&evidence->story)
+                                        : launched_after_fault(evidence->trace, false))
         WRITE(cause, "it goes on after %s, and later raises %s", error, type);
     else
         WRITE(cause, "%s escapes as %s", error, type);

@@ -1,7 +1,7 @@
 #include "tool/sweep/sites.h"
 
 #include "core/common/heap.h"
-#include "core/common/numbers.h"
+#include "core/model/backlog.h"
 #include "core/model/budget.h"
 #include "core/model/timeline.h"
 #include "core/place/callers.h"
@@ -13,24 +13,16 @@
 
 /* Work that nothing has waited for yet. */
 typedef struct {
-    uint64_t seq;
+    BacklogStep step;
     size_t site;
     uint64_t nth;
 } Pending;
-
-/* That of one stream, the oldest first. A wait looks only at those of the streams that it reaches. */
-typedef struct {
-    Pending *all;
-    size_t first, count;
-} PendingQueue;
 
 typedef struct {
     WalkedProcess walked;
     History history;
     Timeline timeline;
-    Index queues;      /* By the slot of their stream. */
-    VectorClock taken; /* The work that has left them. */
-    size_t pending_count;
+    Backlog pending;
     Index unmarked; /* The sites and streams that have had work since the last call that could tell it from the next. */
     bool has_graph_memory;
     const Cover *last_in_python;
@@ -57,17 +49,12 @@ static void begin_process(void *process, void *unused) {
     history_begin(&((Process *)process)->history);
 }
 
-static void end_queue(void *queue) {
-    free(((PendingQueue *)queue)->all);
-}
-
 static void end_process(void *object) {
     Process *process = object;
     history_end(&process->history);
     timeline_clear(&process->timeline);
     index_clear(&process->unmarked);
-    index_free_objects(&process->queues, end_queue);
-    vector_clock_clear(&process->taken);
+    backlog_free(&process->pending);
 }
 
 /* Work that the call only starts. */
@@ -171,9 +158,9 @@ static void add_pending(SiteSearch *search, const Site *site) {
         return;
     index_put(&process->unmarked, key, true);
     WorkId work = order_add_work(&process->timeline.order, &search->target, search->row.seq);
-    PendingQueue *queue = index_object(&process->queues, work.slot + 1, sizeof *queue);
-    APPEND(queue->all, queue->count) = (Pending){work.number, (size_t)(site - search->found.all), site->count + 1};
-    process->pending_count++;
+    Pending *pending = heap_zeroed(sizeof *pending);
+    *pending = (Pending){{.work = work, .number = work.number}, (size_t)(site - search->found.all), site->count + 1};
+    backlog_add(&process->pending, &pending->step, &(VectorClock){0});
 }
 
 /* Of a Python program only its own extensions get them, or they would bury its handlers. NVIDIA's libraries are not the
@@ -232,36 +219,27 @@ static void join_wait(SiteSearch *search, const Pending *pending) {
     }
 }
 
-static int oldest_first(const void *a, const void *b) {
-    return compare_amounts(((const Pending *)a)->seq, ((const Pending *)b)->seq);
-}
-
 /* As the injector decides where a deferred error comes out. */
 static void follow_wait(SiteSearch *search, Wait wait) {
     Process *process = search->process;
     const ApiCall *api = search->row.call.variant->call;
     if (api->call_class == CLASS_ORDER || wait.scope)
         index_clear(&process->unmarked);
-    if (!wait.reports_fault || api->effect == API_RELEASES || !process->pending_count)
+    if (!wait.reports_fault || api->effect == API_RELEASES || !process->pending.count)
         return;
     /* The work is left for the program's own wait, so that the cases do not depend on which of the two came first. */
     if (trace_place(search->trace, search->row.stack)->roles & ROLE_WATCHDOG)
         return;
     VectorClock awaited = {0};
     order_ahead_of_wait(&process->timeline.order, &search->row.call, &search->target, wait, &awaited);
-    OWNED Pending *done = NULL;
-    size_t count = 0;
-    for (WorkId newest = {0}; vector_clock_find_ahead(&awaited, &process->taken, newest.slot, &newest); newest.slot++) {
-        PendingQueue *queue = index_find_object(&process->queues, newest.slot + 1);
-        while (queue && queue->first < queue->count && queue->all[queue->first].seq <= newest.number)
-            APPEND(done, count) = queue->all[queue->first++];
+    DoneSteps done = {0};
+    backlog_take(&process->pending, (DoneWork){.finished = &awaited}, &done);
+    done_steps_sort(&done);
+    for (size_t i = 0; i < done.count; i++) {
+        join_wait(search, (const Pending *)done.items[i]);
+        free(done.items[i]);
     }
-    if (done)
-        qsort(done, count, sizeof *done, oldest_first);
-    for (size_t i = 0; i < count; i++)
-        join_wait(search, &done[i]);
-    process->pending_count -= count;
-    vector_clock_join(&process->taken, &awaited);
+    free(done.items);
     vector_clock_clear(&awaited);
 }
 

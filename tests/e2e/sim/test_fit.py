@@ -90,6 +90,9 @@ class Fit(SweepCase):
             "MOCK_INNER_DRIVER": SIMULATOR,
         }
         self.refused("check", "--sim-card", "T4", "--", "true", saying="add --driver sim", env=real)
+        said = self.cufault("record", "--sim-memory", "1G", "--", "true", env=real).stderr
+        self.assertIn("this run gets the whole of a real GPU", said)
+        self.assertNotIn("real GPU", self.cufault("record", "--force", "--sim-memory", "1G", "--", "true").stderr)
 
     def test_bad_input(self):
         for options, words in {

@@ -1,5 +1,5 @@
-/* Private to results/: steps that the GPU has been given, until the host knows that they are done. A wait costs by the
- * steps that it ends, and not by those that it leaves. */
+/* Steps that the GPU has been given, until the host knows that they are done. A wait costs by the steps that it ends,
+ * and not by those that it leaves. */
 #pragma once
 
 #include "core/common/index.h"
@@ -38,3 +38,7 @@ void backlog_add(Backlog *backlog, BacklogStep *step, const VectorClock *finishe
 
 /* Moves those that are done to the end of `taken`, in no order. */
 void backlog_take(Backlog *backlog, DoneWork done, DoneSteps *taken);
+void done_steps_sort(DoneSteps *steps);
+
+/* Frees the steps that are left too. */
+void backlog_free(Backlog *backlog);

@@ -1,6 +1,7 @@
-#include "playback/backlog.h"
+#include "core/model/backlog.h"
 
 #include "core/common/heap.h"
+#include "core/common/numbers.h"
 
 #include <stdlib.h>
 
@@ -48,4 +49,27 @@ void backlog_take(Backlog *backlog, DoneWork done, DoneSteps *taken) {
     for (WorkId work = {0}; vector_clock_find_ahead(done.finished, &backlog->seen, work.slot, &work); work.slot++)
         take_from_stream_of(work, backlog, done, taken);
     vector_clock_join(&backlog->seen, done.finished);
+}
+
+static int oldest_first(const void *a, const void *b) {
+    return compare_amounts((*(BacklogStep *const *)a)->number, (*(BacklogStep *const *)b)->number);
+}
+
+void done_steps_sort(DoneSteps *steps) {
+    if (steps->items)
+        qsort(steps->items, steps->count, sizeof(BacklogStep *), oldest_first);
+}
+
+static void free_steps(void *object) {
+    Queue *queue = object;
+    for (BacklogStep *step = STAILQ_FIRST(queue), *next; step; step = next) {
+        next = STAILQ_NEXT(step, link);
+        free(step);
+    }
+}
+
+void backlog_free(Backlog *backlog) {
+    index_free_objects(&backlog->queues, free_steps);
+    vector_clock_clear(&backlog->seen);
+    backlog->count = 0;
 }
