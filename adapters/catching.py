@@ -251,9 +251,20 @@ def see_exception(frame: FrameType, error: BaseException) -> None:
         passage.throw(ending, f"{type(error).__name__}: {error}" if ending == "mistake" else "", frame.f_lineno)
 
 
+def _note_functions_ended_by(error: BaseException) -> None:
+    entry = error.__traceback__
+    while entry:
+        code = entry.tb_frame.f_code
+        if is_own(code.co_filename):
+            tell("failed-in", code.co_filename, entry.tb_lineno, code.co_name, _describe(error))
+        entry = entry.tb_next
+
+
 def note_final_exception(error: BaseException) -> None:
     if _has_seen_fault or is_fault(error):
         is_check = isinstance(error, AssertionError)
+        if not (is_fault(error) or _is_meant(error)):
+            _note_functions_ended_by(error)
         tell(
             "ended", "again" if is_fault(error) else "check" if is_check else "other" if _is_meant(error) else "mistake"
         )

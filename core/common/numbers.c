@@ -69,7 +69,7 @@ NumberText size_rounded(uint64_t bytes) {
     for (; value >= 1024 && power < LARGEST_UNIT; power++)
         value /= 1024;
     int decimals = value < 100 && value != (double)(uint64_t)value;
-    snprintf(out.text, sizeof out.text, "%.*f %s", decimals, value, units[power]);
+    snprintf(out.text, sizeof out.text, "%.*f %s", decimals, value, bytes == 1 ? "byte" : units[power]);
     return out;
 }
 

@@ -13,20 +13,33 @@ static bool fits_any(const char *const *globs, const char *text) {
     return *globs;
 }
 
-/* In C++ a small library may share a file with its tests. Of a function without a name, nothing can be said. */
-static bool is_named_as_test(const Frame *frame, const char *function) {
+/* Not by a folder further up, in which the whole project may lie. */
+bool source_is_of_tests(const char *path) {
+    static const char *const names[] = {"test_*",   "*_test.*",     "*_tests.*",   "*Test.*",
+                                        "*Tests.*", "*_unittest.*", "conftest.py", NULL};
+    static const char *const folders[] = {"test/", "tests/", "*/test/", "*/tests/", NULL};
+    const char *name = text_file_name(path);
+    OWNED char *folder = heap_format("%.*s", (int)(name - path), path);
+    return fits_any(names, name) || fits_any(folders, folder);
+}
+
+/* Of a function without a name, nothing can be said. A native program that is no suite may have its library in the same
+ * file, whatever that is called. */
+static bool is_named_as_test(const Frame *frame, const char *function, bool is_in_suite) {
     static const char *const functions[] = {"",       "main",   "<module>",  "test*", "*[.:_]test*",
                                             "*Test*", "*TEST*", "*T_E_S_T*", NULL};
-    static const char *const files[] = {"test_*.py", "*_test.py", "conftest.py", NULL};
-    return fits_any(functions, function) || fits_any(files, text_file_name(frame->file));
+    return fits_any(functions, function) ||
+           ((is_in_suite || frame_is_python(frame)) && source_is_of_tests(frame->file));
 }
 
 void steps_mark_callers(PlaceStep *steps, const Stack *stack) {
     const PlaceStep *top = NULL;
     bool is_called_by_framework = true;
+    bool is_in_suite = false;
     for (size_t depth = stack->count; depth-- > 0;) {
         const Frame *frame = &stack->frames[depth];
         PlaceStep *step = &steps[depth];
+        is_in_suite |= frame->roles & ROLES_OF_RUNNING_TESTS;
         is_called_by_framework |= frame->roles & ROLES_OF_RUNNING_TESTS;
         if (!(step->is_own = frame->is_own))
             continue;
@@ -35,7 +48,7 @@ void steps_mark_callers(PlaceStep *steps, const Stack *stack) {
         step->file = hash_text(1, frame->file);
         step->calls_inline = depth && frame[-1].offset == frame->offset;
         bool is_its_lambda = top && top->file == step->file && !strcmp(function, "operator()");
-        step->is_top_caller = is_called_by_framework || is_its_lambda || is_named_as_test(frame, function);
+        step->is_top_caller = is_called_by_framework || is_its_lambda || is_named_as_test(frame, function, is_in_suite);
         top = step->is_top_caller ? step : top;
         is_called_by_framework = false;
     }

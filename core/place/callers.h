@@ -7,6 +7,8 @@
 
 #include "core/place/place.h"
 
+bool source_is_of_tests(const char *path);
+
 /* For place_of. */
 void steps_mark_callers(PlaceStep *steps, const Stack *stack);
 

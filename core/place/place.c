@@ -78,11 +78,25 @@ static Frame copy_of(const Frame *frame) {
     return copy;
 }
 
+/* Whether a library's code, at this frame or further in, is inlined into own code, at this frame or further out. */
+static bool has_inlined_library(const Stack *stack, size_t depth) {
+    const Frame *frame = &stack->frames[depth];
+    const Frame *first = frame;
+    bool has_own = false;
+    bool has_library = false;
+    while (first > stack->frames && first[-1].offset == frame->offset)
+        first--;
+    for (const Frame *at = first; at < stack->frames + stack->count && at->offset == frame->offset; at++) {
+        has_own |= at->is_own && at >= frame;
+        has_library |= !at->is_own && at->is_in_own_file && at <= frame;
+    }
+    return has_own && has_library;
+}
+
 /* Returns the own frame that comes after `own`, or NULL. */
 static const Frame *take_frames(Place *place, const Stack *stack, const Frame *own) {
     const Frame *own_caller = NULL;
     bool has_left_native_code = false;
-    const Frame *inlined = NULL; /* The last frame that is not own. */
     for (size_t depth = 0; depth < stack->count; depth++) {
         const Frame *frame = &stack->frames[depth];
         bool is_python = frame_is_python(frame);
@@ -97,10 +111,8 @@ static const Frame *take_frames(Place *place, const Stack *stack, const Frame *o
         place->has_python_frames |= is_python;
         place->is_in_python_library |= is_python && !frame->is_own && !place->own_addresses;
         /* Own code has not moved just because a library that is inlined into it has. */
-        inlined = frame->is_own ? inlined : frame;
         Frame moment = *frame;
-        if (frame->line && depth >= stack->site && inlined && inlined->is_in_own_file &&
-            inlined->offset == frame->offset)
+        if (frame->line && depth >= stack->site && has_inlined_library(stack, depth))
             moment.offset = 0;
         /* Cython's functions call one another through the interpreter, and CuPy's retries differ only there. */
         if (is_python || !has_left_native_code || (!place->has_python_frames && frame->origin == ORIGIN_PYTHON_PACKAGE))

@@ -173,6 +173,14 @@ STEP void calls_vendored_code(void) {
         status = GIVES_UP;
 }
 
+STEP void calls_a_vendored_macro(void) {
+    CUdeviceptr address;
+    if (allocates_twice_on_one_line(&address))
+        MUST(cuMemFree(address));
+    else
+        status = GIVES_UP;
+}
+
 STEP void has_like_sites(void) {
     allocate_and_free(); /* One caller. */
     allocate_and_free(); /* Another caller. */
@@ -200,6 +208,7 @@ int main(int argc, char **argv) {
                   {"moves", moves_on_purpose},
                   {"events", ignores_events},
                   {"vendored", calls_vendored_code},
+                  {"vendored-macro", calls_a_vendored_macro},
                   {"like-sites", has_like_sites},
                   {"last-word", always_has_the_last_word}};
     is_careless = argc > 2;

@@ -40,6 +40,7 @@ TEST(an_exact_size_reads_back) {
     }
     assert_string_equal(size_exact(32 * MiB).text, "32 MiB");
     assert_string_equal(size_rounded(85017493504).text, "79.2 GiB");
+    assert_string_equal(size_rounded(1).text, "1 byte");
 }
 
 TEST(only_printable_text_gets_through) {

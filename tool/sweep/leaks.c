@@ -62,8 +62,9 @@ static const char *proof_of_leak(const Evidence *evidence, const Leftover *lefto
         return NULL;
     /* A test that is skipped passes too. */
     bool needs_no_use = has_passed && (!is_suite || may_be_of_failed_call(evidence, leftover));
-    if ((needs_no_use || (is_suite ? is_of_failed_call(evidence, leftover) : has_gone_on)) &&
-        was_left_by_fault(evidence, leftover))
+    /* What the clean run never gives back may have gone into a cache, which a failed test does not get to use again. */
+    bool is_lost_by_test = is_of_failed_call(evidence, leftover) && !lifetimes_kept_some(clean, leftover);
+    if ((needs_no_use || (is_suite ? is_lost_by_test : has_gone_on)) && was_left_by_fault(evidence, leftover))
         return "was made on the way to the fault, and was then neither used nor given back";
     if (!lifetimes_gave_all_back(clean, leftover) ||
         !leak_is_possible(trace_place(evidence->trace, leftover->stack)->owner, LEAK_UNLIKE_CLEAN_RUN))

@@ -15,6 +15,7 @@
  *     reached                                   it has come to an own frame
  *     missed HANDLER, caught HANDLER
  *     left HANDLER HOW ERROR                    kept, again, other (an exception that it meant), exit or mistake
+ *     failed-in FILE LINE FUNCTION ERROR        an own function that a final exception, which is a mistake, has ended
  *     ended HOW                                 of a process's final exception; also check, for an assert
  *     same-size                                 see injector/full_card.h
  *     held BYTES FRAMES                         tensors that only the exception kept alive during a retry

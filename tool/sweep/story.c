@@ -3,7 +3,7 @@
 #include "core/common/heap.h"
 #include "core/common/numbers.h"
 #include "core/common/secrets.h"
-#include "core/place/place.h"
+#include "core/place/callers.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,6 +83,15 @@ static void take_encounter(Story *story, const Note *note, const char *form, con
         snprintf(story->mistake, sizeof story->mistake, "%s", note_text(note, 6));
 }
 
+static void take_failed_function(Story *story, const Note *note, const OwnCode *own) {
+    if (story->last_part != PART_KEPT || !story->count || source_is_of_tests(note_text(note, 1)))
+        return;
+    const Handler *last = &story->encounters[story->count - 1].handler;
+    Handler failed = note_handler(note, own);
+    if (!strcmp(failed.file, last->file) && !strcmp(failed.function, last->function))
+        snprintf(story->later_mistake, sizeof story->later_mistake, "%s", note_text(note, 4));
+}
+
 static FinalException final_of(const char *how) {
     if (!strcmp(how, "again"))
         return FINAL_FAULT;
@@ -155,6 +164,8 @@ void story_read(Story *story, const Notes *notes, const Index *clean_survivors, 
             story->has_reached_own_code = true;
         } else if (note_is(note, "ended") && story->final != FINAL_MISTAKE) {
             story->final = final_of(note_text(note, 1));
+        } else if (note_is(note, "failed-in")) {
+            take_failed_function(story, note, own);
         } else if (note_is(note, "same-size")) {
             story->has_same_attempts = true;
         } else if (note_is(note, "held") && !has_measured) {

@@ -21,7 +21,8 @@ typedef struct {
     bool has_raised, has_reached_own_code;
     HandlerPart last_part; /* What the last to catch the last fault did with it; PART_MISSED if none did. */
     FinalException final;
-    char mistake[400]; /* The exception of the last PART_MISTAKE. */
+    char mistake[400];       /* The exception of the last PART_MISTAKE. */
+    char later_mistake[400]; /* One that ended a function, outside the tests, whose handler had kept the last fault. */
     bool has_same_attempts;
     LostTensors held, left_over;
 } Story;

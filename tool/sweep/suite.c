@@ -198,19 +198,28 @@ static size_t find_first_argument(const char *of_process, char *const *argv) {
     return 0;
 }
 
-static SuiteKind find_native_suite(Trace *trace, char *const *argv, size_t *first_argument) {
+/* For tests that leave all calls to other threads, or are stripped. */
+static SuiteKind kind_in_summary(const char *output) {
+    if (strstr(output, "\n[  PASSED  ] "))
+        return SUITE_GOOGLETEST;
+    return strstr(output, "All tests passed (") ? SUITE_CATCH2 : NO_SUITE;
+}
+
+static SuiteKind find_native_suite(const Trial *clean, Trace *trace, char *const *argv, size_t *first_argument) {
+    unsigned roles = 0;
+    int64_t caller = 0;
     trace_seek(trace, 0);
-    for (TraceCall row; trace_next_call(trace, &row);) {
-        unsigned roles = trace_place(trace, row.stack)->roles & ROLES_OF_RUNNING_TESTS;
-        TraceThread thread;
-        TraceProcess process;
-        if (!roles)
-            continue;
-        if (trace_thread(trace, row.thread, &thread) && trace_process(trace, thread.process, &process))
-            *first_argument = find_first_argument(process.command, argv);
-        return roles & ROLE_RUNS_GOOGLETEST ? SUITE_GOOGLETEST : SUITE_CATCH2;
+    for (TraceCall row; !roles && trace_next_call(trace, &row);) {
+        roles = trace_place(trace, row.stack)->roles & ROLES_OF_RUNNING_TESTS;
+        caller = row.thread;
     }
-    return NO_SUITE;
+    TraceThread thread;
+    TraceProcess process;
+    if (trace_thread(trace, caller, &thread) && trace_process(trace, thread.process, &process))
+        *first_argument = find_first_argument(process.command, argv);
+    if (!roles) /* A script's output may have the summary of other tests. */
+        return *first_argument ? kind_in_summary(clean->output) : NO_SUITE;
+    return roles & ROLE_RUNS_GOOGLETEST ? SUITE_GOOGLETEST : SUITE_CATCH2;
 }
 
 static int by_name(const void *a, const void *b) {
@@ -231,15 +240,16 @@ int suite_find(Suite *suite, const SweepSettings *settings, const Trial *clean, 
     bool is_answered = true;
     if (settings->sweeps_memory || settings->run.supervision.drive)
         return 0;
-    suite->kind =
-        notes_find(&clean->notes, "pytest") ? SUITE_PYTEST : find_native_suite(trace, settings->argv, &first_argument);
+    suite->kind = notes_find(&clean->notes, "pytest")
+                      ? SUITE_PYTEST
+                      : find_native_suite(clean, trace, settings->argv, &first_argument);
     if (settings->run.machine->recording.block)
         return 0;
     if (suite->kind == SUITE_PYTEST)
         list_pytest(suite, settings->argv, &clean->notes);
     else if (suite->kind == SUITE_GOOGLETEST && first_argument)
         is_answered = list_googletest(suite, settings, clean);
-    else if (first_argument)
+    else if (suite->kind == SUITE_CATCH2 && first_argument)
         is_answered = list_catch2(suite, settings, clean, first_argument);
     number_tests(suite);
     return is_answered ? 0 : STATUS_INTERRUPTED;

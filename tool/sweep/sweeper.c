@@ -68,6 +68,7 @@ static bool plan_from(Sweeper *sweeper, Trial *trial, Trace *clean, Problem *pro
                                    .suite = &sweeper->suite};
     sweeper->cards = (CardPlanner){.settings = settings};
     sweeper->case_ns = trial->run.end.duration_ns;
+    sweeper->lacks_lines = trial->run.recorded.lacks_lines;
     describe_setting(clean, &sweeper->sweep.facts);
     Facts doubts = {0};
     doubts_to_facts(&trial->run.doubts, &doubts);
@@ -165,11 +166,13 @@ int sweeper_preload(Sweeper *sweeper, const char *modules) {
     return start_afresh(sweeper, "the program makes other CUDA calls than without");
 }
 
-static char *untried_text(const SweepSettings *settings) {
+static char *untried_text(const Sweeper *sweeper) {
+    const SweepSettings *settings = sweeper->settings;
     const struct {
         bool is_untried;
         const char *words;
-    } kinds[] = {{!settings->names_calls, "frees (--calls @free)"},
+    } kinds[] = {{sweeper->lacks_lines, "what inlined or vendored code hides (build with -g)"},
+                 {!settings->names_calls, "frees (--calls @free)"},
                  {!settings->takes_every, "calls between a site's first and last (--every)"},
                  {!settings->errors, "other errors (--errors all)"},
                  {settings->depth < 2, "two faults (--depth 2)"}};
@@ -195,7 +198,7 @@ int sweeper_settle(Sweeper *sweeper) {
         total_ns += test ? test->alone->duration_ns : sweeper->case_ns;
     }
     sweeper->case_ns = sweep->count ? total_ns / sweep->count : 0;
-    OWNED char *untried = untried_text(settings);
+    OWNED char *untried = untried_text(sweeper);
     if (!settings->stall_ms)
         facts_set(&sweep->facts, FACT_UNTRIED, "%s", untried);
     return status;

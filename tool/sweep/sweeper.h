@@ -25,7 +25,7 @@ typedef struct {
     uint64_t case_ns; /* How long the program takes in a case. */
     SweepWriter *writer;
     SweepProgress progress;
-    bool has_changed_folder;
+    bool has_changed_folder, lacks_lines;
 } Sweeper;
 
 /* Each returns 0, or else says why not and returns the status for cufault. */

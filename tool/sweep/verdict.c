@@ -187,13 +187,17 @@ static bool finds_same_attempts(Evidence *evidence) {
     return true;
 }
 
-/* It may have been swallowed further out, or have led to a status that is allowed. */
+/* It may have been swallowed further out, or have led to a status that is allowed. A test fails in order for want of a
+ * result, but not because the code under test cannot go on after its own handler. */
 static bool finds_mistake(Evidence *evidence) {
-    const char *mistake = evidence->story.mistake;
+    const Story *story = &evidence->story;
+    bool is_later = !*story->mistake && suite_ended_in_order(evidence);
+    const char *mistake = is_later ? story->later_mistake : story->mistake;
     if (!*mistake || is_allowed_text(evidence->settings, mistake))
         return false;
     OWNED char *masked = secrets_masked(mistake);
-    because(evidence, VERDICT_FAILED, "a handler raises %.*s", (int)strcspn(mistake, ":"), mistake);
+    because(evidence, VERDICT_FAILED, "%s raises %.*s", is_later ? "it goes on after its handler, and" : "a handler",
+            (int)strcspn(mistake, ":"), mistake);
     WRITE(message, "%.*s", (int)strcspn(masked, "\n"), masked);
     return true;
 }

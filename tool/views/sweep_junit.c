@@ -31,11 +31,22 @@ typedef struct {
     char *name;
 } Named;
 
+static const char *class_of(const SweepCase *item) {
+    if (case_is_card(item))
+        return "memory";
+    return case_has_test(item) ? item->test : item->call;
+}
+
+static int by_class_and_name(const Named *left, const Named *right) {
+    int order = strcmp(class_of(left->item), class_of(right->item));
+    return order ? order : strcmp(left->name, right->name);
+}
+
 /* Lines keep their order when they move. */
 static int by_name_and_lines(const void *a, const void *b) {
     const Named *left = a;
     const Named *right = b;
-    int order = strcmp(left->name, right->name);
+    int order = by_class_and_name(left, right);
     if (!order)
         order = strverscmp(left->item->folded_stack, right->item->folded_stack);
     return order ? order : strverscmp(left->item->stack, right->item->stack);
@@ -49,7 +60,7 @@ static Index name_cases(const Sweep *sweep) {
         all[i] = (Named){&sweep->cases[i], lasting_name(&sweep->cases[i])};
     qsort(all, sweep->count, sizeof *all, by_name_and_lines);
     for (size_t i = 0, rank = 1; i < sweep->count; i++) {
-        rank = i && !strcmp(all[i].name, all[i - 1].name) ? rank + 1 : 1;
+        rank = i && !by_class_and_name(&all[i], &all[i - 1]) ? rank + 1 : 1;
         char *name = rank > 1 ? heap_format("%s, site %zu", all[i].name, rank) : heap_copy(all[i].name);
         index_put(&names, (uint64_t)all[i].item->number, (uintptr_t)name);
     }
@@ -73,12 +84,6 @@ static void print_failure(FILE *out, const SweepCase *item, const CaseGroup *gro
     fputs("</failure><system-out>", out);
     print_markup(out, item->output);
     fputs("</system-out>", out);
-}
-
-static const char *class_of(const SweepCase *item) {
-    if (case_is_card(item))
-        return "memory";
-    return case_has_test(item) ? item->test : item->call;
 }
 
 /* `group` is NULL unless the case fails the sweep. */

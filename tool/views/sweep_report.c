@@ -93,7 +93,10 @@ static void print_group(FILE *out, const Sweep *sweep, const CaseGroup *group) {
     OWNED char *heading = case_group_heading(group);
     text_print(out, heading);
     fputc('\n', out);
-    print_line(out, "", first->cause_place);
+    /* Where a program has crashed is not known, and may be far from the fault. */
+    bool is_at_fault =
+        first->verdict == VERDICT_CRASH && !case_is_card(first) && !strcmp(first->place, first->cause_place);
+    print_line(out, is_at_fault ? "after a fault in " : "", first->cause_place);
     if (case_blames_own_file(first) && has_namesake(sweep, first->own_file))
         print_line(out, "in ", first->own_file);
     print_tests(out, group);
@@ -244,7 +247,7 @@ void sweep_report_totals(FILE *out, const Sweep *sweep) {
         fprintf(out, ", for %zu reason%s", groups.count, text_plural(groups.count));
     case_groups_free(&groups);
     if (all.gave_up)
-        fprintf(out, "; %zu gave up in a way that is allowed", all.gave_up);
+        fprintf(out, "; %zu of the recovered gave up in order", all.gave_up);
     if (all.left_work_out)
         fprintf(out, "; %zu left work out", all.left_work_out);
     if (may_allow_unhandled(sweep))

@@ -90,6 +90,7 @@ class Words(Mishaps):
         [cause] = self.sweep("vendored", status=1)
         self.assertRegex(cause, f"status 3, at calls_vendored_code {self.at('Into vendored')}, through allocate_twice")
         self.assertEqual(self.sweep("vendored", "--own", "third_party"), [])
+        self.assertIn("status 3", self.sweep("vendored-macro", status=1)[0])
 
     def test_a_cause_is_no_line_of_the_clean_run(self):
         [cause] = self.sweep("last-word", status=1)
@@ -105,6 +106,7 @@ class Words(Mishaps):
         [group] = self.json("sweep", "--calls", "@free", "--", program("unwinding"), status=1)["groups"]
         self.assertEqual(len(group["cases"]), 2)
         self.assertIn("std::runtime_error was thrown inside a noexcept function", group["cause"])
+        self.assertIn("~Buffer", group["cause"])
         report = self.json("sweep", "--", program("unwinding"), status=1)
         self.assertRegex(report["groups"][0]["cause"], r"so it leaves main, at \S*Buffer::acquire \(unwinding.cpp")
         self.assertEqual({case["verdict"] for case in report["cases"] if case["added"]}, {"recovered"})

@@ -74,7 +74,7 @@ class OwnCode(Case):
 
     def test_cases_that_gave_up_are_counted(self):
         said = self.cufault("sweep", "--allow-exit", 1, "--", *COMMAND, "recursive", "launch", "uncaught").stdout
-        self.assertIn("3 cases: 3 recovered; 2 gave up in a way that is allowed", said)
+        self.assertIn("3 cases: 3 recovered; 2 of the recovered gave up in order", said)
 
     def test_a_bad_end_on_the_simulator_may_be_for_want_of_results(self):
         hint = "if the program needs a kernel's results"

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from harness import SIMULATOR, SweepCase, needs_plain_build
 
+GOOGLETEST_LIBRARIES = ("-lgtest", "-lgtest_main", "-pthread")
+
 LIBRARY = """
 #include <cstdlib>
 #include <fstream>
@@ -78,6 +80,39 @@ static void exit_on_error() {
 TEST(Right, Exits) { exit_on_error(); }
 """
 
+HELPERS = """
+#include <gtest/gtest.h>
+struct Fixture : testing::Test {
+    long first, second;
+    void prepare() {
+        first = allocate();
+        second = allocate();
+    }
+};
+TEST_F(Fixture, Prepares) { prepare(), cuMemFree_v2(first), cuMemFree_v2(second); }
+TEST(Pool, Two) { Pair pair; }
+"""
+
+CACHE = """
+#include <gtest/gtest.h>
+#include <vector>
+std::vector<long> cache;
+struct Scratch {
+    long address = allocate();
+    ~Scratch() { cache.push_back(address); }
+};
+void sort() {
+    Scratch keys;
+    Scratch values;
+}
+TEST(Cache, Sorts) { sort(); }
+"""
+
+LIKE_TESTS = """
+#include <gtest/gtest.h>
+TEST(Like, Second) { cuMemFree_v2(allocate()); }
+"""
+
 CATCH2 = """
 #define CATCH_CONFIG_MAIN
 #include <catch2/catch.hpp>
@@ -115,6 +150,46 @@ class TestHandlers:
             framework.relax()
 """
 
+PYTHON_LIBRARY = """
+import framework
+
+def forgets_to_retry():
+    try:
+        address = framework.empty(64)
+    except MemoryError:
+        pass
+    return address
+
+def may_give_nothing():
+    try:
+        return framework.empty(64)
+    except MemoryError:
+        return None
+
+def free(address):
+    assert address.value
+    framework.free(address)
+"""
+
+TESTS_OF_LIBRARY = """
+import framework, library
+
+framework.start()
+
+def test_forgets():
+    library.free(library.forgets_to_retry())
+
+def test_needs_something():
+    library.free(library.may_give_nothing())
+
+def test_has_its_own_handler():
+    try:
+        address = framework.empty(64)
+    except MemoryError:
+        address = None
+    library.free(address)
+"""
+
 
 @needs_plain_build
 class Suite(SweepCase):
@@ -141,13 +216,15 @@ class Suite(SweepCase):
 
 class Native(Suite):
     def test_googletest(self):
-        self.build(GOOGLETEST, "-lgtest", "-lgtest_main", "-pthread")
+        self.build(GOOGLETEST, *GOOGLETEST_LIBRARIES)
         expected = {"Pool.Raw": set(), "Pool.Two": {"leak"}, "All/Sized.Aborts/1": {"crash"}, None: set()}
         self.assertEqual(self.sweep("--junit", "s.xml", "--", "./suite"), expected)
         of_whole_suite = [case for case in self.report["cases"] if not case["test"]]
         self.assertEqual(self.count_runs(), 2 + len(of_whole_suite))
         self.assertTrue(all("Dependent" in case["stack"] for case in of_whole_suite))
-        self.assertRegex(self.cufault("show", "cufault-sweep.db").stdout, r"Pair::Pair\(\).*\n  in the test Pool.Two\n")
+        shown = self.cufault("show", "cufault-sweep.db").stdout
+        self.assertRegex(shown, r"Pair::Pair\(\).*\n  in the test Pool.Two\n")
+        self.assertIn("Aborted\n  after a fault in allocate()", shown)
         failures = ElementTree.parse(self.folder / "s.xml").findall(".//testcase[failure]")
         self.assertEqual({test.get("classname") for test in failures}, {"Pool.Two", "All/Sized.Aborts/1"})
         [leak] = [group for group in self.report["groups"] if group["verdict"] == "leak"]
@@ -163,9 +240,40 @@ class Native(Suite):
 
     def test_what_a_test_abandons_is_no_leak(self):
         for level in "-O0", "-O2":
-            self.build(RIGHT_GOOGLETESTS, level, "-lgtest", "-lgtest_main", "-pthread")
+            self.build(RIGHT_GOOGLETESTS, level, *GOOGLETEST_LIBRARIES)
             self.assertEqual(len(self.sweep("--", "./suite", status=0)), 5)
         self.sweep("-e", "expect.exit(0)", "--", "./suite", "--gtest_filter=*Helper", status=1)
+
+    def test_all_of_a_tests_file_is_its_own(self):
+        self.write("library.h", LIBRARY)
+        for name in "pool_test.cpp", "tests/pool.cpp":
+            self.write(name, f'#include "{self.folder}/library.h"\n{HELPERS}')
+            self.execute("g++", "-g", name, "-o", "suite", SIMULATOR, *GOOGLETEST_LIBRARIES)
+            self.assertEqual(self.sweep("--", "./suite"), {"Fixture.Prepares": set(), "Pool.Two": {"leak"}})
+
+    def test_a_cache_that_is_never_emptied_is_no_leak(self):
+        self.build(CACHE, *GOOGLETEST_LIBRARIES)
+        self.assertEqual(self.sweep("--", "./suite", status=0), {"Cache.Sorts": set()})
+
+    def test_a_suite_whose_calls_are_all_on_other_threads(self):
+        self.build(RIGHT_GOOGLETESTS, *GOOGLETEST_LIBRARIES)
+        self.assertEqual(self.sweep("--", "./suite", "--gtest_filter=*Thread", status=0), {"Right.Thread": set()})
+
+    def test_a_pass_says_if_lines_are_missing(self):
+        for option, is_said in ("-g0", True), ("-g", False):
+            self.build(LIKE_TESTS, option, *GOOGLETEST_LIBRARIES)
+            self.assertEqual("(build with -g)" in self.cufault("sweep", "--", "./suite").stdout, is_said)
+
+    def test_names_in_junit_outlive_another_test(self):
+        def names_of_second(source):
+            self.build(source, *GOOGLETEST_LIBRARIES)
+            self.sweep("--junit", "s.xml", "--", "./suite", status=0)
+            tests = ElementTree.parse(self.folder / "s.xml").findall(".//testcase[@classname='Like.Second']")
+            return sorted(test.get("name") for test in tests)
+
+        alone = names_of_second(LIKE_TESTS)
+        self.assertEqual(len(alone), 2)
+        self.assertEqual(names_of_second(LIKE_TESTS.replace("Second", "First") + LIKE_TESTS), alone)
 
     @unittest.skipUnless(Path("/usr/include/catch2/catch.hpp").exists(), "needs Catch2 2")
     def test_catch2(self):
@@ -190,6 +298,16 @@ class Pytest(Suite):
             self.assertEqual(self.count_runs(), runs)
             self.assertIn("a handler raises AttributeError", self.report["groups"][0]["cause"])
             self.assertFalse(any(case["added"] for case in self.report["cases"]))
+
+    def test_a_function_that_cannot_go_on_after_its_handler(self):
+        self.write("library.py", PYTHON_LIBRARY)
+        self.write("test_it.py", TESTS_OF_LIBRARY)
+        found = self.sweep("--", sys.executable, "-m", "pytest", "test_it.py")
+        self.assertEqual(len(found), 3)
+        self.assertEqual({test for test, bad in found.items() if bad}, {"test_it.py::test_forgets"})
+        self.assertIn("raises UnboundLocalError", self.report["groups"][0]["cause"])
+        broken = [handler["function"] for handler in self.report["handlers"] if handler["outcome"] == "broken"]
+        self.assertEqual(broken, ["forgets_to_retry"])
 
     def test_it_does_not_hide_a_sanitizers_report(self):
         self.write(

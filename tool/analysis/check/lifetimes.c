@@ -169,6 +169,11 @@ bool lifetimes_gave_all_back(const Lifetimes *clean, const Leftover *leftover) {
     return origin && !origin->live;
 }
 
+bool lifetimes_kept_some(const Lifetimes *clean, const Leftover *leftover) {
+    const AcquiringSite *origin = index_find_object(&clean->origins, leftover->site);
+    return origin && origin->live;
+}
+
 uint64_t lifetimes_first_acquisition(const Lifetimes *run, const Leftover *leftover) {
     return ((const AcquiringSite *)index_find_object(&run->origins, leftover->site))->first_seq;
 }

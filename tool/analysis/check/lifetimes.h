@@ -31,8 +31,9 @@ typedef struct Lifetimes {
     uint64_t refused_line, refused_seq; /* The last allocation of own code that was made to fail. */
 } Lifetimes;
 
-/* Whether the clean run gave back everything from the leftover's site. */
+/* Whether the clean run gave back everything from the leftover's site, or did not. Neither, if it lacks that site. */
 bool lifetimes_gave_all_back(const Lifetimes *clean, const Leftover *leftover);
+bool lifetimes_kept_some(const Lifetimes *clean, const Leftover *leftover);
 
 /* Whether `run` went on past the place where the clean run did so. A run that ends early has not. */
 bool lifetimes_went_past(const Lifetimes *clean, const Lifetimes *run, const Leftover *leftover);
