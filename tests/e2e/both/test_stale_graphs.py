@@ -13,8 +13,8 @@ NO_SAME_ADDRESS = 77
 class Nodes(TwinCase):
     bugs = "stale_graphs"
 
-    def assert_each(self, wrappings, steps, found, makings=MAKINGS):
-        for way in itertools.product(WORKS, makings, wrappings.split()):
+    def assert_each(self, wrappings, steps, found, makings=MAKINGS, works=WORKS):
+        for way in itertools.product(works, makings, wrappings.split()):
             with self.subTest(way=way, steps=steps):
                 self.assertEqual(self.bug(" ".join((*way, steps)), status=int(STALE in found)), found)
 
@@ -59,8 +59,20 @@ class Nodes(TwinCase):
 
     def test_a_change_of_another_node_is_no_excuse(self):
         self.assert_each("plain found", "replace set-exec-other", [STALE], ["added"])
-        self.assert_each("plain found", "replace set-graph-other instantiate", [STALE], ["added"])
+        works = ("memset", "kernel") if self.is_real else WORKS  # With such a copy, driver 580 crashes or hangs.
+        self.assert_each("plain found", "replace set-graph-other instantiate", [STALE], ["added"], works)
         self.assert_each("plain found", "set-graph instantiate replace", [STALE], ["added"])
+
+    def test_an_instantiation_that_never_returns(self):
+        for steps, is_stale in ("replace instantiate", True), ("replace set-graph instantiate", False):
+            self.record(program(self.bugs), "copy", "added", "plain", *steps.split(), options=("--driver", "sim"))
+            [last] = self.column("SELECT max(seq) FROM calls WHERE name LIKE 'cuGraphInstantiate%'")
+            self.query("DELETE FROM call_rows WHERE seq > ?", last)
+            self.query("UPDATE call_rows SET result = NULL WHERE seq = ?", last)
+            self.assertEqual(self.findings("t.db", status=int(is_stale)), [STALE] * is_stale + ["note failed-call"])
+            if is_stale:
+                self.assertIn("did not return, and its graph has a copy that uses memory", self.found[0]["message"])
+                self.assertRegex(self.details(), r"released @cuMemFree(.|\n)*into the graph @cuGraphAddMemcpyNode")
 
     def test_one_change_of_a_captured_node_cannot_mend_two(self):
         self.assert_each("plain", "replace replace-other set-exec set-exec", ["note use-after-free"], ["captured"])

@@ -327,6 +327,19 @@ uint64_t graph_uses_find_unfreed(const Walk *walk, uint64_t *last_launch) {
     return 0;
 }
 
+void graph_uses_list_copies(const Walk *walk, MemoryUses *list) {
+    const GraphUses *graphs = &walk->process->graph_uses;
+    const UsingGraph *graph = index_find_object(&graphs->of_graph, arg_graph(walk->call));
+    if (!graph || graph->changes[WORK_COPY] || graphs->stray_changes[WORK_COPY] != graph->stray_before[WORK_COPY])
+        return;
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const MemoryUses *uses = &graph->nodes[i].uses;
+        for (size_t j = 0; j < uses->count; j++)
+            if (uses->items[j].work == WORK_COPY)
+                APPEND(list->items, list->count) = uses->items[j];
+    }
+}
+
 void graph_uses_clear(GraphUses *graphs) {
     index_free_objects(&graphs->of_capture, end_graph);
     index_free_objects(&graphs->of_graph, end_graph);

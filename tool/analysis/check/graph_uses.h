@@ -22,4 +22,7 @@ void graph_uses_follow(Walk *walk, const MemoryUses *named);
 void graph_uses_launch(Walk *walk, MemoryUses *list);
 uint64_t graph_uses_find_unfreed(const Walk *walk, uint64_t *last_launch);
 
+/* For a call that names a graph: adds what its copies use, unless any of them may have been changed. */
+void graph_uses_list_copies(const Walk *walk, MemoryUses *list);
+
 void graph_uses_clear(GraphUses *graphs);

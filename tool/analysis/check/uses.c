@@ -127,6 +127,9 @@ Resource *uses_released_at(const Walk *walk, const MemoryUse *use) {
 }
 
 char *uses_describe(const Walk *walk, const MemoryUse *use) {
+    if (!walk->row->finished)
+        return heap_format("%s did not return, and its graph has a %s that", walk->api->name,
+                           uses_work_name(use->work));
     if (use->seq != walk->row->seq)
         return heap_format("%s runs a %s that", walk->api->name, uses_work_name(use->work));
     if (use->kind == USE_BY_COPY)

@@ -2,6 +2,8 @@
  * nodes were given. */
 #include "tool/analysis/check/walk.h"
 
+#include <stdlib.h>
+
 static const char *released_thing(ApiKind kind) {
     static const char *const things[KIND_COUNT] = {
         [KIND_MEMORY] = "memory that was freed",       [KIND_RESERVATION] = "addresses that were freed",
@@ -113,5 +115,17 @@ static void follow(Walk *walk) {
     }
 }
 
-const CheckRule use_after_free_rule = {"use-after-free", .resource_size = sizeof(bool), .explain_failure = explain,
-                                       .follow_success = follow, .follow_acquisition = follow_acquisition};
+/* The driver looks at a copy's memory when it instantiates the graph, and so may crash or hang before any launch. */
+static void follow_unfinished(Walk *walk) {
+    MemoryUses copies = {0};
+    if (walk->api->ordering == ORDERING_INSTANTIATES_GRAPH && walk_knows_history(walk) && !walk_run(walk)->is_snapshot)
+        graph_uses_list_copies(walk, &copies);
+    for (size_t i = 0; i < copies.count; i++)
+        if (has_outlived_its_memory(walk, &copies.items[i]))
+            report(walk, &copies.items[i], (Release){copies.items[i].memory, copies.items[i].memory->released});
+    free(copies.items);
+}
+
+const CheckRule use_after_free_rule = {
+    "use-after-free",         .resource_size = sizeof(bool),          .explain_failure = explain,
+    .follow_success = follow, .follow_unfinished = follow_unfinished, .follow_acquisition = follow_acquisition};
