@@ -2,7 +2,7 @@
 
 Judges right and wrong programs, RUNS times each, beside ten busy processes, and counts the wrong verdicts: back-offs,
 or the mistakes that a program gets away with by luck. It takes minutes and disturbs everything else on the machine, so
-it is no part of the suite. PREFIX is a build or a bundle.
+it is no part of the suite. PREFIX is a build or a bundle. Without a GPU, set CUFAULT_DRIVER=sim.
 """
 
 import subprocess
@@ -44,6 +44,8 @@ def wrong_verdicts(prefix, case, runs):
 def main():
     prefix, runs = Path(sys.argv[1]), int(sys.argv[3]) if len(sys.argv) > 3 else 200
     cases = {"backoff": backoffs, "luck": lucky_programs}[sys.argv[2]]()
+    healthy = [prefix / "bin/cufault", "check", "--", prefix / "tests/programs/unset_structs", "main", "zeroed"]
+    subprocess.run(healthy, stdout=subprocess.DEVNULL, check=True)  # With no driver, every verdict would be wrong.
     busy = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(10)]
     try:
         with ThreadPoolExecutor(8) as pool:
