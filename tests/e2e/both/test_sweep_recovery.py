@@ -2,7 +2,7 @@
 
 import os
 
-from harness import PREFIX, Case, line_of, needs_plain_build, program, usual_cases
+from harness import EMULATED, PREFIX, Case, line_of, needs_plain_build, program, usual_cases
 
 GIVES_UP = 3
 BATCH = ("tests/programs/recoveries.c", "cuMemAlloc(&batch, size)")
@@ -56,6 +56,8 @@ class Verdicts(Recoveries):
         self.sweep("ignores-access careless", "--accept", "known", "--calls", "cuMemSetAccess")
 
     def test_a_deliberate_abort(self):
+        if EMULATED:
+            self.skipTest("qemu has the last word at an abort")
         words = ("--allow-output", "^out of memory")
         self.assertEqual(self.sweep("aborts", *words, status=1), ["crash"])
         self.assertEqual(self.sweep("aborts", "--allow-signal", "SEGV", status=1), ["crash"])
